@@ -1,0 +1,59 @@
+"""The two series of Zhang and Cho (2001), and their one-step prediction tasks.
+
+The laser is set A of the Santa Fe competition (Hübner, Weiss, Abraham and Tang). The yearly
+sunspot numbers are version 1 from the Sunspot Index Data Center.
+"""
+
+from importlib.resources import files
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+
+class Task(NamedTuple):
+    """Predict each value from those before it. Column j of `X` holds lag j + 1."""
+
+    X_train: Floats
+    y_train: Floats
+    X_test: Floats
+    y_test: Floats
+
+
+def laser() -> Floats:
+    """The intensity of a far-infrared NH3 laser: 10,093 integers from 0 to 255."""
+    return _last_column("laser.csv")
+
+
+def sunspots() -> Floats:
+    """Yearly mean sunspot numbers from 1700 to 1999."""
+    return _last_column("sunspots.csv")
+
+
+def laser_task(scaled: bool = False) -> Task:
+    """Three lags; the first 500 points train and the next 500 test. See `sunspot_task`."""
+    return _task(laser()[:1000], lags=3, split=500, scaled=scaled)
+
+
+def sunspot_task(scaled: bool = False) -> Task:
+    """Four lags; 1700 to 1920 train and 1921 to 1999 test.
+
+    `scaled` maps the whole series to [0.01, 0.99] as the paper does, which lets the test period's
+    range into training. Use it only to reproduce the paper.
+    """
+    return _task(sunspots(), lags=4, split=221, scaled=scaled)
+
+
+def _last_column(name: str) -> Floats:
+    with files("evoplug").joinpath("data", name).open(encoding="utf-8") as file:
+        return np.loadtxt(file, delimiter=",", skiprows=1, usecols=-1)
+
+
+def _task(series: Floats, lags: int, split: int, scaled: bool) -> Task:
+    if scaled:
+        series = 0.01 + 0.98 * (series - series.min()) / np.ptp(series)
+    X, y = sliding_window_view(series[:-1], lags)[:, ::-1].copy(), series[lags:]
+    return Task(X[: split - lags], y[: split - lags], X[split - lags :], y[split - lags :])

@@ -1,0 +1,1 @@
+"""The one loop that every algorithm runs on. It knows no representation."""

@@ -1,0 +1,194 @@
+"""An algorithm's description, and the DEAP toolbox that holds its parts."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from deap import base
+
+from evoplug.engine.mating import MAX_POPULATION
+from evoplug.engine.protocols import (
+    Acceptance,
+    Mating,
+    Operator,
+    Problem,
+    Refiner,
+    Scheduler,
+    Survival,
+)
+from evoplug.errors import CompositionError, require_count
+from evoplug.plugins.hooks import Kind
+from evoplug.plugins.registry import registry
+
+_MEMBERS: dict[Kind, tuple[str, ...]] = {
+    "mating": ("keeps_siblings", "count", "mate"),
+    "operator": ("genome_type", "arity", "propose"),
+    "acceptance": ("__call__",),
+    "refiner": ("refine",),
+    "survival": ("survive",),
+    "scheduler": ("init", "rates", "update"),
+}
+
+
+@dataclass(frozen=True)
+class Step:
+    """One pass of mate, propose, score, accept, refine, survive and update rates.
+
+    Every slot takes a registered name or an object that follows the slot's protocol.
+    """
+
+    mating: Mating | str
+    operators: Sequence[Operator | str]
+    acceptance: Acceptance | str = "always"
+    survival: Survival | str = "comma"
+    refiner: Refiner | str | None = None
+    scheduler: Scheduler | str = "fixed"
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.operators, list | tuple) or not self.operators:
+            raise CompositionError(
+                f"operators must be a list of one or more operators, but is {self.operators!r}."
+            )
+        object.__setattr__(self, "operators", tuple(self.operators))
+
+
+@dataclass(frozen=True)
+class Parts:
+    """A step with its names resolved. `suffix` sets its aliases apart from other steps'."""
+
+    suffix: str
+    mating: Mating
+    operators: dict[str, Operator]
+    acceptance: Acceptance
+    survival: Survival
+    refiner: Refiner | None
+    scheduler: Scheduler
+
+    def functions(self) -> dict[str, Callable[..., Any]]:
+        """What the loop calls for this step, by toolbox alias."""
+        slots = {
+            "select_parents": getattr(self.mating, "selector", None),
+            "group": self.mating.mate,
+            "accept": self.acceptance,
+            "refine": self.refiner.refine if self.refiner else None,
+            "select": getattr(self.survival, "selector", None),
+            "survive": self.survival.survive,
+            "rates": self.scheduler.rates,
+            "update_rates": self.scheduler.update,
+        }
+        return {
+            **{alias + self.suffix: part for alias, part in slots.items() if part is not None},
+            **{operator_alias(name): part.propose for name, part in self.operators.items()},
+        }
+
+
+@dataclass(frozen=True)
+class Algorithm:
+    """A population size, and the steps that make one generation.
+
+    Its parts are registered on `toolbox`, and a run calls whatever is there when it starts.
+    """
+
+    size: int
+    steps: Sequence[Step]
+    parts: tuple[Parts, ...] = field(init=False, repr=False, compare=False)
+    toolbox: base.Toolbox = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        require_count("The population size", self.size, most=MAX_POPULATION)
+        steps = tuple(self.steps) if isinstance(self.steps, list | tuple) else ()
+        if not steps or not all(isinstance(step, Step) for step in steps):
+            raise CompositionError(
+                f"steps must be a list of one or more ep.Step, but is {self.steps!r}."
+            )
+        taken: Counter[str] = Counter()
+        parts = tuple(_resolve_step(step, number, taken) for number, step in enumerate(steps, 1))
+        for step_parts in parts:
+            _check_size(step_parts, self.size)
+        object.__setattr__(self, "steps", steps)
+        object.__setattr__(self, "parts", parts)
+        object.__setattr__(self, "toolbox", base.Toolbox())
+        self.toolbox.unregister("clone")  # Genomes are never modified, and scoring is batched.
+        self.toolbox.unregister("map")
+        for alias, function in self._functions().items():
+            self.toolbox.register(alias, function)
+
+    def _functions(self) -> dict[str, Callable[..., Any]]:
+        functions: dict[str, Callable[..., Any]] = {"sample": sample, "score": score}
+        for parts in self.parts:
+            functions |= parts.functions()
+        return functions
+
+    def check_toolbox(self) -> None:
+        """Refuse a toolbox that lacks a part, or holds one that the loop would ignore."""
+        called, registered = set(self._functions()), set(vars(self.toolbox))
+        if missing := sorted(called - registered):
+            raise CompositionError(f"The toolbox has lost {missing}. Register them again.")
+        if ignored := sorted(registered - called - {f"refine{p.suffix}" for p in self.parts}):
+            raise CompositionError(
+                f"The toolbox holds {ignored}, which this algorithm would never call. "
+                f"Unregister them, and use the aliases that it does call: {sorted(called)}."
+            )
+
+
+def sample(problem: Problem, rng: np.random.Generator) -> Any:
+    """The toolbox's default for drawing a genome."""
+    return problem.representation.sample(rng)
+
+
+def score(genomes: Sequence[Any], problem: Problem) -> Any:
+    """The toolbox's default for scoring a batch."""
+    return problem.score(genomes)
+
+
+def operator_alias(name: str) -> str:
+    """The toolbox alias of the operator that the history calls `name`."""
+    return "propose_" + re.sub(r"\W", "_", name)
+
+
+def _resolve_step(step: Step, number: int, taken: Counter[str]) -> Parts:
+    operators = {}
+    for given in step.operators:
+        operator = _resolve("operator", given)
+        name = given if isinstance(given, str) else getattr(given, "name", type(given).__name__)
+        alias = operator_alias(name)
+        taken[alias] += 1
+        operators[name if taken[alias] == 1 else f"{name}#{taken[alias]}"] = operator
+    return Parts(
+        suffix=f"_{number}" if number > 1 else "",
+        mating=_resolve("mating", step.mating),
+        operators=operators,
+        acceptance=_resolve("acceptance", step.acceptance),
+        survival=_resolve("survival", step.survival),
+        refiner=None if step.refiner is None else _resolve("refiner", step.refiner),
+        scheduler=_resolve("scheduler", step.scheduler),
+    )
+
+
+def _resolve(kind: Kind, given: object) -> Any:
+    part = registry.create(kind, given) if isinstance(given, str) else given
+    if isinstance(part, type):
+        raise CompositionError(
+            f"The {kind} slot was given the class {part.__name__}. Pass {part.__name__}()."
+        )
+    if missing := [member for member in _MEMBERS[kind] if not hasattr(part, member)]:
+        raise CompositionError(
+            f"{part!r} cannot fill the {kind} slot, as it lacks {', '.join(missing)}. "
+            f"Pass a registered name, or an object that follows ep.{kind.title()}."
+        )
+    return part
+
+
+def _check_size(parts: Parts, size: int) -> None:
+    for name, operator in parts.operators.items():
+        require_count(f"The arity of operator {name!r}", operator.arity)
+        if operator.arity > size:
+            raise CompositionError(
+                f"Operator {name!r} needs {operator.arity} parents, but the population has "
+                f"{size}. Raise the size, or remove the operator."
+            )
+    if check := getattr(parts.survival, "check", None):
+        check(size, parts.mating.count(size))

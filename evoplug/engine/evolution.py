@@ -1,0 +1,182 @@
+"""Takes a run from its seed to its first state, and from each state to the next."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from evoplug.engine.algorithm import Algorithm
+from evoplug.engine.history import History, Row, Tally
+from evoplug.engine.individual import Individual
+from evoplug.engine.protocols import Problem
+from evoplug.engine.scoring import Scorer
+from evoplug.engine.state import State, empty_hall, updated_hall
+from evoplug.engine.step import BoundStep
+from evoplug.errors import CompositionError, ScoreError, require_count
+
+_DRAWS_BEFORE_GIVING_UP = 100
+
+
+def iterate(
+    problem: Problem,
+    algorithm: Algorithm,
+    *,
+    seed: int | None = None,
+    keep: int = 1,
+    start: State | None = None,
+) -> Iterator[State]:
+    """Yield the first state, and then the state after each generation, without end.
+
+    Parameters
+    ----------
+    seed
+        Fixes the whole run. Without one a fresh seed is drawn, and kept as ``state.seed``.
+    keep
+        How many of the best distinct individuals the hall of fame holds.
+    start
+        A state of an earlier run of this problem and algorithm, to carry on from exactly.
+    """
+    if start is not None:
+        if seed not in (None, start.seed):
+            raise ValueError(f"seed={seed} differs from start's {start.seed}. Leave seed out.")
+        seed = start.seed
+    elif seed is None:
+        seed = int(np.random.default_rng().integers(2**63))
+    require_count("seed", seed, least=0)
+    require_count("keep", keep)
+    evolution = Evolution(problem, algorithm, int(seed))
+    if start is not None:
+        evolution.check_state(start)
+    return evolution.states_from(start or evolution.first_state(keep))
+
+
+class Evolution:
+    """What stays fixed during a run."""
+
+    def __init__(self, problem: Problem, algorithm: Algorithm, seed: int) -> None:
+        if not isinstance(algorithm, Algorithm):
+            raise CompositionError(
+                f"The second argument must be an ep.Algorithm, but is {algorithm!r:.80}."
+            )
+        if not hasattr(getattr(problem, "representation", None), "sample") or not hasattr(
+            problem, "score"
+        ):
+            raise CompositionError(
+                f"A problem needs score(genomes) and a representation with sample(rng), "
+                f"but {problem!r:.80} lacks one of them."
+            )
+        algorithm.check_toolbox()
+        self.problem, self.size, self.seed = problem, algorithm.size, seed
+        self.sample, self.score = algorithm.toolbox.sample, algorithm.toolbox.score
+        self.rng = np.random.Generator(np.random.Philox(seed))
+        self._stream: Any = self.rng.bit_generator.state
+        self.steps = [BoundStep(p, algorithm.toolbox, problem, self.rng) for p in algorithm.parts]
+        self.operator_names = tuple(name for step in self.steps for name in step.names)
+
+    def _open_stream(self, generation: int, step: int) -> None:
+        # Moving Philox's counter gives an independent stream at a tenth of a new generator's cost.
+        self._stream["state"]["counter"] = (0, 0, step, generation)
+        self.rng.bit_generator.state = self._stream
+
+    def states_from(self, state: State) -> Iterator[State]:
+        while True:
+            yield state
+            state = self.next_state(state)
+
+    def first_state(self, keep: int) -> State:
+        scheduler_states = tuple(step.parts.scheduler.init(step.names) for step in self.steps)
+        tallies = [
+            Tally(rate, 0, 0, 0.0)
+            for step, scheduler_state in zip(self.steps, scheduler_states, strict=True)
+            for rate in step.checked_rates(scheduler_state)
+        ]
+        scorer = Scorer(self.score, self.problem)
+        population = self._first_population(scorer)
+        hall = updated_hall(empty_hall(keep), population)
+        row = _row(0, scorer, hall[0], population, tallies)
+        return State(
+            seed=self.seed,
+            generation=0,
+            evaluations=scorer.evaluations,
+            nans=scorer.nans,
+            improved_at=0,
+            population=tuple(population),
+            scheduler_states=scheduler_states,
+            hall_of_fame=hall,
+            history=History(self.operator_names).adding(row),
+        )
+
+    def next_state(self, state: State) -> State:
+        generation = state.generation + 1
+        scorer = Scorer(self.score, self.problem, state.evaluations, state.nans)
+        population: Sequence[Individual] = state.population
+        hall = state.hall_of_fame
+        scheduler_states, tallies = [], []
+        for position, step in enumerate(self.steps):
+            self._open_stream(generation, position)
+            report = step(population, state.scheduler_states[position], generation, scorer)
+            population = report.population
+            hall = updated_hall(hall, report.scored)
+            scheduler_states.append(report.scheduler_state)
+            tallies += report.tallies
+        best = hall[0]
+        return State(
+            seed=self.seed,
+            generation=generation,
+            evaluations=scorer.evaluations,
+            nans=scorer.nans,
+            improved_at=generation if best.score > state.best.score else state.improved_at,
+            population=tuple(population),
+            scheduler_states=tuple(scheduler_states),
+            hall_of_fame=hall,
+            history=state.history.adding(_row(generation, scorer, best, population, tallies)),
+        )
+
+    def _first_population(self, scorer: Scorer) -> list[Individual]:
+        self._open_stream(0, 0)
+        while scorer.evaluations < _DRAWS_BEFORE_GIVING_UP:
+            genomes = [self.sample(self.problem, self.rng) for _ in range(self.size)]
+            self._check_genomes(genomes)
+            population = scorer(genomes)
+            if scorer.nans < scorer.evaluations:
+                return population
+        raise ScoreError(
+            f"All {scorer.evaluations} genomes drawn for the first population scored NaN, so there "
+            f"is nothing to select on. Look for NaN in the data and in the problem's score()."
+        )
+
+    def check_state(self, state: State) -> None:
+        found = len(state.population), state.history.operator_names
+        if found != (self.size, self.operator_names):
+            raise CompositionError(
+                f"start comes from another algorithm: its size and operators are {found}, not "
+                f"{self.size, self.operator_names}. Pass the algorithm that made it."
+            )
+        self._check_genomes([individual.genome for individual in state.population])
+
+    def _check_genomes(self, genomes: Sequence[Any]) -> None:
+        for step in self.steps:
+            users = {f"Operator {name!r}": part for name, part in step.parts.operators.items()}
+            for label, part in {**users, repr(step.parts.refiner): step.parts.refiner}.items():
+                needed = getattr(part, "genome_type", object)
+                for genome in genomes:
+                    if not isinstance(genome, needed):
+                        raise CompositionError(
+                            f"{label} works on {getattr(needed, '__name__', needed)} genomes, but "
+                            f"this problem's are {type(genome).__name__}. Remove it, or use a "
+                            f"problem of its kind."
+                        )
+
+
+def _row(
+    generation: int,
+    scorer: Scorer,
+    best: Individual,
+    population: Sequence[Individual],
+    tallies: list[Tally],
+) -> Row:
+    scores = sorted([individual.score for individual in population])
+    median = scores[len(scores) // 2] / 2 + scores[(len(scores) - 1) // 2] / 2
+    return Row(
+        generation, scorer.evaluations, scorer.nans, best.score, scores[-1], median, tuple(tallies)
+    )

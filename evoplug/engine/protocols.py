@@ -1,0 +1,169 @@
+"""What each slot of the loop expects, and the values that pass between slots.
+
+Components and genomes are never modified. Scores are logs, and higher is better.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evoplug.engine.individual import Individual
+
+Select = Callable[[Sequence[Individual], int], list[int]]
+"""A step's DEAP selector, seeded: ``select(individuals, k)`` gives the positions of k of them."""
+
+
+@dataclass(slots=True)
+class Proposal:
+    """An operator's offer: ``children[i]`` would replace ``parents[i]``.
+
+    `log_ratio` is ``log q(parents | children) - log q(children | parents)``, Jacobian included.
+    """
+
+    children: Sequence[Any]
+    log_ratio: float = 0.0
+
+
+class Refined(NamedTuple):
+    """A refiner's result for one individual, with the evaluations that it took."""
+
+    genome: Any
+    score: float
+    evaluations: int
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What one use of an operator achieved, measured after refinement.
+
+    `benefit` is the best child's gain over the best parent, and `lead` its gain over the best of
+    the population. Both are 0 for a loss, a rejection, or a gain that is not finite.
+    """
+
+    operator: int
+    accepted: bool
+    benefit: float
+    lead: float
+    evaluations: int
+
+
+class Representation(Protocol):
+    """A kind of genome. The loop itself calls only `sample`."""
+
+    def sample(self, rng: np.random.Generator) -> Any:
+        """Draw a genome for the first population."""
+
+    def log_prior(self, genome: Any) -> float:
+        """The genome's log prior, and ``-inf`` for one outside the space."""
+
+    def encode(self, genome: Any) -> Mapping[str, NDArray[Any]]:
+        """The genome as plain arrays."""
+
+    def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Any:
+        """The inverse of `encode`."""
+
+
+class Problem(Protocol):
+    """What to search, and how good each genome is."""
+
+    @property
+    def representation(self) -> Representation: ...
+
+    def score(self, genomes: Sequence[Any]) -> Sequence[float] | NDArray[np.float64]:
+        """One score for each genome, with any prior included. NaN ranks worst."""
+
+
+class Mating(Protocol):
+    """Chooses parents. With a `selector` attribute it is handed that selector as `select`."""
+
+    @property
+    def keeps_siblings(self) -> bool:
+        """Whether all children of a proposal are kept, or only the first."""
+
+    def count(self, size: int) -> int:
+        """How many operators to draw for a population of `size`."""
+
+    def mate(
+        self,
+        population: Sequence[Individual],
+        arities: Sequence[int],
+        select: Select,
+        rng: np.random.Generator,
+    ) -> Sequence[Sequence[int]]:
+        """The parents' positions for each drawn operator in turn. It may stop early."""
+
+
+class Operator(Protocol):
+    """Varies genomes. An optional `name` labels it in the history."""
+
+    @property
+    def genome_type(self) -> type: ...
+
+    @property
+    def arity(self) -> int:
+        """The number of parents."""
+
+    @property
+    def reversible(self) -> bool:
+        """Whether the `log_ratio` of its proposals is their true Hastings term."""
+
+    def propose(
+        self, parents: Sequence[Any], problem: Any, rng: np.random.Generator
+    ) -> Proposal | None:
+        """Make new genomes from `parents`, or return None if the move is impossible."""
+
+
+class Acceptance(Protocol):
+    """Keeps or rejects a proposal.
+
+    A rule that changes with time also has ``at(generation)``, which returns the rule to use then.
+    """
+
+    def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
+        """`delta` is the children's total score less that of the parents they would replace."""
+
+
+class Refiner(Protocol):
+    """Improves offspring by local search. An optional `genome_type` is checked before the run."""
+
+    def refine(
+        self, individuals: Sequence[Individual], problem: Any, seeds: Sequence[int]
+    ) -> Sequence[Refined]:
+        """One result for each individual, which depends only on it and on its own seed."""
+
+
+class Survival(Protocol):
+    """Forms the next population. With a `selector` attribute it is handed that as `select`.
+
+    An optional ``check(size, offspring)`` may refuse those two counts before the run.
+    """
+
+    def survive(
+        self,
+        population: Sequence[Individual],
+        offspring: Sequence[Individual],
+        places: Sequence[int],
+        select: Select,
+        rng: np.random.Generator,
+    ) -> Sequence[Individual]:
+        """``offspring[i]`` descends from ``population[places[i]]``."""
+
+
+class Scheduler(Protocol):
+    """Sets operator rates. What it learns lives in a value that it returns and never modifies.
+
+    Operators are drawn independently from `rates`, unless it also has
+    ``choose(state, count, rng)``, which returns their positions.
+    """
+
+    def init(self, names: Sequence[str]) -> Any:
+        """The first state, for operators with these names."""
+
+    def rates(self, state: Any) -> Sequence[float]:
+        """Each operator's probability."""
+
+    def update(self, state: Any, outcomes: Sequence[Outcome]) -> Any:
+        """The state after one generation's outcomes."""

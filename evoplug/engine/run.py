@@ -1,0 +1,117 @@
+"""Runs an algorithm until a limit is reached."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from deap import tools
+
+from evoplug.engine.algorithm import Algorithm
+from evoplug.engine.evolution import iterate
+from evoplug.engine.individual import Individual
+from evoplug.engine.progress import progress_display
+from evoplug.engine.protocols import Problem
+from evoplug.engine.state import State
+from evoplug.engine.stopping import Limits
+
+Hook = Callable[[State], object]
+
+# Without this, operators that have no move left would never use up a budget of evaluations.
+_IDLE_GENERATIONS = 10_000
+
+
+@dataclass(frozen=True)
+class Result:
+    """A finished run.
+
+    `stopped_by` is the name of the limit that ended it, ``"hook"``, ``"interrupt"``, or ``"idle"``
+    if 10,000 generations in a row evaluated nothing.
+    """
+
+    state: State
+    stopped_by: str
+    seconds: float
+
+    @property
+    def best(self) -> Individual:
+        return self.state.best
+
+    @property
+    def hall_of_fame(self) -> tools.HallOfFame:
+        return self.state.hall_of_fame
+
+    @cached_property
+    def logbook(self) -> tools.Logbook:
+        return self.state.logbook
+
+
+def run(
+    problem: Problem,
+    algorithm: Algorithm,
+    *,
+    seed: int | None = None,
+    generations: int | None = None,
+    evaluations: float | None = None,
+    seconds: float | None = None,
+    target: float | None = None,
+    stagnation: int | None = None,
+    hooks: Sequence[Hook] = (),
+    progress: bool | None = None,
+    keep: int = 1,
+    start: State | None = None,
+) -> Result:
+    """Evolve until a limit is reached, or until Ctrl-C, which returns the best so far.
+
+    Limits are checked between generations, so the last generation may overshoot them.
+
+    Parameters
+    ----------
+    seed, keep, start
+        As for `iterate`.
+    generations, evaluations, seconds
+        Budgets. The first two include what `start` has already spent.
+    target
+        A score that is good enough.
+    stagnation
+        A number of generations without a new best score.
+    hooks
+        Functions called with every state, the first included. Returning True stops the run.
+    progress
+        By default a bar is drawn if standard error is a terminal. True also writes plain lines
+        when it is not, and False shows nothing.
+    """
+    limits = Limits(generations, evaluations, seconds, target, stagnation)
+    if not isinstance(hooks, Sequence) or not all(map(callable, hooks)):
+        raise ValueError(f"hooks must be a list of functions of the state, but is {hooks!r}.")
+    began = time.perf_counter()
+    state, stopped_by, spent, idle = start, None, -1, 0
+    try:
+        with progress_display(progress, limits) as show:
+            states = iterate(problem, algorithm, seed=seed, keep=keep, start=start)
+            while stopped_by is None:
+                state = next(states)
+                idle, spent = idle + 1 if state.evaluations == spent else 0, state.evaluations
+                if _call_hooks(hooks, state):
+                    stopped_by = "hook"
+                elif idle >= _IDLE_GENERATIONS and generations is None:
+                    stopped_by = "idle"
+                elapsed = time.perf_counter() - began
+                show(state, elapsed)
+                stopped_by = limits.reached(state, elapsed) or stopped_by
+    except KeyboardInterrupt:
+        if state is None:
+            raise
+        stopped_by = "interrupt"
+    assert state is not None
+    return Result(state, stopped_by, time.perf_counter() - began)
+
+
+def _call_hooks(hooks: Sequence[Hook], state: State) -> bool:
+    """Call every hook. Only a true boolean stops the run, not what ``file.write`` returns."""
+    stop = False
+    for hook in hooks:
+        answer = hook(state)
+        stop |= answer is True or answer is np.True_
+    return stop

@@ -1,0 +1,65 @@
+"""The one value that holds everything a run changes."""
+
+import pickle
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from deap import tools
+
+from evoplug.engine.history import History
+from evoplug.engine.individual import Individual
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class State:
+    """A run after `generation` generations. Later ones follow from it alone.
+
+    It holds no generator, because each step's random stream derives from the seed, the generation
+    and the step's position.
+    """
+
+    seed: int
+    generation: int
+    evaluations: int
+    nans: int
+    improved_at: int
+    population: tuple[Individual, ...] = field(repr=False)
+    scheduler_states: tuple[Any, ...] = field(repr=False)
+    hall_of_fame: tools.HallOfFame = field(repr=False)
+    history: History = field(repr=False)
+
+    @property
+    def best(self) -> Individual:
+        """The best individual ever scored, whether or not it survived."""
+        best: Individual = self.hall_of_fame[0]
+        return best
+
+    @property
+    def logbook(self) -> tools.Logbook:
+        """The history so far, built anew at each access."""
+        return self.history.logbook()
+
+
+def empty_hall(size: int) -> tools.HallOfFame:
+    return tools.HallOfFame(size, similar=_identical)
+
+
+def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> tools.HallOfFame:
+    """The hall after meeting `individuals`. `hall` itself stays as earlier states saw it."""
+    if len(hall) == hall.maxsize:
+        bar = hall[-1].score
+        individuals = [individual for individual in individuals if individual.score > bar]
+        if not individuals:
+            return hall
+    updated = empty_hall(hall.maxsize)
+    updated.keys, updated.items = list(hall.keys), list(hall.items)
+    updated.update(list(individuals))
+    return updated
+
+
+def _identical(first: Individual, second: Individual) -> bool:
+    # Genomes that hold arrays cannot be compared with ==.
+    return first.score == second.score and (
+        first.genome is second.genome or pickle.dumps(first.genome) == pickle.dumps(second.genome)
+    )

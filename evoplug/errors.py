@@ -1,0 +1,63 @@
+"""The errors and warnings that evoplug raises, and the checks that share their wording."""
+
+import difflib
+import math
+from collections.abc import Iterable
+from numbers import Integral, Real
+
+
+class EvoplugError(Exception):
+    """Base of evoplug's own errors."""
+
+
+class CompositionError(EvoplugError, ValueError):
+    """The parts of an algorithm do not fit each other or the problem."""
+
+
+class PluginError(EvoplugError, ValueError):
+    """A name is unknown, is claimed twice, or belongs to a broken plugin."""
+
+
+class ScoreError(EvoplugError, ValueError):
+    """A problem's scores cannot drive a search."""
+
+
+class PluginWarning(UserWarning):
+    """An installed plugin could not be loaded and was left out."""
+
+
+def suggest(name: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest of the `known` names, or all of them if none is near."""
+    choices = sorted(known)
+    typed = str(name).lower()
+    near = difflib.get_close_matches(typed, choices, n=3)
+    near += [choice for choice in choices if typed in choice and choice not in near]
+    if near:
+        return f"Did you mean {' or '.join(map(repr, near))}?"
+    return f"Choose from {', '.join(map(repr, choices))}." if choices else "None is available."
+
+
+def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
+    """Raise a `ValueError` with suggestions unless `value` is one of `choices`."""
+    known = list(choices)
+    if value not in known:
+        raise ValueError(f"{name}={value!r} is not known. {suggest(value, known)}")
+
+
+def require_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
+    """Raise a `ValueError` unless `value` is an integer from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+        span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
+        raise ValueError(f"{name} must be an integer {span}, but is {value!r}.")
+
+
+def require_positive(name: str, value: object) -> None:
+    """Raise a `ValueError` unless `value` is a finite number above zero."""
+    if not isinstance(value, Real) or not 0 < float(value) < math.inf:
+        raise ValueError(f"{name} must be a finite number above 0, but is {value!r}.")
+
+
+def require_between(name: str, value: object, least: float, most: float) -> None:
+    """Raise a `ValueError` unless `value` is a number from `least` to `most`."""
+    if not isinstance(value, Real) or not least <= float(value) <= most:
+        raise ValueError(f"{name} must be a number from {least:g} to {most:g}, but is {value!r}.")

@@ -1,0 +1,109 @@
+"""Compiled building blocks for plugin kernels. Importing this module loads numba."""
+
+import hashlib
+import inspect
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import intrinsic
+
+__all__ = ["helper", "kernel", "normal", "sigmoid", "summing", "uniform"]
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# No "nnan" or "ninf" fast-math flag, since those delete NaN checks.
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls, on first use, and cache it on disk where possible.
+
+    Have it fill arrays that the caller passes in: numba turns a Ctrl-C that arrives while it
+    returns a new array into a ``SystemError``.
+    """
+    # numba watches only the kernel's own file, so the cache entry's name covers its helpers too.
+    function.__qualname__ += "_" + _source_digest(Path(inspect.getfile(function)).parent)
+    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    with suppress(RuntimeError):  # No writable folder: compile in every process.
+        compiled.enable_caching()
+    return cast(Function, compiled)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that is inlined into kernels, and that Python does not call."""
+    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+def summing(function: Function) -> Function:
+    """A `helper` whose additions may be reordered, which lets a sum use vector instructions."""
+    options = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
+    return cast(Function, numba.njit(forceinline=True, **options)(function))
+
+
+@cache
+def _source_digest(folder: Path) -> str:
+    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+
+
+_ROUNDER = 1.5 * 2.0**52 + 1023  # Adding it leaves round(x) + the exponent bias in the low bits.
+_LOG2 = math.log(2)
+_LOG2_E = 1 / _LOG2
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _low_bits_as_exponent(_typing_context: Any, _value: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        bits = builder.bitcast(arguments[0], context.get_value_type(numba.int64))
+        return builder.bitcast(builder.shl(bits, bits.type(52)), arguments[0].type)
+
+    return numba.float64(numba.float64), generate
+
+
+@helper
+def _exp_fraction(x: float) -> tuple[float, float]:
+    """Numerator and denominator of exp(x), in a form that vectorises where `math.exp` does not.
+
+    x = n log 2 + r, and exp(r) is its [5/5] Pade approximant. x saturates at +-690.
+    """
+    x = 690.0 if x > 690.0 else x
+    x = -690.0 if x < -690.0 else x
+    rounded = x * _LOG2_E + _ROUNDER
+    r = x - (rounded - _ROUNDER) * _LOG2
+    square = r * r
+    even = (30.0 * square + 3360.0) * square + 30240.0
+    odd = (square + 420.0) * square + 15120.0
+    return (even + r * odd) * _low_bits_as_exponent(rounded), even - r * odd
+
+
+@helper
+def sigmoid(x: float) -> float:
+    """1 / (1 + exp(-x)) to an absolute error under 1e-15. NaN gives NaN."""
+    numerator, denominator = _exp_fraction(x)
+    return numerator / (numerator + denominator)
+
+
+@helper
+def uniform(seed: np.uint64, position: int) -> float:
+    """The draw at `position` in the SplitMix64 stream of `seed`, strictly between 0 and 1.
+
+    It keeps no state, so a long job can be cut into calls without changing its draws.
+    """
+    bits = np.uint64(seed) + np.uint64(position + 1) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    bits = bits ^ (bits >> np.uint64(31))
+    return (float(bits >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+@helper
+def normal(seed: np.uint64, position: int) -> float:
+    """A standard normal draw, made from the uniform ones at `position` and `position + 1`."""
+    radius = math.sqrt(-2.0 * math.log(uniform(seed, position)))
+    return radius * math.cos(2.0 * math.pi * uniform(seed, position + 1))

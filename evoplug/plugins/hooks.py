@@ -1,0 +1,54 @@
+"""The hooks through which a plugin names its components.
+
+Each returns ``{name: factory}``. A factory is a class or function that builds the component from
+keyword settings, or a ``"module:attribute"`` string for one, which is imported on first use.
+"""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Literal
+
+import pluggy
+
+hookspec = pluggy.HookspecMarker("evoplug")
+hookimpl = pluggy.HookimplMarker("evoplug")
+
+Factory = Callable[..., Any] | str
+Factories = Mapping[str, Factory]
+Kind = Literal[
+    "representation", "mating", "operator", "acceptance", "refiner", "survival", "scheduler"
+]
+
+
+@hookspec
+def evoplug_representations() -> Factories | None:
+    """Name kinds of genome, each a `Representation`."""
+
+
+@hookspec
+def evoplug_matings() -> Factories | None:
+    """Name ways to choose parents, each a `Mating`."""
+
+
+@hookspec
+def evoplug_operators() -> Factories | None:
+    """Name ways to vary genomes, each an `Operator`."""
+
+
+@hookspec
+def evoplug_acceptances() -> Factories | None:
+    """Name rules that keep or reject a proposal, each an `Acceptance`."""
+
+
+@hookspec
+def evoplug_refiners() -> Factories | None:
+    """Name local searches, each a `Refiner`."""
+
+
+@hookspec
+def evoplug_survivals() -> Factories | None:
+    """Name ways to form the next population, each a `Survival`."""
+
+
+@hookspec
+def evoplug_schedulers() -> Factories | None:
+    """Name ways to set operator rates, each a `Scheduler`."""

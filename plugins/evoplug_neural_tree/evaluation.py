@@ -1,0 +1,179 @@
+"""Compiled evaluation of a tree, a block of rows at a time.
+
+A block's values sit in a table with one slot of `LANES` rows for each input used and each unit,
+which is small enough to stay in the processor's nearest cache.
+"""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoplug.jit import helper, kernel, sigmoid, summing
+from evoplug_neural_tree.tree import Floats, Ints, NeuralTree, read_only
+from evoplug_neural_tree.units import (
+    ACTIVATION_CODES,
+    BIAS,
+    IDENTITY,
+    PRODUCT,
+    SIGMOID,
+    SUM,
+    TANH,
+)
+
+LANES = 64
+NODE_ROWS_PER_CALL = 200_000_000  # A fraction of a second, since a kernel does not see Ctrl-C.
+
+# The rows of a tree's wiring.
+PARENT, SIBLING, SLOT = range(3)
+_NOWHERE = -1
+
+
+def in_blocks(table: Floats) -> Floats:
+    """Rows x columns, laid out as blocks x columns x `LANES` and padded with zeros."""
+    padded = np.zeros((-(-len(table) // LANES) * LANES, table.shape[1]))
+    padded[: len(table)] = table
+    return read_only(padded.reshape(-1, LANES, table.shape[1]).transpose(0, 2, 1), np.float64)
+
+
+def predict(tree: NeuralTree, X: ArrayLike) -> Floats:
+    rows = np.asarray(X, dtype=np.float64)
+    if rows.ndim != 2 or rows.shape[1] == 0:
+        raise ValueError(f"X must be a table of rows by inputs, but has shape {rows.shape}.")
+    outputs = np.empty((-(-len(rows) // LANES), LANES))
+    stride = min(max(1, NODE_ROWS_PER_CALL // (LANES * len(tree))), 256)
+    for first in range(0, len(outputs), stride):
+        blocks = in_blocks(rows[first * LANES : (first + stride) * LANES])
+        _predict(tree.labels, tree.depths, tree.weights, blocks, outputs[first : first + stride])
+    return outputs.ravel()[: len(rows)]
+
+
+@kernel
+def _predict(labels: Ints, depths: Ints, weights: Floats, blocks: Floats, outputs: Floats) -> None:
+    wiring, inputs, n_slots = wire(labels, depths, weights, blocks.shape[1])
+    values = np.empty((n_slots, LANES))
+    for block in range(len(blocks)):
+        forward(values, 0, blocks, block, inputs, labels, weights, wiring)
+        for lane in range(LANES):
+            outputs[block, lane] = values[wiring[SLOT, 0], lane]
+
+
+@kernel
+def squared_error(labels: Ints, depths: Ints, weights: Floats, blocks: Floats) -> float:
+    """The sum of squared residuals. See `block_error` for the last two columns of `blocks`."""
+    wiring, inputs, n_slots = wire(labels, depths, weights, blocks.shape[1] - 2)
+    values = np.empty((n_slots, LANES))
+    total = 0.0
+    for block in range(len(blocks)):
+        forward(values, 0, blocks, block, inputs, labels, weights, wiring)
+        total += block_error(values, wiring[SLOT, 0], blocks, block)
+    return total
+
+
+@kernel
+def wire(labels: Ints, depths: Ints, weights: Floats, n_inputs: int) -> tuple[Ints, Ints, int]:
+    """Each node's parent, next sibling and slot; each input's slot; and the number of slots.
+
+    Kernels do not check bounds, so this is also where a malformed tree is refused.
+    """
+    size = len(labels)
+    if size < 3 or len(depths) != size or len(weights) != size or depths[0] != 0:
+        raise ValueError("A tree needs a root, a bias and a child, in three arrays of one length.")
+    if labels[size - 1] < 0:
+        raise ValueError("A tree's last node must be an input.")
+    wiring = np.empty((3, size), np.int32)
+    inputs = np.empty(n_inputs, np.int32)
+    for column in range(n_inputs):
+        inputs[column] = _NOWHERE
+    n_slots = 0
+    for node in range(size):
+        label = labels[node]
+        wiring[PARENT, node] = wiring[SIBLING, node] = wiring[SLOT, node] = _NOWHERE
+        if node > 0:
+            before = node - 1
+            if labels[before] < BIAS:
+                fits = label == BIAS and depths[node] == depths[before] + 1
+                wiring[PARENT, node] = before
+            else:
+                least = depths[before] if labels[before] == BIAS else 1
+                fits = label != BIAS and 0 < least <= depths[node] <= depths[before]
+                while fits and depths[before] > depths[node]:
+                    before = wiring[PARENT, before]
+                wiring[SIBLING, before] = node
+                wiring[PARENT, node] = wiring[PARENT, before]
+            if not fits:
+                raise ValueError(
+                    "A tree must be in prefix order, each unit followed by one bias leaf and at "
+                    "least one more child. NeuralTree.build() makes such trees."
+                )
+        if label >= n_inputs:
+            raise ValueError("The tree reads an input column that the data does not have.")
+        if label >= 0:
+            if inputs[label] == _NOWHERE:
+                inputs[label] = n_slots
+                n_slots += 1
+            wiring[SLOT, node] = inputs[label]
+        elif label < BIAS:
+            code = BIAS - 1 - label
+            if code // ACTIVATION_CODES > PRODUCT or code % ACTIVATION_CODES > IDENTITY:
+                raise ValueError("The tree holds a label that is no known unit's.")
+            wiring[SLOT, node] = n_slots
+            n_slots += 1
+    return wiring, inputs, n_slots
+
+
+@helper
+def forward(
+    values: Floats,
+    base: int,
+    blocks: Floats,
+    block: int,
+    inputs: Ints,
+    labels: Ints,
+    weights: Floats,
+    wiring: Ints,
+) -> None:
+    """Evaluate one block into the slots that start at row `base` of `values`."""
+    for column in range(len(inputs)):
+        if inputs[column] != _NOWHERE:
+            slot = base + inputs[column]
+            for lane in range(LANES):
+                values[slot, lane] = blocks[block, column, lane]
+    for node in range(len(labels) - 1, -1, -1):
+        if labels[node] < BIAS:
+            fire(values, base, node, labels, weights, wiring)
+
+
+@helper
+def fire(values: Floats, base: int, unit: int, labels: Ints, weights: Floats, wiring: Ints) -> None:
+    """Compute one unit's slot from its children's."""
+    code = BIAS - 1 - labels[unit]
+    combination, activation = code // ACTIVATION_CODES, code % ACTIVATION_CODES
+    out = base + wiring[SLOT, unit]
+    bias = weights[unit + 1]
+    for lane in range(LANES):
+        values[out, lane] = bias
+    child = unit + 2
+    while child != _NOWHERE:
+        weight, source = weights[child], base + wiring[SLOT, child]
+        if combination == SUM:
+            for lane in range(LANES):
+                values[out, lane] += weight * values[source, lane]
+        else:
+            for lane in range(LANES):
+                values[out, lane] *= weight * values[source, lane]
+        child = wiring[SIBLING, child]
+    if activation == SIGMOID:
+        for lane in range(LANES):
+            values[out, lane] = sigmoid(values[out, lane])
+    elif activation == TANH:
+        for lane in range(LANES):
+            values[out, lane] = 2.0 * sigmoid(2.0 * values[out, lane]) - 1.0
+
+
+@summing
+def block_error(values: Floats, slot: int, blocks: Floats, block: int) -> float:
+    """One block's squared residuals. Its last columns are the target, and 1 for a real row."""
+    total = 0.0
+    for lane in range(LANES):
+        residual = (values[slot, lane] - blocks[block, -2, lane]) * blocks[block, -1, lane]
+        total += residual * residual
+    return total

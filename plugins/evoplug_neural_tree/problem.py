@@ -1,0 +1,82 @@
+"""Regression with neural trees, as a problem for the engine."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoplug.errors import require_between
+from evoplug_neural_tree.evaluation import in_blocks, squared_error
+from evoplug_neural_tree.space import TreeSpace
+from evoplug_neural_tree.tree import Floats, NeuralTree
+
+MAX_CACHE_BYTES = 4 * 2**30
+
+
+class TreeProblem:
+    """Scores a tree by its Gaussian log likelihood plus the representation's log prior.
+
+    `noise` is the standard deviation of the residuals. The data is used as it is given, so with
+    sigmoid units `y` must lie in [0, 1].
+    """
+
+    def __init__(
+        self, X: ArrayLike, y: ArrayLike, representation: TreeSpace, noise: float = 0.05
+    ) -> None:
+        require_between("noise", noise, 1e-100, 1e100)
+        inputs, targets = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
+        _check_data(inputs, targets, representation)
+        self.representation, self.noise, self.n_rows = representation, noise, len(targets)
+        # Mixed rows make every block a fair sample, so a sweep rejects a bad step sooner.
+        order = np.random.default_rng(0).permutation(self.n_rows)
+        self.blocks = in_blocks(np.column_stack([inputs, targets, np.ones(self.n_rows)])[order])
+        self._perfect_fit = -0.5 * self.n_rows * math.log(2 * math.pi * noise**2)
+        self._error_scale = 0.5 / noise**2
+
+    def squared_error(self, tree: NeuralTree) -> float:
+        """The sum of the squared residuals."""
+        return squared_error(tree.labels, tree.depths, tree.weights, self.blocks)
+
+    def score_given(self, tree: NeuralTree, error: float) -> float:
+        """The score of a tree whose `squared_error` is already known."""
+        return self._perfect_fit - self._error_scale * error + self.representation.log_prior(tree)
+
+    def score(self, genomes: Sequence[NeuralTree]) -> list[float]:
+        return [self.score_given(tree, self.squared_error(tree)) for tree in genomes]
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        vars(self).update(state)
+        self.blocks.setflags(write=False)  # A writable copy would compile every kernel again.
+
+
+def _check_data(inputs: Floats, targets: Floats, space: TreeSpace) -> None:
+    if inputs.ndim != 2 or targets.ndim != 1 or len(inputs) != len(targets):
+        raise ValueError(
+            f"X must be a table with one row for each value in y, but their shapes are "
+            f"{inputs.shape} and {targets.shape}."
+        )
+    if len(targets) == 0:
+        raise ValueError("X and y are empty. Give at least one row.")
+    if inputs.shape[1] != space.n_inputs:
+        raise ValueError(
+            f"X has {inputs.shape[1]} columns, but the trees have n_inputs={space.n_inputs}."
+        )
+    if (cache := 8 * len(targets) * (space.max_units + space.n_inputs)) > MAX_CACHE_BYTES:
+        raise ValueError(
+            f"Sweeping trees of up to {space.max_units:,} units over {len(targets):,} rows could "
+            f"take {cache / 2**30:.1f} GiB, above the limit of {MAX_CACHE_BYTES // 2**30}. "
+            f"Lower max_depth or max_branches, or use fewer rows."
+        )
+    for name, values in (("X", inputs), ("y", targets)):
+        if not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(values))[0, 0]
+            raise ValueError(
+                f"{name} holds NaN or infinity, first in row {row}. Drop or fill such rows."
+            )
+    low, high = targets.min(), targets.max()
+    if all(unit.activation == "sigmoid" for unit in space.units) and (low < 0 or high > 1):
+        raise ValueError(
+            f"Sigmoid units give values between 0 and 1, but y runs from {low:g} to {high:g}. "
+            f"Scale y, or use NeuralTreeRegressor, which does."
+        )

@@ -1,0 +1,59 @@
+"""Compiled edits to a tree's arrays, on which the operators are built."""
+
+import numpy as np
+
+from evoplug.jit import kernel
+from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
+from evoplug_neural_tree.units import BIAS
+
+
+@kernel
+def subtree_end(depths: Ints, node: int) -> int:
+    """The position just past the subtree at `node`."""
+    end = node + 1
+    while end < len(depths) and depths[end] > depths[node]:
+        end += 1
+    return end
+
+
+def splice(host: NeuralTree, start: int, stop: int, donor: NeuralTree, node: int, depth: int) -> NeuralTree:
+    """`host` with nodes `start` to `stop` replaced by the subtree at `node` of `donor`.
+
+    The subtree's top lands at `depth`, and brings the weight of the edge above it.
+    """
+    size = len(host.labels) - (stop - start) + subtree_end(donor.depths, node) - node
+    labels, depths, weights = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
+    _splice(
+        host.labels, host.depths, host.weights, start, stop,
+        donor.labels, donor.depths, donor.weights, node, depth,
+        labels, depths, weights,
+    )  # fmt: skip
+    return NeuralTree(labels, depths, weights)
+
+
+@kernel
+def _splice(
+    host_labels: Ints, host_depths: Ints, host_weights: Floats, start: int, stop: int,
+    donor_labels: Ints, donor_depths: Ints, donor_weights: Floats, node: int, depth: int,
+    labels: Ints, depths: Ints, weights: Floats,
+) -> None:  # fmt: skip
+    growth = len(labels) - len(host_labels)
+    for place in range(len(labels)):
+        if start <= place < stop + growth:
+            source = node + place - start
+            labels[place], weights[place] = donor_labels[source], donor_weights[source]
+            depths[place] = donor_depths[source] - donor_depths[node] + depth
+        else:
+            source = place if place < start else place - growth
+            labels[place], weights[place] = host_labels[source], host_weights[source]
+            depths[place] = host_depths[source]
+
+
+@kernel
+def relabel(labels: Ints, start: int, draws: Floats, unit_labels: Ints, n_inputs: int) -> None:
+    """Give the nodes from `start` on a uniform label of their own kind, one for each draw."""
+    for offset in range(len(draws)):
+        if labels[start + offset] > BIAS:
+            labels[start + offset] = int(draws[offset] * n_inputs)
+        elif labels[start + offset] < BIAS:
+            labels[start + offset] = unit_labels[int(draws[offset] * len(unit_labels))]

@@ -1,0 +1,112 @@
+"""The neural tree genome."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evoplug_neural_tree.units import BIAS, Unit
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+
+
+@dataclass(frozen=True, slots=True, eq=False, init=False)
+class NeuralTree:
+    """Nodes in prefix order, as three arrays that the tree takes over and makes read-only.
+
+    Each unit is followed by its bias leaf and then by its other children. ``labels[i]`` says what
+    node i is (see `units`), ``depths[i]`` counts the edges above it, and ``weights[i]`` is on the
+    edge to its parent. The root has no such edge, and ``weights[0]`` is 0.
+    """
+
+    labels: Ints
+    depths: Ints
+    weights: Floats
+
+    def __init__(self, labels: ArrayLike, depths: ArrayLike, weights: ArrayLike) -> None:
+        object.__setattr__(self, "labels", read_only(labels, np.int32))
+        object.__setattr__(self, "depths", read_only(depths, np.int32))
+        object.__setattr__(self, "weights", read_only(weights, np.float64))
+
+    @classmethod
+    def build(
+        cls, unit: Unit, bias: float, *children: "tuple[float, int | NeuralTree]"
+    ) -> "NeuralTree":
+        """A unit over ``(weight, child)`` pairs, each child an input's column or another tree."""
+        labels, depths, weights = [unit.label, BIAS], [0, 1], [0.0, bias]
+        for weight, child in children:
+            branch = child if isinstance(child, NeuralTree) else cls([child], [0], [0.0])
+            labels += branch.labels.tolist()
+            depths += (branch.depths + 1).tolist()
+            weights += [weight, *branch.weights[1:].tolist()]
+        return cls(labels, depths, weights)
+
+    def __len__(self) -> int:
+        """The number of nodes, bias leaves included."""
+        return len(self.labels)
+
+    @property
+    def depth(self) -> int:
+        """The number of edges on the longest path."""
+        return self.depths.item(self.depths.argmax())  # Several times faster than max().
+
+    @property
+    def squared_weights(self) -> float:
+        """The sum of the squared weights."""
+        return float(self.weights.dot(self.weights))
+
+    def children(self, node: int) -> list[int]:
+        """The positions of a node's children, without its bias leaf."""
+        depths, found = self.depths[node:].tolist(), []
+        for offset in range(1, len(depths)):
+            if depths[offset] <= depths[0]:
+                break
+            if depths[offset] == depths[0] + 1:
+                found.append(node + offset)
+        return found[1:]
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The root's output for each row of `X`."""
+        from evoplug_neural_tree import evaluation  # Here, so that plugins can import this cheaply.
+
+        return evaluation.predict(self, X)
+
+    def format(self, input_names: Sequence[str] | None = None) -> str:
+        """An indented listing: a line for each node, led by the weight on the edge above it."""
+        lines = []
+        for label, depth, weight in zip(self.labels, self.depths, self.weights, strict=True):
+            if label >= 0:
+                name = f"x{label}" if input_names is None else input_names[label]
+            else:
+                name = "1" if label == BIAS else str(Unit.of_label(label))
+            lines.append("|   " * (depth - 1) + f"|-- {weight:+.4g} * {name}" if depth else name)
+        return "\n".join(lines)
+
+    def __str__(self) -> str:
+        return self.format()
+
+    def __repr__(self) -> str:
+        return f"<NeuralTree of {len(self)} nodes, depth {self.depth}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, NeuralTree) and self._content() == other._content()
+
+    def __hash__(self) -> int:
+        return hash(self._content())
+
+    def _content(self) -> tuple[bytes, ...]:
+        return self.labels.tobytes(), self.depths.tobytes(), self.weights.tobytes()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, because copying and pickling make arrays writable again.
+        return NeuralTree, (self.labels, self.depths, self.weights)
+
+
+def read_only(values: ArrayLike, dtype: type) -> NDArray[Any]:
+    """`values` in the one form that kernels are compiled for."""
+    array: NDArray[Any] = np.ascontiguousarray(values, dtype)
+    array.setflags(False)
+    return array

@@ -1,0 +1,60 @@
+"""Acceptance rules and operator-rate schedulers that suit any representation."""
+
+from functools import partial
+
+import evoplug as ep
+from evoplug_standard.acceptance import Always, Annealing, Greedy, Metropolis
+from evoplug_standard.bandit import SlidingWindowUcb
+from evoplug_standard.schedulers import (
+    AdaptivePursuit,
+    Fixed,
+    IgelKreutz,
+    IgelKreutz1999,
+    ProbabilityMatching,
+)
+
+__all__ = [
+    "AdaptivePursuit",
+    "Always",
+    "Annealing",
+    "Fixed",
+    "Greedy",
+    "IgelKreutz",
+    "IgelKreutz1999",
+    "Metropolis",
+    "ProbabilityMatching",
+    "SlidingWindowUcb",
+]
+
+
+@ep.hookimpl
+def evoplug_acceptances() -> ep.Factories:
+    return {
+        "always": Always,
+        "annealing": Annealing,
+        "greedy": Greedy,
+        "metropolis": Metropolis,
+        "metropolis_no_hastings": partial(Metropolis, hastings=False),
+    }
+
+
+@ep.hookimpl
+def evoplug_schedulers() -> ep.Factories:
+    return {
+        "adaptive_pursuit": AdaptivePursuit,
+        "fixed": Fixed,
+        "igel_kreutz": IgelKreutz,
+        "igel_kreutz_1999": IgelKreutz1999,
+        "probability_matching": ProbabilityMatching,
+        "ucb": SlidingWindowUcb,
+    }
+
+
+@ep.hookimpl
+def evoplug_matings() -> ep.Factories:
+    return {"brood": ep.Brood, "disjoint": ep.Disjoint}
+
+
+@ep.hookimpl
+def evoplug_survivals() -> ep.Factories:
+    return {"comma": ep.Comma, "in_place": ep.InPlace, "plus": ep.Plus}

@@ -1,0 +1,71 @@
+"""Rules that keep or reject a proposal.
+
+`delta` is the children's score less their parents', and `log_ratio` is
+``log q(parents | children) - log q(children | parents)``.
+"""
+
+import math
+import sys
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoplug.errors import require_between, require_positive
+
+
+@dataclass(frozen=True)
+class Metropolis:
+    """Accept with probability ``min(1, exp(delta / temperature + log_ratio))``. NaN rejects.
+
+    Zhang and Cho (2001, eq. 19) assume symmetric proposals; ``hastings=False`` gives their rule.
+    """
+
+    hastings: bool = True
+    temperature: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive("temperature", self.temperature)
+
+    def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
+        log_odds = delta / self.temperature + (log_ratio if self.hastings else 0.0)
+        return log_odds >= 0 or rng.random() < math.exp(log_odds)
+
+
+@dataclass(frozen=True)
+class Greedy:
+    """Accept whatever is no worse. Ties pass, so that a search can drift across a plateau."""
+
+    def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
+        return delta >= 0
+
+
+@dataclass(frozen=True)
+class Always:
+    """Accept everything, and leave selection to survival."""
+
+    def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Annealing:
+    """Metropolis with no Hastings term, at a temperature that falls with each generation.
+
+    It is `start` in generation 1, is then multiplied by `cooling`, and never drops below `floor`.
+    """
+
+    start: float = 1.0
+    cooling: float = 0.99
+    floor: float = 0.0
+
+    def __post_init__(self) -> None:
+        require_positive("start", self.start)
+        require_between("cooling", self.cooling, 0, 1)
+        require_between("floor", self.floor, 0, self.start)
+
+    def at(self, generation: int) -> Metropolis:
+        cooled = self.start * self.cooling ** (generation - 1)
+        return Metropolis(hastings=False, temperature=max(cooled, self.floor, sys.float_info.min))
+
+    def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
+        return self.at(1)(delta, log_ratio, rng)

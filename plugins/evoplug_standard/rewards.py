@@ -1,0 +1,26 @@
+"""What an adaptive scheduler counts as an operator's reward."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import evoplug as ep
+from evoplug.errors import require_choice
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rewarded:
+    """Settings that the adaptive schedulers share.
+
+    `reward` is the gain over the best parent (``"benefit"``), or 1 for any gain (``"success"``).
+    `per_evaluation` divides it by the evaluations spent, which matters when those differ.
+    """
+
+    reward: Literal["benefit", "success"] = "benefit"
+    per_evaluation: bool = True
+
+    def __post_init__(self) -> None:
+        require_choice("reward", self.reward, ("benefit", "success"))
+
+    def reward_of(self, outcome: ep.Outcome) -> float:
+        gain = outcome.benefit if self.reward == "benefit" else float(outcome.benefit > 0)
+        return gain / max(outcome.evaluations, 1) if self.per_evaluation else gain
