@@ -70,16 +70,18 @@ def _low_bits_as_exponent(_typing_context: Any, _value: Any) -> Any:
 def _exp_fraction(x: float) -> tuple[float, float]:
     """Numerator and denominator of exp(x), in a form that vectorises where `math.exp` does not.
 
-    x = n log 2 + r, and exp(r) is its [5/5] Pade approximant. x saturates at +-690.
+    exp(x) = 2**n * 2**f with n whole, and 2**f is its [5/5] Pade approximant. It saturates
+    near x = +-690.
     """
     x = 690.0 if x > 690.0 else x
-    x = -690.0 if x < -690.0 else x
-    rounded = x * _LOG2_E + _ROUNDER
-    r = x - (rounded - _ROUNDER) * _LOG2
-    square = r * r
-    even = (30.0 * square + 3360.0) * square + 30240.0
-    odd = (square + 420.0) * square + 15120.0
-    return (even + r * odd) * _low_bits_as_exponent(rounded), even - r * odd
+    power = x * _LOG2_E  # Between the two bounds, so that each compiles to one instruction.
+    power = -995.0 if power < -995.0 else power
+    rounded = power + _ROUNDER
+    f = power - (rounded - _ROUNDER)
+    square = f * f
+    even = (30 / _LOG2 * square + 3360 / _LOG2**3) * square + 30240 / _LOG2**5
+    odd = (square + 420 / _LOG2**2) * square + 15120 / _LOG2**4
+    return (even + f * odd) * _low_bits_as_exponent(rounded), even - f * odd
 
 
 @helper

@@ -25,6 +25,7 @@ NODE_ROWS_PER_CALL = 200_000_000  # A fraction of a second, since a kernel does 
 # The rows of a tree's wiring.
 PARENT, SIBLING, SLOT = range(3)
 _NOWHERE = -1
+_ONES, _TARGET, _IS_REAL, _FIRST_FREE = range(4)  # The slots that every table starts with.
 
 
 def in_blocks(table: Floats) -> Floats:
@@ -58,13 +59,14 @@ def _predict(labels: Ints, depths: Ints, weights: Floats, blocks: Floats, output
 
 @kernel
 def squared_error(labels: Ints, depths: Ints, weights: Floats, blocks: Floats) -> float:
-    """The sum of squared residuals. See `block_error` for the last two columns of `blocks`."""
+    """The sum of squared residuals. See `load_targets` for the last two columns of `blocks`."""
     wiring, inputs, n_slots = wire(labels, depths, weights, blocks.shape[1] - 2)
     values = np.empty((n_slots, LANES))
     total = 0.0
     for block in range(len(blocks)):
         forward(values, 0, blocks, block, inputs, labels, weights, wiring)
-        total += block_error(values, wiring[SLOT, 0], blocks, block)
+        load_targets(values, 0, blocks, block)
+        total += block_error(values, 0, wiring[SLOT, 0])
     return total
 
 
@@ -83,7 +85,7 @@ def wire(labels: Ints, depths: Ints, weights: Floats, n_inputs: int) -> tuple[In
     inputs = np.empty(n_inputs, np.int32)
     for column in range(n_inputs):
         inputs[column] = _NOWHERE
-    n_slots = 0
+    n_slots = _FIRST_FREE
     for node in range(size):
         label = labels[node]
         wiring[PARENT, node] = wiring[SIBLING, node] = wiring[SLOT, node] = _NOWHERE
@@ -132,6 +134,8 @@ def forward(
     wiring: Ints,
 ) -> None:
     """Evaluate one block into the slots that start at row `base` of `values`."""
+    for lane in range(LANES):
+        values[base + _ONES, lane] = 1.0
     for column in range(len(inputs)):
         if inputs[column] != _NOWHERE:
             slot = base + inputs[column]
@@ -148,19 +152,29 @@ def fire(values: Floats, base: int, unit: int, labels: Ints, weights: Floats, wi
     code = BIAS - 1 - labels[unit]
     combination, activation = code // ACTIVATION_CODES, code % ACTIVATION_CODES
     out = base + wiring[SLOT, unit]
+    # Three children in one pass over the rows. The slot of ones stands in for any that is absent.
+    neutral = 0.0 if combination == SUM else 1.0
+    a, weight_a, child = _operand(unit + 2, base, neutral, weights, wiring)
+    b, weight_b, child = _operand(child, base, neutral, weights, wiring)
+    c, weight_c, child = _operand(child, base, neutral, weights, wiring)
     bias = weights[unit + 1]
-    for lane in range(LANES):
-        values[out, lane] = bias
-    child = unit + 2
+    if combination == SUM:
+        for lane in range(LANES):
+            values[out, lane] = (bias + weight_a * values[a, lane]) + (
+                weight_b * values[b, lane] + weight_c * values[c, lane]
+            )
+    else:
+        gain = bias * weight_a * weight_b * weight_c
+        for lane in range(LANES):
+            values[out, lane] = (gain * values[a, lane]) * (values[b, lane] * values[c, lane])
     while child != _NOWHERE:
-        weight, source = weights[child], base + wiring[SLOT, child]
+        source, weight, child = _operand(child, base, neutral, weights, wiring)
         if combination == SUM:
             for lane in range(LANES):
                 values[out, lane] += weight * values[source, lane]
         else:
             for lane in range(LANES):
                 values[out, lane] *= weight * values[source, lane]
-        child = wiring[SIBLING, child]
     if activation == SIGMOID:
         for lane in range(LANES):
             values[out, lane] = sigmoid(values[out, lane])
@@ -169,11 +183,33 @@ def fire(values: Floats, base: int, unit: int, labels: Ints, weights: Floats, wi
             values[out, lane] = 2.0 * sigmoid(2.0 * values[out, lane]) - 1.0
 
 
+@helper
+def _operand(
+    child: int, base: int, neutral: float, weights: Floats, wiring: Ints
+) -> tuple[int, float, int]:
+    """A child's row in the table, its weight and its next sibling."""
+    if child == _NOWHERE:
+        return base + _ONES, neutral, _NOWHERE
+    return base + wiring[SLOT, child], weights[child], wiring[SIBLING, child]
+
+
+@helper
+def load_targets(values: Floats, base: int, blocks: Floats, block: int) -> None:
+    """Copy a training block's last two columns: the target, and 1 for a real row or else 0."""
+    for lane in range(LANES):
+        values[base + _TARGET, lane] = blocks[block, -2, lane]
+        values[base + _IS_REAL, lane] = blocks[block, -1, lane]
+
+
+@helper
+def residual(values: Floats, base: int, root_slot: int, lane: int) -> float:
+    miss: float = values[base + root_slot, lane] - values[base + _TARGET, lane]
+    return miss * float(values[base + _IS_REAL, lane])
+
+
 @summing
-def block_error(values: Floats, slot: int, blocks: Floats, block: int) -> float:
-    """One block's squared residuals. Its last columns are the target, and 1 for a real row."""
+def block_error(values: Floats, base: int, root_slot: int) -> float:
     total = 0.0
     for lane in range(LANES):
-        residual = (values[slot, lane] - blocks[block, -2, lane]) * blocks[block, -1, lane]
-        total += residual * residual
+        total += residual(values, base, root_slot, lane) ** 2
     return total

@@ -28,9 +28,7 @@ class TreeProblem:
         inputs, targets = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
         _check_data(inputs, targets, representation)
         self.representation, self.noise, self.n_rows = representation, noise, len(targets)
-        # Mixed rows make every block a fair sample, so a sweep rejects a bad step sooner.
-        order = np.random.default_rng(0).permutation(self.n_rows)
-        self.blocks = in_blocks(np.column_stack([inputs, targets, np.ones(self.n_rows)])[order])
+        self.blocks = in_blocks(np.column_stack([inputs, targets, np.ones(self.n_rows)]))
         self._perfect_fit = -0.5 * self.n_rows * math.log(2 * math.pi * noise**2)
         self._error_scale = 0.5 / noise**2
 

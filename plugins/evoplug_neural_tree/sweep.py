@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from evoplug.jit import helper, kernel, normal, uniform
-from evoplug_neural_tree.evaluation import LANES, PARENT, SLOT, block_error, fire, forward, wire
+from evoplug_neural_tree.evaluation import LANES, PARENT, SLOT, block_error, fire, forward, load_targets, residual, wire
 from evoplug_neural_tree.tree import Floats, Ints
 
 # Where each use of a weight's random draws sits among its positions in the stream.
@@ -45,7 +45,9 @@ def sweep(
     error = 0.0
     for block in range(len(blocks)):
         forward(values, block * stride, blocks, block, inputs, labels, weights, wiring)
-        error += block_error(values, block * stride + wiring[SLOT, 0], blocks, block)
+        load_targets(values, block * stride, blocks, block)
+        error += block_error(values, block * stride, wiring[SLOT, 0])
+    _put_worst_rows_first(values, stride, n_slots, wiring[SLOT, 0], error)
 
     order = _shuffled_edges(len(labels), stream)
     for visit in range(first, last):
@@ -67,7 +69,7 @@ def sweep(
             while unit >= 0:
                 fire(values, block * stride, unit, labels, weights, wiring)
                 unit = wiring[PARENT, unit]
-            trial += block_error(values, block * stride + wiring[SLOT, 0], blocks, block)
+            trial += block_error(values, block * stride, wiring[SLOT, 0])
             block += 1
         if trial < limit:
             error = trial
@@ -75,6 +77,24 @@ def sweep(
             weights[node] = old
             _swap_path(wiring, depths, spares, node)
     return error
+
+
+@helper
+def _put_worst_rows_first(
+    values: Floats, stride: int, n_slots: int, root_slot: int, error: float
+) -> None:
+    """Move rows with above-average error to the front, where they end a bad visit sooner."""
+    n_blocks, front = len(values) // stride, 0
+    average = error / (n_blocks * LANES)
+    for base in range(0, len(values), stride):
+        for lane in range(LANES):
+            if residual(values, base, root_slot, lane) ** 2 > average:
+                other, other_lane = front // LANES * stride, front % LANES
+                for slot in range(n_slots):
+                    moved = values[base + slot, lane]
+                    values[base + slot, lane] = values[other + slot, other_lane]
+                    values[other + slot, other_lane] = moved
+                front += 1
 
 
 @helper
