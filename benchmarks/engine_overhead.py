@@ -93,7 +93,9 @@ def main() -> None:
             [seconds(partial(run, *sizes)) for run in (deap_run, evoplug_run)]
             for _ in range(REPEATS)
         ]
-        deap, ours = (1e6 * statistics.median(t) / OFFSPRING_PER_RUN for t in zip(*pairs, strict=True))
+        deap, ours = (
+            1e6 * statistics.median(t) / OFFSPRING_PER_RUN for t in zip(*pairs, strict=True)
+        )
         print(f"| {parents}, {offspring} | {deap:.1f} | {ours:.1f} | {ours / deap:.2f} |")
 
 

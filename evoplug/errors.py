@@ -46,7 +46,11 @@ def require_choice(name: str, value: object, choices: Iterable[str]) -> None:
 
 def require_count(name: str, value: object, least: int = 1, most: float = math.inf) -> None:
     """Raise a `ValueError` unless `value` is an integer from `least` to `most`."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or not least <= int(value) <= most:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
         span = f"of at least {least}" if most == math.inf else f"from {least} to {most:,}"
         raise ValueError(f"{name} must be an integer {span}, but is {value!r}.")
 

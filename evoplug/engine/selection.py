@@ -49,6 +49,8 @@ class SeededSelector:
     def __init__(self, selector: Selector, rng: np.random.Generator) -> None:
         self._rng = rng
         self._function = _innermost(selector)
+        proportional = inspect.unwrap(self._function) in _PROPORTIONAL
+        self._fitness_values = _ranks if proportional else _finite
         if "rng" in inspect.signature(selector).parameters:
             self._call: Selector = partial(selector, rng=rng)
         elif self._function in _DETERMINISTIC:
@@ -62,9 +64,9 @@ class SeededSelector:
 
     def __call__(self, individuals: Sequence[Individual], k: int) -> list[int]:
         """The positions of exactly `k` individuals, repeats allowed."""
-        scores = [individual.score for individual in individuals]
-        proportional = inspect.unwrap(self._function) in _PROPORTIONAL
-        values = _ranks(scores) if proportional else _finite(scores)
+        if len(individuals) == 1:
+            return [0] * k
+        values = self._fitness_values([individual.score for individual in individuals])
         entrants = [
             _Entrant(position, individual.genome, individual.score, Fitness((values[position],)))
             for position, individual in enumerate(individuals)

@@ -71,7 +71,9 @@ class BoundStep:
         scorer: Scorer,
     ) -> StepReport:
         rates = self.checked_rates(scheduler_state)
-        plan = self._draw_operators(scheduler_state, rates, self.parts.mating.count(len(population)))
+        plan = self._draw_operators(
+            scheduler_state, rates, self.parts.mating.count(len(population))
+        )
         arities = [self.arities[operator] for operator in plan]
         groups = self.group(population, arities, self.select_parents, self.rng)
         proposals, genomes = self._propose(population, plan, groups)
@@ -102,6 +104,8 @@ class BoundStep:
     def _draw_operators(self, scheduler_state: Any, rates: list[float], count: int) -> list[int]:
         if self.choose:
             return list(self.choose(scheduler_state, count, self.rng))
+        if len(rates) == 1:
+            return [0] * count
         edges = list(accumulate(rates))
         total = edges[-1]
         return [bisect_right(edges, total * draw) for draw in self.rng.random(count).tolist()]

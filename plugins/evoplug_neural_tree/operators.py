@@ -91,7 +91,9 @@ class Insert(_TreeOperator):
         children, depth = tree.children(unit), tree.depths.item(unit) + 1
         if len(children) < space.max_branches:
             start = stop = _pick([*children, subtree_end(tree.depths, unit)], rng)
-            branch = NeuralTree([_pick(range(space.n_inputs), rng)], [0], space.draw_weights(1, rng))
+            branch = NeuralTree(
+                [_pick(range(space.n_inputs), rng)], [0], space.draw_weights(1, rng)
+            )
         elif leaves := _leaves(tree, children):
             start = _pick(leaves, rng)
             stop = start + 1

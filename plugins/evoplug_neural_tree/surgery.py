@@ -16,7 +16,9 @@ def subtree_end(depths: Ints, node: int) -> int:
     return end
 
 
-def splice(host: NeuralTree, start: int, stop: int, donor: NeuralTree, node: int, depth: int) -> NeuralTree:
+def splice(
+    host: NeuralTree, start: int, stop: int, donor: NeuralTree, node: int, depth: int
+) -> NeuralTree:
     """`host` with nodes `start` to `stop` replaced by the subtree at `node` of `donor`.
 
     The subtree's top lands at `depth`, and brings the weight of the edge above it.

@@ -5,7 +5,17 @@ import math
 import numpy as np
 
 from evoplug.jit import helper, kernel, normal, uniform
-from evoplug_neural_tree.evaluation import LANES, PARENT, SLOT, block_error, fire, forward, load_targets, residual, wire
+from evoplug_neural_tree.evaluation import (
+    LANES,
+    PARENT,
+    SLOT,
+    block_error,
+    fire,
+    forward,
+    load_targets,
+    residual,
+    wire,
+)
 from evoplug_neural_tree.tree import Floats, Ints
 
 # Where each use of a weight's random draws sits among its positions in the stream.

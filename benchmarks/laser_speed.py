@@ -1,0 +1,74 @@
+"""A whole eMCMC run on the laser: evoplug beside DEAP with NumPy, at the same evaluations.
+
+Times are CPU seconds with a warm compile cache. At the full budget the plain baseline takes about
+ten minutes a seed.
+"""
+
+import argparse
+import time
+from functools import partial
+
+import numpy as np
+
+import deap_emcmc
+import evoplug as ep
+from evoplug import datasets
+from evoplug_neural_tree import TreePrior, TreeProblem, emcmc
+
+TASK = datasets.laser_task(scaled=True)
+
+
+def with_evoplug(evaluations: int, seed: int):
+    problem = TreeProblem(TASK.X_train, TASK.y_train, TreePrior(n_inputs=3))
+    result = ep.run(problem, emcmc(), seed=seed, evaluations=evaluations, progress=False)
+    return result.best.genome.predict, len(result.best.genome), result.state.evaluations
+
+
+def with_deap(evaluations: int, seed: int, cached: bool):
+    root, spent = deap_emcmc.run(TASK.X_train, TASK.y_train, evaluations, seed, cached)
+    nodes = 1 + sum(len(node.weights) for node, *_ in root.paths())
+    return (lambda X: root.evaluate(X.T)), nodes, spent
+
+
+CONTENDERS = {
+    "evoplug": with_evoplug,
+    "DEAP, paths cached": partial(with_deap, cached=True),
+    "DEAP, plain": partial(with_deap, cached=False),
+}
+
+
+def measure(contender, evaluations: int, seed: int) -> list[float]:
+    began = time.process_time()
+    predict, nodes, spent = contender(evaluations, seed)
+    seconds = time.process_time() - began
+    splits = (TASK.X_train, TASK.y_train), (TASK.X_test, TASK.y_test)
+    return [seconds, spent, nodes, *(np.mean((predict(X) - y) ** 2) / y.var() for X, y in splits)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--evaluations", type=int, default=1_000_000)
+    parser.add_argument("--seeds", type=int, default=5)
+    options = parser.parse_args()
+
+    measure(with_evoplug, 100, seed=0)  # Loads the compiled kernels.
+    runs = {name: [] for name in CONTENDERS}
+    for seed in range(options.seeds):
+        for name, contender in CONTENDERS.items():
+            runs[name].append(measure(contender, options.evaluations, seed))
+            print(f"seed {seed}, {name}:", *(f"{x:.7g}" for x in runs[name][-1]), flush=True)
+
+    print("\n| | seconds | evaluations | nodes | train NMSE | test NMSE | times evoplug's |")
+    print("|---" * 7 + "|")
+    ours = np.median(runs["evoplug"], axis=0)[0]
+    for name, rows in runs.items():
+        middle, low, high = (summary(rows, axis=0) for summary in (np.median, np.min, np.max))
+        cells = [
+            f"{middle[i]:{form}} ({low[i]:{form}} to {high[i]:{form}})"
+            for i, form in enumerate((".1f", ",.0f", ".0f", ".3f", ".3f"))
+        ]
+        print(f"| {name} | {' | '.join(cells)} | {middle[0] / ours:.0f} |")
+
+
+if __name__ == "__main__":
+    main()
