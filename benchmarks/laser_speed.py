@@ -49,14 +49,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--evaluations", type=int, default=1_000_000)
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--skip", action="append", default=[], choices=list(CONTENDERS)[1:])
     options = parser.parse_args()
 
     measure(with_evoplug, 100, seed=0)  # Loads the compiled kernels.
-    runs = {name: [] for name in CONTENDERS}
+    runs = {name: [] for name in CONTENDERS if name not in options.skip}
     for seed in range(options.seeds):
-        for name, contender in CONTENDERS.items():
-            runs[name].append(measure(contender, options.evaluations, seed))
-            print(f"seed {seed}, {name}:", *(f"{x:.7g}" for x in runs[name][-1]), flush=True)
+        for name, rows in runs.items():
+            rows.append(measure(CONTENDERS[name], options.evaluations, seed))
+            print(f"seed {seed}, {name}:", *(f"{x:.7g}" for x in rows[-1]), flush=True)
 
     print("\n| | seconds | evaluations | nodes | train NMSE | test NMSE | times evoplug's |")
     print("|---" * 7 + "|")

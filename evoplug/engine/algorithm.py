@@ -69,10 +69,13 @@ class Parts:
 
     def functions(self) -> dict[str, Callable[..., Any]]:
         """What the loop calls for this step, by toolbox alias."""
+        timed_rule = getattr(self.acceptance, "at", None)
         slots = {
+            "choose": getattr(self.scheduler, "choose", None),
             "select_parents": getattr(self.mating, "selector", None),
             "group": self.mating.mate,
-            "accept": self.acceptance,
+            "accept": None if timed_rule else self.acceptance,
+            "accept_at": timed_rule,
             "refine": self.refiner.refine if self.refiner else None,
             "select": getattr(self.survival, "selector", None),
             "survive": self.survival.survive,
@@ -146,7 +149,7 @@ def score(genomes: Sequence[Any], problem: Problem) -> Any:
 
 def operator_alias(name: str) -> str:
     """The toolbox alias of the operator that the history calls `name`."""
-    return "propose_" + re.sub(r"\W", "_", name)
+    return "propose_" + re.sub(r"[.#]", "_", name)
 
 
 def _resolve_step(step: Step, number: int, taken: Counter[str]) -> Parts:

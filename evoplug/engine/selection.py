@@ -1,6 +1,5 @@
 """The bridge to DEAP's selectors, which makes them repeatable and safe on log scores."""
 
-import copy
 import inspect
 import math
 import random
@@ -47,7 +46,7 @@ class SeededSelector:
     """
 
     def __init__(self, selector: Selector, rng: np.random.Generator) -> None:
-        self._rng = rng
+        selector = _for_one_objective(selector)
         self._function = _innermost(selector)
         proportional = inspect.unwrap(self._function) in _PROPORTIONAL
         self._fitness_values = _ranks if proportional else _finite
@@ -55,9 +54,7 @@ class SeededSelector:
             self._call: Selector = partial(selector, rng=rng)
         elif self._function in _DETERMINISTIC:
             self._call = selector
-        elif isinstance(self._function, tools.selNSGA3WithMemory):
-            self._call = _with_borrowed_generators(copy.deepcopy(selector), rng)
-        elif getattr(self._function, "__module__", "").startswith("deap.tools."):
+        elif getattr(self._function, "__globals__", {}).get("__package__") == "deap.tools":
             self._call = _with_private_generators(selector, rng)
         else:
             self._call = _with_borrowed_generators(selector, rng)
@@ -87,6 +84,18 @@ class SeededSelector:
             # It works in fours, and reads the crowding distances that NSGA-II leaves behind.
             return self._call(4 * tools.selNSGA2(entrants, len(entrants)), k)
         return self._call(entrants, k)
+
+
+def _for_one_objective(selector: Selector) -> Selector:
+    """DEAP's faster non-dominated sort needs two objectives, so ask for its other one."""
+    function = _innermost(selector)
+    if isinstance(function, tools.selNSGA3WithMemory):
+        # A new one, or one run would inherit the memory of the last.
+        fresh: Selector = tools.selNSGA3WithMemory(function.ref_points, nd="standard")
+        return fresh
+    if function in (tools.selNSGA2, tools.selNSGA3):
+        return partial(selector, nd="standard")
+    return selector
 
 
 def _ranks(scores: list[float]) -> list[float]:

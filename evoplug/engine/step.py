@@ -44,7 +44,7 @@ class BoundStep:
         self, parts: Parts, toolbox: base.Toolbox, problem: Problem, rng: np.random.Generator
     ) -> None:
         def registered(alias: str) -> Any:
-            return getattr(toolbox, alias + parts.suffix, None)
+            return _bare(getattr(toolbox, alias + parts.suffix, None))
 
         def selector(alias: str) -> Callable[..., list[int]]:
             function = registered(alias)
@@ -55,11 +55,12 @@ class BoundStep:
         self.arities = [operator.arity for operator in parts.operators.values()]
         self.proposers = [_bare(getattr(toolbox, operator_alias(name))) for name in self.names]
         self.select_parents, self.select = selector("select_parents"), selector("select")
-        self.group, self.survive = _bare(registered("group")), _bare(registered("survive"))
-        self.accept, self.refine = _bare(registered("accept")), _bare(registered("refine"))
-        self.rates = _bare(registered("rates"))
-        self.update_rates = _bare(registered("update_rates"))
-        self.choose = getattr(getattr(self.rates, "__self__", None), "choose", None)
+        self.group, self.survive = registered("group"), registered("survive")
+        self.accept, self.refine = registered("accept"), registered("refine")
+        self.rates = registered("rates")
+        self.update_rates = registered("update_rates")
+        self.choose = registered("choose")
+        self.accept_at = registered("accept_at") or getattr(self.accept, "at", None)
         # A refiner reports the problem's scores, which a replaced scoring function overrules.
         self.rescores = _bare(toolbox.score) is not score
 
@@ -117,7 +118,8 @@ class BoundStep:
         proposers, problem, rng = self.proposers, self.problem, self.rng
         keeps_siblings = self.parts.mating.keeps_siblings
         genome_at = [individual.genome for individual in population].__getitem__
-        proposals, genomes = [], []
+        proposals: list[Proposal | None] = []
+        genomes: list[Any] = []
         for operator, group in zip(plan, groups, strict=False):
             proposal = proposers[operator](tuple(map(genome_at, group)), problem, rng)
             proposals.append(proposal)
@@ -149,7 +151,7 @@ class BoundStep:
         generation: int,
     ) -> tuple[Litter, list[Outcome]]:
         """The offspring: children where a proposal is accepted, and otherwise their parents."""
-        accept = self.accept.at(generation) if hasattr(self.accept, "at") else self.accept
+        accept = self.accept_at(generation) if self.accept_at else self.accept
         keeps_siblings, rng = self.parts.mating.keeps_siblings, self.rng
         offspring: list[Individual] = []
         places: list[int] = []

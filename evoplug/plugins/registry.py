@@ -35,8 +35,9 @@ class Registry:
         self._lock = threading.RLock()
 
     def register(self, plugin: object, name: str) -> None:
-        """Add a module or object with `hookimpl` functions that is not installed as a package."""
-        self._offers += _read_offers(plugin, name)
+        """Add a module or object with `hookimpl` functions, replacing any plugin of that name."""
+        offers = _read_offers(plugin, name)
+        self._offers = [offer for offer in self._offers if offer.plugin != name] + offers
 
     def unregister(self, name: str) -> None:
         """Withdraw everything that the plugin called `name` offers."""

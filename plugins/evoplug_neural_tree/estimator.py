@@ -131,7 +131,7 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if len(names) != len(unnamed):
             raise ValueError(f"Give {len(unnamed)} input names, one a column, not {len(names)}.")
         scaling, lines = self.x_scaling_, []
-        for column in np.unique(self.tree_.labels[self.tree_.labels >= 0]):
+        for column in sorted({label for label in self.tree_.labels.tolist() if label >= 0}):
             name, unit = names[column], scaling.unit[column]
             shifted = f" + ({name} {_signed(-scaling.centre[column])}) / {unit:.6g}" if unit else ""
             lines.append(f"[{name}] = 0.5{shifted}")

@@ -108,5 +108,5 @@ class NeuralTree:
 def read_only(values: ArrayLike, dtype: type) -> NDArray[Any]:
     """`values` in the one form that kernels are compiled for."""
     array: NDArray[Any] = np.ascontiguousarray(values, dtype)
-    array.setflags(False)
+    array.setflags(write=False)
     return array

@@ -28,7 +28,8 @@ class Metropolis:
 
     def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
         log_odds = delta / self.temperature + (log_ratio if self.hastings else 0.0)
-        return log_odds >= 0 or rng.random() < math.exp(log_odds)
+        draw = rng.random()  # Always, so that rounding at a tie cannot shift all later draws.
+        return log_odds >= 0 or draw < math.exp(log_odds)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,92 @@
+"""Compile caches and Ctrl-C, each seen from a new process."""
+
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+import evoplug
+import evoplug_neural_tree
+
+FIT_ALL = """
+    from numba.core import event
+    with event.install_recorder("numba:compile") as compiles:
+        from evoplug import datasets
+        from evoplug_neural_tree import NeuralTreeRegressor
+        on_import = len(compiles.buffer)
+        X, y, *_ = datasets.sunspot_task()
+        for method in ("emcmc", "mcmc", "ea"):
+            model = NeuralTreeRegressor(method, max_evaluations=9000, max_depth=3, random_state=0)
+            assert model.fit(X, y).score(X, y) > 0
+    print(on_import, len(compiles.buffer))
+"""
+
+
+def test_import_compiles_nothing_and_a_second_run_reuses_the_first(python, tmp_path):
+    cache = str(tmp_path / "cache")
+    first, second = (python(FIT_ALL, NUMBA_CACHE_DIR=cache).stdout.split() for _ in range(2))
+    assert first[0] == "0"
+    assert int(first[1]) > 0
+    assert second == ["0", "0"]
+
+
+def test_fitting_works_where_no_cache_can_be_written(python, tmp_path):
+    """Files stand where the cache folders would go, which stops even the root user."""
+    for package in (evoplug, evoplug_neural_tree):
+        folder = tmp_path / package.__name__
+        shutil.copytree(package.__path__[0], folder, ignore=shutil.ignore_patterns("__pycache__"))
+        (folder / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
+    done = python(FIT_ALL + "    import evoplug; print(evoplug.__file__)", **nowhere)
+    _, compiled, location = done.stdout.split(maxsplit=2)
+    assert int(compiled) > 0
+    assert tmp_path.resolve() in Path(location.strip()).resolve().parents
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_change_in_a_helper_reaches_a_cached_kernel(python, tmp_path):
+    (tmp_path / "outer.py").write_text(
+        "from evoplug.jit import kernel\nfrom inner import value\n"
+        "@kernel\ndef answer():\n    return value()\n"
+    )
+    for value in ("1", "22"):
+        (tmp_path / "inner.py").write_text(
+            f"from evoplug.jit import helper\n@helper\ndef value():\n    return {value}\n"
+        )
+        assert python("import outer; print(outer.answer())").stdout.strip() == value
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+def test_ctrl_c_stops_a_long_sweep_within_two_seconds(python):
+    """Sweeping one of these trees in a single compiled call would take several seconds."""
+    done = python("""
+        import os, signal, threading, time
+        import numpy as np
+        import evoplug as ep
+        from evoplug_neural_tree import TreePrior, TreeProblem, mcmc
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        rng, space, sent = np.random.default_rng(0), TreePrior(3, 2, 11, 11, mean_depth=11), []
+        X, y = rng.random((50_000, 3)), rng.random(50_000)
+        ep.run(TreeProblem(X[:9], y[:9], space), mcmc(), seed=0, generations=9)
+
+        def interrupt():
+            sent.append(time.process_time())
+            os.kill(os.getpid(), signal.SIGINT)
+
+        def arm(state):
+            if state.generation == 0:
+                threading.Timer(0.3, interrupt).start()
+
+        problem = TreeProblem(X, y, space)
+        result = ep.run(problem, mcmc(), seed=2, generations=50, hooks=[arm])
+        waited = time.process_time() - sent[0]
+        assert problem.score([result.best.genome]) == [result.best.score]
+        print(result.stopped_by, len(result.best.genome), waited)
+    """)
+    stopped_by, nodes, waited = done.stdout.split()
+    assert stopped_by == "interrupt"
+    assert int(nodes) > 4000
+    assert float(waited) < 2

@@ -1,0 +1,74 @@
+"""The examples, the manual's code and the benchmarks' baseline."""
+
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import deap_emcmc
+from evoplug import datasets
+from evoplug_neural_tree import PI, SIGMA, NeuralTree, TreePrior, TreeProblem
+
+ROOT = Path(__file__).parents[1]
+PAGES = [
+    page
+    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+    if "```python" in page.read_text("utf-8")
+]
+
+
+@pytest.fixture
+def script(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(path, *arguments):
+        monkeypatch.setattr(sys, "argv", [path, *arguments])
+        runpy.run_path(str(ROOT / path), run_name="__main__")
+        return capsys.readouterr()
+
+    return run
+
+
+def test_the_laser_example_at_its_full_budget(script, tmp_path):
+    out, err = script("examples/laser.py")
+    scores = dict(re.findall(r"^(neural tree|linear) +\S+ +(\S+)$", out, re.MULTILINE))
+    assert float(scores["neural tree"]) < 0.1
+    assert float(scores["linear"]) == pytest.approx(0.398, abs=0.001)
+    assert "sigmoid(sum)" in out
+    assert "100%" in err
+    assert (tmp_path / "laser.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_papers_experiments_in_brief(script, tmp_path):
+    out, _ = script("examples/paper_experiments.py", "--seeds=1", "--evaluations=500", "--jobs=1")
+    assert out.count("| eMCMC | 50 |") == 2
+    assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_code_runs(page, python):
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+    assert python("\n".join(blocks)).stdout
+
+
+def as_tree(node):
+    children = [as_tree(child) if child.children else child.label for child in node.children]
+    pairs = zip(node.weights[1:], children, strict=True)
+    return NeuralTree.build(SIGMA if node.label == "sigma" else PI, node.weights[0], *pairs)
+
+
+@pytest.mark.parametrize("cached", [False, True])
+def test_the_baseline_keeps_the_score_that_evoplug_gives(cached):
+    X, y, *_ = datasets.laser_task(scaled=True)
+    problem = TreeProblem(X, y, TreePrior(3))
+    deap_emcmc.random.seed(0)
+    np.random.seed(0)
+    individual = min((deap_emcmc.sample() for _ in range(9)), key=lambda i: i.root.depth())
+    individual.fitness.values = (before,) = deap_emcmc.evaluate(individual, X.T, y)
+    spent = deap_emcmc.sweep(individual, X.T, y, cached)
+    tree = as_tree(individual.root)
+    assert spent == len(tree) - 1
+    assert before < individual.fitness.values[0] == pytest.approx(problem.score([tree])[0])
