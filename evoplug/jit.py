@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-__all__ = ["helper", "kernel", "normal", "sigmoid", "summing", "uniform"]
+__all__ = ["exp", "helper", "kernel", "normal", "sigmoid", "summing", "uniform"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -82,6 +82,13 @@ def _exp_fraction(x: float) -> tuple[float, float]:
     even = (30 / _LOG2 * square + 3360 / _LOG2**3) * square + 30240 / _LOG2**5
     odd = (square + 420 / _LOG2**2) * square + 15120 / _LOG2**4
     return (even + f * odd) * _low_bits_as_exponent(rounded), even - f * odd
+
+
+@helper
+def exp(x: float) -> float:
+    """exp(x) to a relative error under 2e-13, saturating near x = +-690. NaN gives NaN."""
+    numerator, denominator = _exp_fraction(x)
+    return numerator / denominator
 
 
 @helper

@@ -1,17 +1,16 @@
 """The scikit-learn estimator."""
 
-import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 import evoplug as ep
 from evoplug.errors import require_choice, require_count, require_positive
+from evoplug.estimators import RandomState, seed_from, warn_interrupted
 from evoplug_neural_tree import recipes
 from evoplug_neural_tree.priors import TreePrior
 from evoplug_neural_tree.problem import TreeProblem
@@ -63,7 +62,7 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         *,
         max_evaluations: float | None = None,
         max_time: float | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        random_state: RandomState = None,
         population_size: int = 50,
         max_branches: int = 3,
         min_depth: int = 3,
@@ -98,7 +97,7 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         result = ep.run(
             problem,
             algorithm,
-            seed=self._seed(),
+            seed=seed_from(self.random_state),
             evaluations=self.max_evaluations or PAPER_BUDGET,
             seconds=self.max_time,
             progress=bool(self.progress),
@@ -113,8 +112,7 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_evaluations_, self.seed_ = result.state.evaluations, result.state.seed
         self.logbook_ = result.logbook
         if result.stopped_by == "interrupt":
-            message = f"Interrupted after {self.n_evaluations_:,} evaluations; kept the best tree."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_interrupted()
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
@@ -152,14 +150,6 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         if self.method == "ea":
             return TreeSpace(*limits)
         return TreePrior(*limits, mean_depth=self.mean_depth)
-
-    def _seed(self) -> int | None:
-        state: Any = self.random_state
-        if isinstance(state, np.random.RandomState | np.random.Generator):
-            return int.from_bytes(state.bytes(7))
-        if state is not None:
-            require_count("random_state", state, least=0)
-        return None if state is None else int(state)
 
 
 def _signed(value: float) -> str:

@@ -1,0 +1,168 @@
+"""What the two estimators share: their settings, and fitting a joint mixture."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+import evoplug as ep
+from evoplug.errors import require_choice, require_count
+from evoplug.estimators import RandomState, seed_from, warn_interrupted
+from evoplug_mixture import criteria, recipes, selection
+from evoplug_mixture.candidates import CrossValidation
+from evoplug_mixture.folds import is_series
+from evoplug_mixture.mixture import Floats, Mixture
+from evoplug_mixture.space import MAX_COLUMNS, MAX_COMPONENTS
+from evoplug_mixture.table import Table
+
+ACCEPTED: dict[str, Any] = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
+
+
+class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
+    """A normal mixture of rows in which NaN marks a missing value.
+
+    Parameters
+    ----------
+    method
+        ``"auto"`` chooses size, covariance type and smoothing by cross-validation, and averages
+        the mixtures that help. ``"evolve"`` is the strategy of Kreutz, Busse and Sendhoff (2000).
+    n_components
+        With ``"auto"``, fixes the size.
+    max_components
+        The most components that a chosen mixture may have.
+    covariance
+        ``"diag"``, ``"full"``, or ``"auto"``, which for ``"evolve"`` is the paper's diagonal.
+    validation
+        Hold out ``"blocked"`` stretches, as a series needs, or ``"shuffled"`` rows. ``"auto"``
+        takes blocks if neighbouring rows resemble each other.
+    criterion, gamma, generations, progress
+        For ``"evolve"``: ``"bic"``, ``"held_out"``, ``"smooth"`` with its weight `gamma`, or
+        ``"entropy"``; the length of the run; and whether to show its progress.
+    random_state
+        An integer or a NumPy generator. None draws a fresh seed, which is kept as `seed_`.
+
+    Attributes
+    ----------
+    mixture_, n_components_
+        The fitted `Mixture` in the data's units, and its size.
+    blocked_
+        Whether the rows were treated as a series.
+    members_
+        With ``"auto"``, the settings that were averaged.
+    logbook_
+        With ``"evolve"``, the run's history.
+    """
+
+    def __init__(
+        self,
+        method: str = "auto",
+        *,
+        n_components: int | None = None,
+        max_components: int = 200,
+        covariance: str = "auto",
+        validation: str = "auto",
+        criterion: str = "bic",
+        gamma: float = 1.0,
+        generations: int = 500,
+        progress: bool = False,
+        random_state: RandomState = None,
+    ) -> None:
+        self.method = method
+        self.n_components = n_components
+        self.max_components = max_components
+        self.covariance = covariance
+        self.validation = validation
+        self.criterion = criterion
+        self.gamma = gamma
+        self.generations = generations
+        self.progress = progress
+        self.random_state = random_state
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _fit_rows(self, X: ArrayLike, table: Table, n_targets: int) -> None:
+        """Fit the table made from `X`. Nothing changes until the fit has succeeded."""
+        self._check_settings(len(table))
+        seed = seed_from(self.random_state)
+        rng = np.random.default_rng(seed)
+        blocked = is_series(table) if self.validation == "auto" else self.validation == "blocked"
+        members = logbook = None
+        if self.method == "auto":
+            mixture, members = self._select(CrossValidation(table, n_targets, blocked, rng))
+        else:
+            result = self._evolve(table, blocked, rng, seed)
+            mixture, logbook = result.best.genome, result.logbook
+        self.mixture_ = table.in_users_units(mixture)
+        validate_data(self, X, skip_check_array=True)
+        self.n_components_, self.seed_, self.blocked_ = len(mixture), seed, blocked
+        self.members_, self.logbook_ = members, logbook
+
+    def _check_settings(self, n_rows: int) -> None:
+        require_choice("method", self.method, ("auto", "evolve"))
+        require_choice("covariance", self.covariance, ("auto", *MAX_COLUMNS))
+        require_choice("validation", self.validation, ("auto", "blocked", "shuffled"))
+        require_count("max_components", self.max_components, most=MAX_COMPONENTS)
+        if self.method == "auto" and self.criterion != "bic":
+            raise ValueError(
+                f"criterion={self.criterion!r} is for method='evolve'; 'auto' always "
+                f"cross-validates. Change the method, or leave the criterion out."
+            )
+        if self.n_components is not None:
+            require_count("n_components", self.n_components, most=MAX_COMPONENTS)
+            if self.method == "evolve":
+                raise ValueError(
+                    "method='evolve' chooses the size itself. Bound it with max_components, or "
+                    "use n_components with method='auto'."
+                )
+            if self.n_components > n_rows:
+                raise ValueError(
+                    f"n_components={self.n_components} is more than the {n_rows} distinct rows. "
+                    f"Lower it, or give more rows."
+                )
+
+    def _select(self, validation: CrossValidation) -> tuple[Mixture, list[selection.Member]]:
+        covariances = [self.covariance]
+        if self.covariance == "auto":
+            columns = len(validation.table.scale)
+            covariances = ["diag", "full"] if 1 < columns <= MAX_COLUMNS["full"] else ["diag"]
+        if self.n_components is None:
+            return selection.select(validation, covariances, self.max_components)
+        return selection.select_at_size(validation, covariances, self.n_components)
+
+    def _evolve(
+        self, table: Table, blocked: bool, rng: np.random.Generator, seed: int
+    ) -> ep.Result:
+        problem = criteria.problem_for(
+            table,
+            self.criterion,
+            self.gamma,
+            blocked,
+            rng,
+            covariance="full" if self.covariance == "full" else "diag",
+            max_components=self.max_components,
+        )
+
+        result = ep.run(
+            problem,
+            recipes.mixture_ea(),
+            seed=seed,
+            generations=self.generations,
+            progress=bool(self.progress),
+        )
+        if result.stopped_by == "interrupt":
+            warn_interrupted()
+        return result
+
+    def _checked(self, X: ArrayLike) -> Floats:
+        check_is_fitted(self)
+        return np.asarray(validate_data(self, X, reset=False, **ACCEPTED), np.float64)
+
+    def _column_names(self) -> list[str]:
+        check_is_fitted(self)
+        unnamed = [f"x{column}" for column in range(self.n_features_in_)]
+        return list(getattr(self, "feature_names_in_", unnamed))

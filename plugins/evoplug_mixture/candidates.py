@@ -1,0 +1,115 @@
+"""Mixtures of every size, type and smoothing, each scored on rows that it was not fitted to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+import evoplug as ep
+from evoplug_mixture import recipes, smoothing
+from evoplug_mixture.folds import assign_folds
+from evoplug_mixture.mixture import Floats, Mixture
+from evoplug_mixture.objectives import Likelihood
+from evoplug_mixture.problem import MixtureProblem
+from evoplug_mixture.rows import Rows
+from evoplug_mixture.smoothing import Smoothing
+from evoplug_mixture.table import Table
+
+SELECTION_ROWS = 20_000
+EM_STEPS = 8
+_SERIES_STRETCHES = 30
+
+
+@dataclass(eq=False)
+class Candidate:
+    """One setting: its mixture for each fold before smoothing, and their held-out log densities.
+
+    `of_inputs` leaves out the targets, and is 0 if there are none.
+    """
+
+    mixtures: list[Mixture]
+    smoothing: Smoothing
+    of_rows: Floats
+    of_inputs: Floats
+
+    @property
+    def scores(self) -> Floats:
+        return self.of_rows - self.of_inputs
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(mixture.n_parameters for mixture in self.mixtures)
+
+
+class CrossValidation:
+    """Up to `SELECTION_ROWS` of a table in folds. Its last `n_targets` columns are predicted."""
+
+    def __init__(
+        self, table: Table, n_targets: int, blocked: bool, rng: np.random.Generator
+    ) -> None:
+        self.table, self.n_targets, self.rng = table, n_targets, rng
+        folds = assign_folds(table, blocked, rng)
+        used = np.sort(rng.permutation(len(table))[:SELECTION_ROWS])
+        used = used[np.argsort(folds[used], kind="stable")]
+        self.rows, self.folds = Rows(table.values[used], table.weights[used]), folds[used]
+        self.held_out = [self.rows.take(self.folds == fold) for fold in np.unique(self.folds)]
+        is_input = np.arange(len(table.scale)) < len(table.scale) - n_targets
+        self.held_out_inputs = [Rows(np.where(is_input, r.values, np.nan)) for r in self.held_out]
+        # Neighbours in a series err together, so a standard error counts stretches and not rows.
+        ranks = table.positions[used].argsort().argsort()
+        self._units = ranks * _SERIES_STRETCHES // len(used) if blocked else np.arange(len(used))
+        self._shares = self.rows.weights / self.rows.weights.sum()
+
+    def mean(self, scores: Floats) -> float:
+        return float(np.einsum("i,i", self._shares, scores))
+
+    def standard_error(self, scores: Floats) -> float:
+        deviations = np.bincount(self._units, self._shares * (scores - self.mean(scores)))
+        return float(np.linalg.norm(deviations))
+
+    def candidates(
+        self, covariance: str, most: int, least: int, every_size: bool = True
+    ) -> Iterator[Candidate]:
+        """Candidates from under `most` components down to `least`, or only the last of them."""
+        paths = [self._descend(fold, covariance, most, least) for fold in np.unique(self.folds)]
+        sizes = list(map(len, max(paths, key=len))) if every_size else [least]
+        for size in sizes:
+            mixtures = [min(path, key=lambda m: abs(len(m) - size)) for path in paths]
+            for choice in smoothing.CHOICES:
+                if choice.pooling and size == 1:
+                    continue
+                smoothed = [choice(mixture, self.n_targets) for mixture in mixtures]
+                of_rows = _log_densities(self.held_out, smoothed)
+                of_inputs = np.zeros(1)
+                if self.n_targets:
+                    of_inputs = _log_densities(self.held_out_inputs, smoothed)
+                yield Candidate(mixtures, choice, of_rows, of_inputs)
+
+    def _descend(self, fold: int, covariance: str, most: int, least: int) -> list[Mixture]:
+        problem = self.problem(
+            self.rows.take(self.folds != fold),
+            covariance=covariance,
+            max_components=most,
+            first_sizes=(most, most),
+            spread_out=True,
+        )
+        seed = int(self.rng.integers(2**63))
+        states = ep.iterate(problem, recipes.descent(EM_STEPS, least), seed=seed)
+        next(states)  # The first state has had no EM.
+        path = [next(states).population[0].genome]
+        while len(path[-1]) > least:
+            path.append(next(states).population[0].genome)
+        return path
+
+    def problem(self, rows: Rows, **space: object) -> MixtureProblem:
+        """The problem of fitting some of the table's rows."""
+        values = rows.values
+        if (unseen := np.isnan(values).all(axis=0)).any():
+            values = np.where(unseen, 0.0, values)  # A sparse column's only values were held out.
+        return MixtureProblem(
+            values, Likelihood(), sample_weight=rows.weights, floor=self.table.floor, **space
+        )
+
+
+def _log_densities(folds: list[Rows], mixtures: list[Mixture]) -> Floats:
+    return np.concatenate(list(map(Rows.log_density, folds, mixtures)))

@@ -1,0 +1,131 @@
+"""The density of some columns given the others."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from evoplug.jit import kernel
+from evoplug_mixture import kernels
+from evoplug_mixture.mixture import Bools, Floats, Ints, Mixture, scatter
+from evoplug_mixture.rows import Rows
+
+_CELLS_PER_BATCH = 2**18
+
+
+@dataclass(frozen=True)
+class Conditionals:
+    """For each of n rows, a mixture of m components over t targets, with shared covariances."""
+
+    log_weights: Floats  # (n, m)
+    means: Floats  # (n, m, t)
+    covariances: Floats  # (m, t, t)
+
+    def mean(self) -> Floats:
+        return np.asarray(np.einsum("nm,nmt->nt", np.exp(self.log_weights), self.means))
+
+    def variance(self) -> Floats:
+        spreads = self.covariances.diagonal(0, 1, 2) + (self.means - self.mean()[:, None]) ** 2
+        return np.asarray(np.einsum("nm,nmt->nt", np.exp(self.log_weights), spreads))
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Each target's own quantiles, as (n, t, levels)."""
+        n, _, t = self.means.shape
+        found = np.empty((n, t, len(levels)))
+        deviations = np.sqrt(self.covariances.diagonal(0, 1, 2))
+        means = np.ascontiguousarray(self.means)
+        _solve_quantiles(np.exp(self.log_weights), means, deviations, special.ndtri(levels), found)
+        return found
+
+    def log_density(self, targets: Floats) -> Floats:
+        """Of the observed targets, which must be the same ones in every row."""
+        seen = ~np.isnan(targets[0])
+        factors = np.linalg.cholesky(self.covariances[:, seen][:, :, seen])
+        misses = (targets[:, None] - self.means)[:, :, seen]
+        whitened = np.einsum("mab,nmb->nma", np.linalg.inv(factors), misses)
+        heights = np.log(factors.diagonal(0, 1, 2) * math.sqrt(2 * math.pi)).sum(axis=1)
+        terms = self.log_weights - heights - (whitened**2).sum(axis=2) / 2
+        peaks = terms.max(axis=1)
+        return np.asarray(peaks + np.log(np.exp(terms - peaks[:, None]).sum(axis=1)))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """`count` joint draws of the targets for each row, as (n, count, t)."""
+        n, _, t = self.means.shape
+        # Stacking the rows' cumulative weights end to end lets one search serve them all.
+        edges = np.exp(self.log_weights).cumsum(axis=1)
+        edges = edges / edges[:, -1:] + np.arange(n)[:, None]
+        places = rng.uniform(1e-9, 1 - 1e-9, (n, count)) + np.arange(n)[:, None]
+        cells = edges.ravel().searchsorted(places.ravel())
+        noise = scatter(self.covariances, cells % edges.shape[1], rng)
+        return (self.means.reshape(-1, t)[cells] + noise).reshape(n, count, t)
+
+
+def in_batches(mixture: Mixture, rows: Rows, targets: Bools) -> Iterator[tuple[Ints, Conditionals]]:
+    """Positions of rows, and their conditionals. A target's own value in a row is not looked at."""
+    m, d = mixture.means.shape
+    for batch in rows.groups(max(1, _CELLS_PER_BATCH // (m * int(targets.sum())))):
+        given = np.where(targets, np.nan, rows.values[batch])
+        seen = ~np.isnan(given[0])
+        means = np.broadcast_to(mixture.means[:, targets], (len(batch), m, targets.sum()))
+        if mixture.is_diagonal:
+            covariances = mixture.covariances[:, targets, None] * np.eye(targets.sum())
+        else:
+            swept = np.empty((m, d, d))
+            kernels.regress(mixture.covariances, given[:1], swept)
+            slopes, covariances = swept[:, targets][:, :, seen], swept[:, targets][:, :, targets]
+            centre = mixture.weights @ mixture.means[:, seen]
+            intercepts = means[0] - np.einsum("mto,mo->mt", slopes, mixture.means[:, seen] - centre)
+            means = intercepts + np.tensordot(given[:, seen] - centre, slopes, (1, 2))
+        yield batch, Conditionals(Rows(given).log_responsibilities(mixture), means, covariances)
+
+
+def given_row(mixture: Mixture, row: ArrayLike) -> Mixture:
+    rows = Rows(np.reshape(row, (1, -1)))
+    unknown = np.isnan(rows.values[0])
+    if len(unknown) != mixture.n_dimensions or not unknown.any():
+        raise ValueError(
+            f"Give {mixture.n_dimensions} values, with NaN for one or more unknown, not {row}."
+        )
+    ((_, found),) = in_batches(mixture, rows, unknown)
+    spreads = found.covariances.diagonal(0, 1, 2) if mixture.is_diagonal else found.covariances
+    return Mixture(np.exp(found.log_weights[0]), found.means[0], spreads)
+
+
+@kernel
+def _solve_quantiles(
+    weights: Floats, means: Floats, deviations: Floats, scores: Floats, found: Floats
+) -> None:
+    """Newton's method, kept between the components' own quantiles by bisection."""
+    for row, target, level in np.ndindex(found.shape):
+        # Working in the nearer tail keeps extreme levels precise.
+        side = -1.0 if scores[level] > 0 else 1.0
+        score = side * scores[level]
+        tail = 0.5 * math.erfc(-score / math.sqrt(2))
+        least = 1e-12 * tail
+        low, high, x, width = math.inf, -math.inf, 0.0, math.inf
+        for i in range(weights.shape[1]):
+            if weights[row, i] > least:
+                own = side * means[row, i, target] + score * deviations[i, target]
+                low, high, x = min(low, own), max(high, own), x + weights[row, i] * own
+                width = min(width, deviations[i, target])
+        x = min(max(x, low), high)
+        for _ in range(200):
+            excess, slope = -tail, 0.0
+            for i in range(weights.shape[1]):
+                if weights[row, i] > least:
+                    z = (x - side * means[row, i, target]) / deviations[i, target]
+                    excess += weights[row, i] * 0.5 * math.erfc(-z / math.sqrt(2))
+                    slope += weights[row, i] * math.exp(-z * z / 2) / deviations[i, target]
+            low, high = (low, x) if excess > 0 else (x, high)
+            step = excess * math.sqrt(2 * math.pi) / slope
+            if abs(step) < 1e-5 * width:  # Newton squares the error, so this leaves about 1e-10.
+                x -= step
+                break
+            following = x - step if low < x - step < high else low / 2 + high / 2
+            if following == x:
+                break
+            x = following
+        found[row, target, level] = side * x

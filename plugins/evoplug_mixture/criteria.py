@@ -1,0 +1,41 @@
+"""The named criteria under which the paper's method can evolve a mixture of a table."""
+
+import numpy as np
+
+from evoplug.errors import require_choice
+from evoplug_mixture import objectives
+from evoplug_mixture.folds import assign_folds
+from evoplug_mixture.problem import MixtureProblem
+from evoplug_mixture.table import Table
+
+CRITERIA = ("bic", "held_out", "smooth", "entropy")
+_PAPER_FLOOR = 1e-4
+
+
+def problem_for(
+    table: Table,
+    criterion: str,
+    gamma: float,
+    blocked: bool,
+    rng: np.random.Generator,
+    **space: object,
+) -> MixtureProblem:
+    """With ``"held_out"``, a fifth of the rows score mixtures and the rest fit them."""
+    require_choice("criterion", criterion, CRITERIA)
+    fitted = np.ones(len(table), bool)
+    objective: objectives.Objective = objectives.Bic()
+    if criterion == "held_out":
+        folds = assign_folds(table, blocked, rng)
+        fitted = folds < folds.max()
+        objective = objectives.HeldOut(table.values[~fitted], table.weights[~fitted])
+    elif criterion == "smooth":
+        objective = objectives.Smooth(gamma)
+    elif criterion == "entropy":
+        objective = objectives.EntropyCriterion()
+    return MixtureProblem(
+        table.values[fitted],
+        objective,
+        sample_weight=table.weights[fitted],
+        floor=np.maximum(table.floor, _PAPER_FLOOR),
+        **space,
+    )

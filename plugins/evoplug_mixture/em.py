@@ -1,0 +1,97 @@
+"""Expectation maximisation."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoplug_mixture.mixture import Floats, Mixture
+from evoplug_mixture.rows import Rows
+
+LEAST_FLOOR = 1e-10  # Of a column's variance. Any less, and rounding could exceed it.
+_EMPTY = 1e-12  # The share of the rows under which a component is dropped.
+
+
+def em_step(
+    mixture: Mixture,
+    X: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    floor: ArrayLike | None = None,
+) -> Mixture:
+    """One step of EM. NaN in `X` is missing at random, and an emptied component is dropped.
+
+    `floor` is the least variance, for all columns or for each; by default 1e-10 of the column's.
+    With full covariances it holds in every direction.
+    """
+    return Trainer(Rows(X, sample_weight), floor).step(mixture)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """Rows to fit, with what EM needs to know about their columns."""
+
+    rows: Rows
+    least_variance: ArrayLike | None = None
+
+    @cached_property
+    def moments(self) -> tuple[Floats, Floats]:
+        """Each column's mean and variance."""
+        return column_moments(self.rows.values, self.rows.weights)
+
+    @cached_property
+    def floor(self) -> Floats:
+        means, variances = self.moments
+        least = LEAST_FLOOR * np.maximum(variances, 1e-14 * means**2)
+        least[least == 0] = LEAST_FLOOR
+        given = np.asarray(0.0 if self.least_variance is None else self.least_variance, np.float64)
+        if given.shape not in ((), least.shape) or not (0 <= given.min() <= given.max() < np.inf):
+            raise ValueError(
+                f"floor must be a variance, or one for each of the {len(least)} columns, "
+                f"but is {self.least_variance!r}."
+            )
+        return np.maximum(given, least)
+
+    def estimate(self, mixture: Mixture) -> tuple[Floats, Floats, Floats]:
+        """Each component's count, mean and covariance under `mixture`'s responsibilities."""
+        counts, sums, squares, centre = self.rows.statistics(mixture, self.moments[0])
+        offsets = sums / counts[:, None]
+        covariances = squares / counts[:, None, None]
+        if mixture.is_diagonal:
+            return counts, centre + offsets, covariances[:, :, 0] - offsets**2
+        return counts, centre + offsets, covariances - offsets[:, :, None] * offsets[:, None, :]
+
+    def step(self, mixture: Mixture) -> Mixture:
+        counts, means, covariances = self.estimate(mixture)
+        kept = counts > _EMPTY * counts.sum()
+        return Mixture(counts[kept], means[kept], floored(covariances[kept], self.floor))
+
+
+def floored(covariances: Floats, floor: Floats) -> Floats:
+    """The likeliest covariances that are at least ``diag(floor)`` in every direction."""
+    if covariances.ndim == 2:
+        return np.maximum(covariances, floor)
+    units = np.sqrt(np.outer(floor, floor))
+    try:
+        np.linalg.cholesky(covariances / units - np.eye(len(floor)))  # Far cheaper than eigh.
+    except np.linalg.LinAlgError:
+        values, vectors = np.linalg.eigh(covariances / units)
+        lift = (vectors * np.maximum(1 - values, 0)[:, None, :]) @ vectors.transpose(0, 2, 1)
+        return covariances + units * (lift + lift.transpose(0, 2, 1)) / 2
+    return covariances
+
+
+def column_moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """Weighted means and variances of the values that are not missing."""
+    means, variances = np.empty((2, values.shape[1]))
+    for position, column in enumerate(values.T):
+        missing = np.isnan(column)
+        present, mass = (
+            (column[~missing], weights[~missing]) if missing.any() else (column, weights)
+        )
+        if not (total := mass.sum()):
+            raise ValueError(f"Column {position} has no observed value. Drop that column.")
+        means[position] = np.einsum("i,i", mass, present) / total
+        offsets = present - means[position]
+        variances[position] = np.einsum("i,i,i", mass, offsets, offsets) / total
+    return means, variances

@@ -1,0 +1,40 @@
+"""Density estimation with mixtures, as a problem for the engine."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from evoplug_mixture.em import Trainer
+from evoplug_mixture.mixture import Mixture
+from evoplug_mixture.objectives import Bic, Objective
+from evoplug_mixture.rows import Rows
+from evoplug_mixture.space import MixtureSpace
+
+
+class MixtureProblem:
+    """Scores mixtures on the rows `X` by an objective, by default `Bic`.
+
+    `floor` is the least variance, for all columns or for each; by default 1e-4 of the column's.
+    The other keywords go to `MixtureSpace`. The data is used as it is given, so standardise it
+    for an objective that has units, as `Smooth` does.
+    """
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        objective: Objective | None = None,
+        *,
+        sample_weight: ArrayLike | None = None,
+        floor: ArrayLike | None = None,
+        **space: Any,
+    ) -> None:
+        rows = Rows(X, sample_weight)
+        self.trainer = Trainer(rows, 1e-4 * Trainer(rows).moments[1] if floor is None else floor)
+        self.trainer.floor  # noqa: B018 (refuses a bad floor or an empty column before the run)
+        self.representation = MixtureSpace(self.trainer, **space)
+        self.objective = objective or Bic()
+
+    def score(self, genomes: Sequence[Mixture]) -> list[float]:
+        log_prior = self.representation.log_prior
+        return [self.objective(mixture, self.trainer) + log_prior(mixture) for mixture in genomes]

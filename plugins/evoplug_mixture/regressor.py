@@ -1,0 +1,114 @@
+"""The regressor."""
+
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_array, check_consistent_length
+
+from evoplug.errors import require_between, require_count
+from evoplug.estimators import RandomState, seed_from
+from evoplug_mixture.base import ACCEPTED, MixtureEstimator
+from evoplug_mixture.conditioning import Conditionals, in_batches
+from evoplug_mixture.mixture import Floats
+from evoplug_mixture.rows import Rows
+from evoplug_mixture.table import Table
+
+
+class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # type: ignore[misc]
+    """The whole conditional density of one or more targets, from a joint mixture with the inputs.
+
+    Results have an axis for the targets only if `y` had one. `mixture_` has the inputs first and
+    the targets last. See `MixtureEstimator` for settings and the other attributes.
+    """
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Inputs may be missing, and so may some targets of a row, but not all of them."""
+        inputs = check_array(X, input_name="X", estimator=self, **ACCEPTED)
+        targets = _checked_targets(y, inputs)
+        columns = targets.reshape(len(targets), -1)
+        if (unknown := np.isnan(columns).all(axis=1)).any():
+            raise ValueError(
+                f"Input y contains NaN: row {unknown.argmax()} has no target. Drop it."
+            )
+        target_names = [getattr(y, "name", None) or "y"]
+        if targets.ndim == 2:
+            target_names = list(getattr(y, "columns", [f"y{i}" for i in range(targets.shape[1])]))
+        names = [*getattr(X, "columns", range(inputs.shape[1])), *target_names]
+        table = Table.prepare([inputs, columns], sample_weight, names)
+        self._fit_rows(X, table, n_targets=columns.shape[1])
+        self.target_names_, self.target_shape_ = list(map(str, target_names)), targets.shape[1:]
+        self.constant_inputs_ = table.constant[: inputs.shape[1]]
+        return self
+
+    def predict(self, X: ArrayLike) -> Floats:
+        """The conditional mean."""
+        return self._map(X, lambda found, _: found.mean(), target_axis=1)
+
+    def predict_variance(self, X: ArrayLike) -> Floats:
+        """The conditional variance of each target."""
+        return self._map(X, lambda found, _: found.variance(), target_axis=1)
+
+    def predict_quantiles(self, X: ArrayLike, levels: ArrayLike) -> Floats:
+        """Each target's quantiles, with `levels` along the last axis unless it is one number."""
+        wanted = np.asarray(levels, np.float64)
+        if wanted.ndim > 1 or not wanted.size or not ((wanted > 0) & (wanted < 1)).all():
+            raise ValueError(f"levels must be numbers strictly between 0 and 1, but is {levels}.")
+        found = self._map(X, lambda found, _: found.quantiles(wanted.ravel()), target_axis=1)
+        return found if wanted.ndim else found[..., 0]
+
+    def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
+        """Central intervals, with their two ends along the last axis."""
+        require_between("coverage", coverage, 0, 1 - 1e-12)
+        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+
+    def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
+        """The joint log density of each row's observed targets, given its inputs."""
+        return self._map(X, Conditionals.log_density, y=_checked_targets(y, X))
+
+    def sample(self, X: ArrayLike, n: int = 1, random_state: RandomState = None) -> Floats:
+        """`n` draws for each row, along axis 1, with `random_state` or else the estimator's."""
+        require_count("n", n)
+        state = self.random_state if random_state is None else random_state
+        rng = np.random.default_rng(seed_from(state))
+        return self._map(X, lambda found, _: found.sample(n, rng), target_axis=2)
+
+    def describe(self) -> str:
+        """The joint mixture's components as a table."""
+        names = self._column_names()
+        return self.mixture_.format([*names, *self.target_names_])
+
+    def _map(
+        self,
+        X: ArrayLike,
+        summary: Callable[[Conditionals, Floats], Floats],
+        target_axis: int | None = None,
+        y: NDArray[Any] | None = None,
+    ) -> Floats:
+        """Apply `summary` to batches of conditionals and their targets, and restore the order."""
+        inputs = self._checked(X)
+        n_inputs, n_targets = inputs.shape[1], len(self.target_names_)
+        table = np.full((len(inputs), n_inputs + n_targets), np.nan)
+        table[:, :n_inputs] = np.where(self.constant_inputs_, np.nan, inputs)
+        if y is not None:
+            if y.size != len(y) * n_targets:
+                raise ValueError(f"y must have {n_targets} column(s), but has shape {y.shape}.")
+            table[:, n_inputs:] = y.reshape(len(y), n_targets)
+        is_target = np.arange(table.shape[1]) >= n_inputs
+        result = np.empty(0)
+        for batch, found in in_batches(self.mixture_, Rows(table), is_target):
+            part = summary(found, table[batch, n_inputs:])
+            if not result.size:
+                result = np.empty((len(table), *part.shape[1:]))
+            result[batch] = part
+        return result if self.target_shape_ or target_axis is None else result.squeeze(target_axis)
+
+
+def _checked_targets(y: ArrayLike | None, X: ArrayLike) -> NDArray[Any]:
+    if y is None:
+        raise ValueError("MixtureRegressor requires y to be passed, but the target y is None.")
+    targets: NDArray[Any] = check_array(y, ensure_2d=False, input_name="y", **ACCEPTED)
+    check_consistent_length(X, targets)
+    return targets

@@ -1,0 +1,137 @@
+"""The default method: cross-validate many mixtures, and average those that help."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evoplug_mixture import moves
+from evoplug_mixture.candidates import EM_STEPS, Candidate, CrossValidation
+from evoplug_mixture.mixture import Floats, Mixture
+from evoplug_mixture.refiners import ShrunkEm
+from evoplug_mixture.rows import Rows
+from evoplug_mixture.space import MAX_COMPONENTS
+
+FIRST_SIZE = 96
+MOST_MEMBERS = 4
+ERRORS = 1.0
+_INDIFFERENCE = 4.0  # Held-out log likelihood, over all rows, that a simpler model may give up.
+_MERGE_COST = 0.5  # Log likelihood for each parameter saved, which is what fitting noise gains.
+
+
+class Member(NamedTuple):
+    """A setting that is part of the result. See `Smoothing` for `pooling` and `blur`."""
+
+    n_components: int
+    covariance: str
+    pooling: float
+    blur: float
+
+
+def select(
+    validation: CrossValidation, covariances: list[str], max_components: int
+) -> tuple[Mixture, list[Member]]:
+    """The average of the chosen settings' mixtures over all folds, with near twins merged."""
+    candidates = [
+        candidate
+        for covariance in covariances
+        for candidate in _all_sizes(validation, covariance, max_components)
+    ]
+    chosen = _ensemble(validation, candidates)
+    averages = []
+    for candidate in chosen:
+        folds = [_on_more_rows(validation, mixture) for mixture in candidate.mixtures]
+        smoothed = [candidate.smoothing(mixture, validation.n_targets) for mixture in folds]
+        averages.append(_merged_average(validation, smoothed, max_components))
+    return _merged_average(validation, averages, max_components), list(map(_describe, chosen))
+
+
+def select_at_size(
+    validation: CrossValidation, covariances: list[str], size: int
+) -> tuple[Mixture, list[Member]]:
+    """One mixture of `size` components fitted to all rows, with a validated type and smoothing."""
+    most = min(2 * size + 2, MAX_COMPONENTS)
+    candidates = [
+        candidate
+        for covariance in covariances
+        for candidate in validation.candidates(covariance, most, size, every_size=False)
+    ]
+    best = _simplest_good(validation, candidates)
+    start = moves.condense(Mixture.average(best.mixtures), size)
+    rows = Rows(validation.table.values, validation.table.weights)
+    fitted = ShrunkEm(3 * EM_STEPS).fit(start, validation.problem(rows))
+    return best.smoothing(fitted, validation.n_targets), [_describe(best)]
+
+
+def _all_sizes(validation: CrossValidation, covariance: str, limit: int) -> list[Candidate]:
+    """Descend from well above the sizes that validate best, as far as the rows can support."""
+    n, d = validation.rows.values.shape
+    rows_needed = 5 if covariance == "diag" else max(2 * (d + 1), d * d // 4)
+    limit = max(1, min(limit + 1, n // rows_needed, MAX_COMPONENTS))
+    most = min(FIRST_SIZE, limit)
+    while True:
+        candidates = list(validation.candidates(covariance, most, 1))
+        best = max(candidates, key=lambda candidate: validation.mean(candidate.scores))
+        if most == limit or best.mixtures is not candidates[0].mixtures:
+            return candidates
+        most = min(3 * most, limit)
+
+
+def _simplest_good(validation: CrossValidation, candidates: list[Candidate]) -> Candidate:
+    best = max(candidates, key=lambda candidate: validation.mean(candidate.scores))
+
+    def as_good(candidate: Candidate) -> bool:
+        losses = best.scores - candidate.scores
+        loss = validation.mean(losses)
+        return loss <= _INDIFFERENCE / len(losses) and loss <= validation.standard_error(losses)
+
+    def cost(candidate: Candidate) -> tuple[int, float]:
+        return candidate.n_parameters, -validation.mean(candidate.scores)
+
+    return min(filter(as_good, candidates), key=cost)
+
+
+def _ensemble(validation: CrossValidation, candidates: list[Candidate]) -> list[Candidate]:
+    """Add the candidate that most improves the average, while it does so by a standard error."""
+    chosen = [_simplest_good(validation, candidates)]
+    of_rows, of_inputs = chosen[0].of_rows, chosen[0].of_inputs
+    while len(chosen) < MOST_MEMBERS:
+        gains = (
+            (_log_add(of_rows, c.of_rows) - _log_add(of_inputs, c.of_inputs), c) for c in candidates
+        )
+        scores, best = max(gains, key=lambda pair: validation.mean(pair[0]))
+        gain = scores - (of_rows - of_inputs)
+        if validation.mean(gain) <= max(
+            ERRORS * validation.standard_error(gain), _INDIFFERENCE / len(gain)
+        ):
+            break
+        chosen.append(best)
+        of_rows, of_inputs = _log_add(of_rows, best.of_rows), _log_add(of_inputs, best.of_inputs)
+    return chosen
+
+
+def _log_add(first: Floats, second: Floats) -> Floats:
+    # Several times faster than np.logaddexp, which does not vectorise.
+    return np.maximum(first, second) + np.log(1 + np.exp(-np.minimum(abs(first - second), 40)))
+
+
+def _on_more_rows(validation: CrossValidation, mixture: Mixture) -> Mixture:
+    """If validation saw only some rows, carry on fitting to a fold's share of them all."""
+    table, used = validation.table, len(validation.rows)
+    if used == len(table):
+        return mixture
+    count = max(used, len(table) // len(validation.held_out))
+    share = np.sort(validation.rng.choice(len(table), count, replace=False))
+    problem = validation.problem(Rows(table.values[share], table.weights[share]))
+    return ShrunkEm(EM_STEPS).fit(mixture, problem)
+
+
+def _merged_average(validation: CrossValidation, mixtures: list[Mixture], limit: int) -> Mixture:
+    average = Mixture.average(mixtures)
+    saved = (average.n_parameters + 1) / len(average)
+    return moves.condense(average, limit, _MERGE_COST * saved / validation.rows.weights.sum())
+
+
+def _describe(candidate: Candidate) -> Member:
+    size = int(np.median([len(mixture) for mixture in candidate.mixtures]))
+    covariance = "diag" if candidate.mixtures[0].is_diagonal else "full"
+    return Member(size, covariance, candidate.smoothing.pooling, candidate.smoothing.blur)

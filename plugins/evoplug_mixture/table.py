@@ -1,0 +1,107 @@
+"""A user's rows made ready for fitting: standardised, without repeats, and with variance floors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evoplug.estimators import is_constant
+from evoplug_mixture.em import column_moments
+from evoplug_mixture.mixture import Bools, Floats, Ints, Mixture
+from evoplug_mixture.rows import checked_weights
+
+_ATOM_EXCESS = 4  # How many times its neighbours' weight makes a tied value an atom.
+_WIDEST_ATOM = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Distinct rows in sorted order, as ``(value - centre) / scale``.
+
+    `positions` says where each first stood. Repeats add up their `weights`, which are then scaled
+    to sum to the effective number of rows. So neither order, repetition nor the weights' unit
+    changes a table, and no row is ever on both sides of a split.
+    """
+
+    values: Floats
+    weights: Floats
+    positions: Ints
+    centre: Floats
+    scale: Floats
+    constant: Bools
+    floor: Floats
+
+    @classmethod
+    def prepare(
+        cls, parts: list[NDArray[Any]], sample_weight: ArrayLike | None, names: Sequence[object]
+    ) -> "Table":
+        """From float arrays that stand side by side, whose columns errors call by `names`."""
+        X = parts[0] if len(parts) == 1 else np.hstack(parts)
+        weights = checked_weights(sample_weight, len(X))
+        usable = np.flatnonzero((weights > 0) & ~np.isnan(X).all(axis=1))
+        positions, weights = _distinct_rows(X, usable, weights)
+        if len(positions) < 2:
+            raise ValueError(
+                f"A mixture needs at least 2 distinct rows with a value and a weight, but the data "
+                f"has {len(positions)} sample(s) of that kind. Give more rows."
+            )
+        values = X[positions].astype(np.float64, copy=False)
+        if (empty := np.isnan(values).all(axis=0)).any():
+            raise ValueError(f"Column {names[empty.argmax()]!r} has no observed value. Drop it.")
+        weights /= weights.max()
+        weights *= weights.sum() / (weights**2).sum()
+        centre, variances = column_moments(values, weights)
+        dtypes = [part.dtype for part in parts for _ in range(part.shape[1])]
+        lows, highs = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+        constant = np.array(list(map(is_constant, lows, highs, dtypes)))
+        # A constant column has no density, so it gets a nominal width.
+        scale = np.where(constant, 1e-6 * np.where(centre, abs(centre), 1), np.sqrt(variances))
+        if not ((scale > 1e-140) & (scale < 1e140)).all():
+            raise ValueError("A column's spread is beyond 1e-140 to 1e140. Change its unit.")
+        values -= centre
+        values /= np.where(constant, np.inf, scale)
+        floor = np.array([_least_width(column, weights) ** 2 for column in values.T])
+        return cls(values, weights, positions, centre, scale, constant, floor)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def in_users_units(self, mixture: Mixture) -> Mixture:
+        """A mixture of these rows as one of the originals, heaviest component first."""
+        heaviest_first = np.argsort(-mixture.weights, kind="stable")
+        return mixture.take(heaviest_first).rescaled(self.scale, self.centre)
+
+
+def _distinct_rows(X: NDArray[Any], usable: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    first_column = np.sort(X[usable, 0])
+    if (first_column[1:] > first_column[:-1]).all():  # Then the other columns need no sorting.
+        order = usable[np.argsort(X[usable, 0])]
+        return order, weights[order]
+    order = np.lexsort(X.T[::-1])
+    order = order[np.isin(order, usable)]
+    opens = np.arange(len(order)) == 0
+    for column in X.T:
+        ranked = column[order]
+        opens[1:] |= (ranked[1:] != ranked[:-1]) & ~(np.isnan(ranked[1:]) & np.isnan(ranked[:-1]))
+    return order[opens], np.add.reduceat(weights[order], np.flatnonzero(opens))
+
+
+def _least_width(column: Floats, weights: Floats) -> float:
+    """The least standard deviation at which a standardised column's ties attract no spike.
+
+    That is half the typical step between its values, at which a comb of components is flat. A
+    value with far more weight than its neighbours is spread over its share of the weight too.
+    """
+    observed = ~np.isnan(column)
+    levels, level_of = np.unique(column[observed], return_inverse=True)
+    if len(levels) == 1:
+        return 1.0
+    mass = np.bincount(level_of, weights[observed]) / weights[observed].sum()
+    gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+    steps = np.minimum(gaps[1:], gaps[:-1])
+    step = np.quantile(steps, 0.5, weights=mass, method="inverted_cdf")
+    beside = np.maximum(np.append(mass[1:], 0), np.append(0, mass[:-1]))
+    atom = (mass - _ATOM_EXCESS * beside).max()
+    return float(max(step / 2, min(atom, _WIDEST_ATOM)))
