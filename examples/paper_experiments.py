@@ -1,6 +1,6 @@
 """Draw the counterparts of figures 7 to 10 of Zhang and Cho (2001), for the laser and sunspots.
 
-Prints the figures that docs/paper.md quotes. The full set is 300 runs of a million evaluations.
+Prints the figures that docs/zhang-cho.md quotes. The full set is 300 runs of a million evaluations.
 """
 
 import argparse
@@ -130,7 +130,7 @@ def convergence(traces) -> Figure:
             for depth in np.unique(trees[:, DEPTH]):
                 level = trees[trees[:, DEPTH] == depth].T
                 dots = axes.scatter(
-                    level[NODES], level[WEIGHTS], 45, level[TRAIN], f"${depth:.0f}$", norm=norm
+                    level[NODES], level[WEIGHTS], c=level[TRAIN], marker=f"${depth:.0f}$", norm=norm
                 )
             axes.set(title=f"generation {generation}", xlabel="nodes", xscale="log", yscale="log")
         row[0].set_ylabel(f"{series}: sum of squared weights")
