@@ -16,6 +16,8 @@ FIT_ALL = """
         from evoplug_neural_tree import NeuralTreeRegressor
         on_import = len(compiles.buffer)
         X, y, *_ = datasets.sunspot_task()
+        timed = NeuralTreeRegressor(max_depth=3, max_time=1, random_state=0).fit(X, y)
+        assert len(timed.logbook_) > 10, "compiling used up the time"
         for method in ("emcmc", "mcmc", "ea"):
             model = NeuralTreeRegressor(method, max_evaluations=9000, max_depth=3, random_state=0)
             assert model.fit(X, y).score(X, y) > 0

@@ -110,6 +110,7 @@ def test_a_part_for_another_genome_is_refused_before_any_scoring(slot):
         ({"operators": "tree.insert"}, "must be a list"),
         ({"operators": [Nudge]}, r"Pass Nudge\(\)"),
         ({"operators": [object()]}, "lacks genome_type, arity, propose"),
+        ({"survival": ep.Comma(selector="best")}, "select must be a function"),
         ({"survival": tools.selBest}, "lacks survive"),
         ({"scheduler": Fixed([1, 2, 3])}, "one weight for each"),
         ({"scheduler": Fixed({"Nudge": 1, "Blnd": 1})}, "one weight for each"),
@@ -138,6 +139,9 @@ def test_swapped_arguments_are_named():
         ("refine", lambda individuals, problem, seeds: [], "one ep.Refined for each"),
         ("select", lambda individuals, k: [], "must return a list of the individuals"),
         ("survive", lambda *arguments: [], "keep the population at 6"),
+        ("score", lambda genome: (0.0,), r"'score' is called with \(genomes, problem\)"),
+        ("select", tools.selTournament, "tournsize"),
+        ("refine", lambda individuals, problem, seeds: individuals, "one ep.Refined for each"),
         ("rates", lambda state: [0.9, 0.9], "summing to 1"),
     ],
 )
@@ -146,3 +150,17 @@ def test_a_part_that_breaks_its_protocol_is_named(alias, faulty, message):
     algorithm.toolbox.register(alias, faulty)
     with pytest.raises(ep.EvoplugError, match=message):
         ep.run(Peak(), algorithm, seed=0, generations=1)
+
+
+def test_an_operator_that_edits_its_parent_is_caught():
+    class InPlace:
+        genome_type, arity = list, 1
+
+        def propose(self, parents, problem, rng):
+            parents[0][0] += 1
+            return ep.Proposal(parents)
+
+    problem = Peak(sum)
+    problem.representation = SimpleNamespace(sample=lambda rng: [rng.random()])
+    with pytest.raises(ep.CompositionError, match=r"changed in place.*InPlace"):
+        ep.run(problem, strategy(operators=[InPlace()]), generations=5)

@@ -114,6 +114,11 @@ def test_max_time_ends_the_search():
     assert quick(max_evaluations=1e12, max_time=0.05).fit(X, y).n_evaluations_ < 1e12
 
 
+def test_a_budget_too_small_to_evolve_anything_warns():
+    with pytest.warns(ConvergenceWarning, match="lower max_depth"):
+        NeuralTreeRegressor(max_evaluations=1000).fit(X, y)
+
+
 def test_ctrl_c_keeps_the_best_tree_and_warns():
     quick().fit(X, y)
     threading.Timer(0.5, _thread.interrupt_main).start()
@@ -134,11 +139,14 @@ def test_ctrl_c_keeps_the_best_tree_and_warns():
         (X[:-1], y, "inconsistent numbers of samples"),
         (X[:, 0], y, "Reshape"),
         (X[:, :2], X, "1d array"),
+        (X, np.ma.masked_greater(y, 200), "y has masked values"),
+        (X[:2], pd.Series([pd.Timedelta(1), pd.NaT]), "'y' holds dates or durations"),
+        (pd.DataFrame({"when": pd.date_range("2020", periods=2)}), y[:2], "'when' holds dates"),
         (X[:2], ["high", "low"], "could not convert"),
     ],
 )
 def test_bad_data_is_named_and_an_earlier_fit_survives(inputs, targets, message):
-    model = quick(max_evaluations=500).fit(X, y)
+    model = quick().fit(X, y)
     before = model.predict(X)
     with pytest.raises(ValueError, match=message):
         model.fit(inputs, targets)

@@ -152,6 +152,10 @@ def test_a_state_of_another_run_is_refused():
         ep.iterate(Peak(), strategy(operators=[Blend()]), start=state)
     with pytest.raises(ValueError, match="Leave seed out"):
         ep.iterate(Peak(), strategy(), seed=2, start=state)
+    with pytest.raises(ValueError, match="Leave keep out"):
+        ep.iterate(Peak(), strategy(), keep=2, start=state)
+    with pytest.raises(ValueError, match=r"result\.state"):
+        ep.iterate(Peak(), strategy(), start=ep.run(Peak(), strategy(), generations=0))
 
 
 def test_later_generations_leave_earlier_states_alone():

@@ -111,3 +111,13 @@ def test_results_do_not_depend_on_batches_or_on_the_length_of_calls(rng, monkeyp
     monkeypatch.setattr(refiners, "NODE_ROWS_PER_CALL", 2000)
     apart = [refine(WeightSweep(), tree, problem, seed) for seed, tree in enumerate(trees)]
     assert [refined.genome for refined in together] == [refined.genome for refined in apart]
+
+
+def test_a_subclasss_own_score_rules_swept_trees(rng):
+    class Small(TreeProblem):
+        def score(self, genomes):
+            return [-tree.squared_weights for tree in genomes]
+
+    problem = Small(*data(rng), "tree.branching")
+    refined = refine(WeightSweep(), problem.representation.sample(rng), problem, seed=0)
+    assert refined.score == -refined.genome.squared_weights

@@ -1,5 +1,6 @@
 """An algorithm's description, and the DEAP toolbox that holds its parts."""
 
+import inspect
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -30,6 +31,21 @@ _MEMBERS: dict[Kind, tuple[str, ...]] = {
     "refiner": ("refine",),
     "survival": ("survive",),
     "scheduler": ("init", "rates", "update"),
+}
+_ARGUMENTS = {
+    "accept": "delta, log_ratio, rng",
+    "accept_at": "generation",
+    "choose": "state, count, rng",
+    "group": "population, arities, select, rng",
+    "propose": "parents, problem, rng",
+    "rates": "state",
+    "refine": "individuals, problem, seeds",
+    "sample": "problem, rng",
+    "score": "genomes, problem",
+    "select": "individuals, k",
+    "select_parents": "individuals, k",
+    "survive": "population, offspring, places, select, rng",
+    "update_rates": "state, outcomes",
 }
 
 
@@ -117,6 +133,8 @@ class Algorithm:
         self.toolbox.unregister("clone")  # Genomes are never modified, and scoring is batched.
         self.toolbox.unregister("map")
         for alias, function in self._functions().items():
+            if not callable(function):
+                raise CompositionError(f"{alias} must be a function, but is {function!r}.")
             self.toolbox.register(alias, function)
 
     def _functions(self) -> dict[str, Callable[..., Any]]:
@@ -135,6 +153,21 @@ class Algorithm:
                 f"The toolbox holds {ignored}, which this algorithm would never call. "
                 f"Unregister them, and use the aliases that it does call: {sorted(called)}."
             )
+        for alias in registered:
+            _check_signature(alias, getattr(self.toolbox, alias))
+
+
+def _check_signature(alias: str, function: Callable[..., Any]) -> None:
+    role = "propose" if alias.startswith("propose_") else re.sub(r"_\d+$", "", alias)
+    signature, expected = inspect.signature(function), _ARGUMENTS[role]
+    generator = {"rng": None} if "select" in role and "rng" in signature.parameters else {}
+    try:
+        signature.bind(*expected.split(", "), **generator)
+    except TypeError as error:
+        raise CompositionError(
+            f"The toolbox's {alias!r} is called with ({expected}), which does not fit its "
+            f"parameters {signature}: {error}."
+        ) from None
 
 
 def sample(problem: Problem, rng: np.random.Generator) -> Any:

@@ -1,5 +1,6 @@
 """Takes a run from its seed to its first state, and from each state to the next."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,11 +11,12 @@ from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual
 from evoplug.engine.protocols import Problem
 from evoplug.engine.scoring import Scorer
-from evoplug.engine.state import State, empty_hall, updated_hall
+from evoplug.engine.state import State, empty_hall, same_genome, updated_hall
 from evoplug.engine.step import BoundStep
 from evoplug.errors import CompositionError, ScoreError, require_count
 
 _DRAWS_BEFORE_GIVING_UP = 100
+_PARENTS_WATCHED = 100
 
 
 def iterate(
@@ -22,7 +24,7 @@ def iterate(
     algorithm: Algorithm,
     *,
     seed: int | None = None,
-    keep: int = 1,
+    keep: int | None = None,
     start: State | None = None,
 ) -> Iterator[State]:
     """Yield the first state, and then the state after each generation, without end.
@@ -32,17 +34,22 @@ def iterate(
     seed
         Fixes the whole run. Without one a fresh seed is drawn, and kept as ``state.seed``.
     keep
-        How many of the best distinct individuals the hall of fame holds.
+        How many of the best distinct individuals the hall of fame holds; by default 1.
     start
         A state of an earlier run of this problem and algorithm, to carry on from exactly.
     """
     if start is not None:
+        if not isinstance(start, State):
+            raise ValueError(f"start must be a state, such as result.state, not {start!r:.60}.")
+        if keep not in (None, start.hall_of_fame.maxsize):
+            raise ValueError(f"keep={keep} differs from that of start's run. Leave keep out.")
         if seed not in (None, start.seed):
             raise ValueError(f"seed={seed} differs from start's {start.seed}. Leave seed out.")
         seed = start.seed
     elif seed is None:
         seed = int(np.random.default_rng().integers(2**63))
     require_count("seed", seed, least=0)
+    keep = 1 if keep is None else keep
     require_count("keep", keep)
     evolution = Evolution(problem, algorithm, int(seed))
     if start is not None:
@@ -79,9 +86,23 @@ class Evolution:
         self.rng.bit_generator.state = self._stream
 
     def states_from(self, state: State) -> Iterator[State]:
+        yield state
+        state = self._watched_generation(state)
         while True:
             yield state
             state = self.next_state(state)
+
+    def _watched_generation(self, state: State) -> State:
+        """Catch an operator that edits its parents in place, as DEAP's own do."""
+        genomes = [individual.genome for individual in state.population[:_PARENTS_WATCHED]]
+        watched = [(g, copy.copy(g)) for g in genomes if isinstance(g, list | np.ndarray)]
+        following = self.next_state(state)
+        if not all(same_genome(genome, before) for genome, before in watched):
+            raise CompositionError(
+                f"A genome was changed in place, so its score no longer holds. Operators "
+                f"{list(self.operator_names)} and any refiner must copy a parent before editing it."
+            )
+        return following
 
     def first_state(self, keep: int) -> State:
         scheduler_states = tuple(step.parts.scheduler.init(step.names) for step in self.steps)

@@ -57,7 +57,7 @@ class Representation(Protocol):
         """Draw a genome for the first population."""
 
     def log_prior(self, genome: Any) -> float:
-        """The genome's log prior, and ``-inf`` for one outside the space."""
+        """The genome's log prior, which may be ``-inf``."""
 
     def encode(self, genome: Any) -> Mapping[str, NDArray[Any]]:
         """The genome as plain arrays."""

@@ -59,7 +59,7 @@ def run(
     stagnation: int | None = None,
     hooks: Sequence[Hook] = (),
     progress: bool | None = None,
-    keep: int = 1,
+    keep: int | None = None,
     start: State | None = None,
 ) -> Result:
     """Evolve until a limit is reached, or until Ctrl-C, which returns the best so far.

@@ -49,12 +49,13 @@ class SeededSelector:
         selector = _for_one_objective(selector)
         self._function = _innermost(selector)
         proportional = inspect.unwrap(self._function) in _PROPORTIONAL
-        self._fitness_values = _ranks if proportional else _finite
+        deaps_own = getattr(self._function, "__globals__", {}).get("__package__") == "deap.tools"
+        self._fitness_values = _ranks if proportional else _finite if deaps_own else _positive
         if "rng" in inspect.signature(selector).parameters:
             self._call: Selector = partial(selector, rng=rng)
         elif self._function in _DETERMINISTIC:
             self._call = selector
-        elif getattr(self._function, "__globals__", {}).get("__package__") == "deap.tools":
+        elif deaps_own:
             self._call = _with_private_generators(selector, rng)
         else:
             self._call = _with_borrowed_generators(selector, rng)
@@ -112,6 +113,16 @@ def _finite(scores: list[float]) -> list[float]:
     margin = max(map(abs, finite)) + 1
     low, high = min(finite) - margin, max(finite) + margin
     return [min(max(score, low), high) for score in scores]
+
+
+def _positive(scores: list[float]) -> list[float]:
+    """Shift scores above zero if need be, as an unknown selector may spin a wheel inside."""
+    values = _finite(scores)
+    low = min(values)
+    if low > 0:
+        return values
+    lift = (max(values) - low) / len(values) or 1.0
+    return [value - low + lift for value in values]
 
 
 def _innermost(selector: Selector) -> Any:

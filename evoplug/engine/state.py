@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from deap import tools
 
 from evoplug.engine.history import History
@@ -58,8 +59,14 @@ def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> t
     return updated
 
 
+def same_genome(first: Any, second: Any) -> bool:
+    if first is second or isinstance(first, np.ndarray):
+        return first is second or np.array_equal(first, second, first.dtype.kind == "f")
+    try:
+        return bool(first == second)
+    except ValueError:  # It holds arrays, which == compares element by element.
+        return pickle.dumps(first) == pickle.dumps(second)
+
+
 def _identical(first: Individual, second: Individual) -> bool:
-    # Genomes that hold arrays cannot be compared with ==.
-    return first.score == second.score and (
-        first.genome is second.genome or pickle.dumps(first.genome) == pickle.dumps(second.genome)
-    )
+    return first.score == second.score and same_genome(first.genome, second.genome)

@@ -182,10 +182,10 @@ class BoundStep:
         # A seed for each offspring, so that no result depends on how the batch is divided.
         draws = self.rng.bit_generator.random_raw(len(litter.offspring)).tolist()
         refined = self.refine(litter.offspring, self.problem, [draw >> 1 for draw in draws])
-        if len(refined) != len(litter.offspring):
+        if len(refined) != len(litter.offspring) or not isinstance(refined[0], tuple):
             raise CompositionError(
                 f"A refiner must return one ep.Refined for each of the {len(litter.offspring)} "
-                f"individuals, but {self.refine!r} returned {len(refined)}."
+                f"individuals, but {self.refine!r} returned {refined!r:.80}."
             )
         genomes, scores, costs = zip(*refined, strict=True)
         litter.offspring = scorer(genomes) if self.rescores else scorer.individuals(genomes, scores)

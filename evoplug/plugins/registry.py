@@ -37,10 +37,11 @@ class Registry:
     def register(self, plugin: object, name: str) -> None:
         """Add a module or object with `hookimpl` functions, replacing any plugin of that name."""
         offers = _read_offers(plugin, name)
-        self._offers = [offer for offer in self._offers if offer.plugin != name] + offers
+        self._offers = [offer for offer in self._all_offers() if offer.plugin != name] + offers
 
     def unregister(self, name: str) -> None:
         """Withdraw everything that the plugin called `name` offers."""
+        require_choice("plugin", name, {offer.plugin for offer in self._all_offers()})
         self._offers = [offer for offer in self._all_offers() if offer.plugin != name]
 
     def names(self, kind: Kind) -> list[str]:

@@ -3,10 +3,10 @@
 Names load on first use, so that plugin discovery imports neither numba nor scikit-learn.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import evoplug as ep
+from evoplug import lazy
 
 if TYPE_CHECKING:
     from evoplug_neural_tree.estimator import NeuralTreeRegressor as NeuralTreeRegressor
@@ -37,12 +37,7 @@ _MODULE_OF = {
     "mcmc": "recipes",
 }
 __all__ = list(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+__getattr__ = lazy.attributes(__name__, _MODULE_OF)
 
 
 @ep.hookimpl

@@ -2,7 +2,9 @@
 
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from functools import cache
+from itertools import islice
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +14,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, va
 
 import evoplug as ep
 from evoplug.errors import require_choice, require_count, require_positive
+from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
 from evoplug_neural_tree import recipes
 from evoplug_neural_tree.priors import TreePrior
 from evoplug_neural_tree.problem import TreeProblem
@@ -20,6 +23,7 @@ from evoplug_neural_tree.space import TreeSpace
 from evoplug_neural_tree.tree import Floats
 
 PAPER_BUDGET = 1_000_000
+_FEWEST_GENERATIONS = 10
 _FLOATS = (np.float64, np.float32)
 
 
@@ -63,7 +67,7 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         *,
         max_evaluations: float | None = None,
         max_time: float | None = None,
-        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        random_state: RandomState = None,
         population_size: int = 50,
         max_branches: int = 3,
         min_depth: int = 3,
@@ -90,15 +94,18 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
         algorithm = self._algorithm()
+        require_numbers(X=X, y=y)
         inputs, targets = check_X_y(X, y, dtype=_FLOATS, ensure_min_samples=2, estimator=self)
         targets = check_array(targets, dtype=_FLOATS, ensure_2d=False, input_name="y")
         x_scaling, y_scaling = RangeScaling.fit(inputs), RangeScaling.fit(targets)
         space = self._space(inputs.shape[1])
         problem = TreeProblem(x_scaling.apply(inputs), y_scaling.apply(targets), space, self.noise)
+        if self.max_time is not None:
+            _compile_kernels()
         result = ep.run(
             problem,
             algorithm,
-            seed=self._seed(),
+            seed=seed_from(self.random_state),
             evaluations=self.max_evaluations or PAPER_BUDGET,
             seconds=self.max_time,
             progress=bool(self.progress),
@@ -113,13 +120,21 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         self.n_evaluations_, self.seed_ = result.state.evaluations, result.state.seed
         self.logbook_ = result.logbook
         if result.stopped_by == "interrupt":
-            message = f"Interrupted after {self.n_evaluations_:,} evaluations; kept the best tree."
-            warnings.warn(message, ConvergenceWarning, stacklevel=2)
+            warn_interrupted()
+        elif result.state.generation < _FEWEST_GENERATIONS:
+            warnings.warn(
+                f"The budget ended after {result.state.generation} generation(s), so the tree is "
+                f"little better than a random one. Raise max_evaluations or max_time, or make "
+                f"generations cheaper with a lower max_depth or population_size.",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
         """Predictions in the target's units."""
         check_is_fitted(self)
+        require_numbers(X=X)
         inputs = validate_data(self, X, dtype=_FLOATS, reset=False)
         return self.y_scaling_.invert(self.tree_.predict(self.x_scaling_.apply(inputs)))
 
@@ -153,13 +168,12 @@ class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             return TreeSpace(*limits)
         return TreePrior(*limits, mean_depth=self.mean_depth)
 
-    def _seed(self) -> int | None:
-        state: Any = self.random_state
-        if isinstance(state, np.random.RandomState | np.random.Generator):
-            return int.from_bytes(state.bytes(7))
-        if state is not None:
-            require_count("random_state", state, least=0)
-        return None if state is None else int(state)
+
+@cache
+def _compile_kernels() -> None:
+    """Evolve tiny trees for a generation, so that compiling does not use up `max_time`."""
+    problem = TreeProblem([[0.0]], [0.0], TreeSpace(1, min_depth=1, max_depth=2))
+    list(islice(ep.iterate(problem, recipes.emcmc(10), seed=0), 2))
 
 
 def _signed(value: float) -> str:

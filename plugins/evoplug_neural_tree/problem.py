@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+import evoplug as ep
 from evoplug.errors import require_between
 from evoplug_neural_tree.evaluation import in_blocks, squared_error
 from evoplug_neural_tree.space import TreeSpace
@@ -22,10 +23,18 @@ class TreeProblem:
     """
 
     def __init__(
-        self, X: ArrayLike, y: ArrayLike, representation: TreeSpace, noise: float = 0.05
+        self, X: ArrayLike, y: ArrayLike, representation: TreeSpace | str, noise: float = 0.05
     ) -> None:
         require_between("noise", noise, 1e-100, 1e100)
         inputs, targets = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
+        if isinstance(representation, str):
+            columns = inputs.shape[-1] if inputs.ndim else 1
+            representation = ep.registry.create("representation", representation, n_inputs=columns)
+        if not isinstance(representation, TreeSpace):
+            raise ValueError(
+                f"representation must be a name such as 'tree.prior', or an object such as "
+                f"TreePrior(n_inputs=3), but is {representation!r}."
+            )
         _check_data(inputs, targets, representation)
         self.representation, self.noise, self.n_rows = representation, noise, len(targets)
         self.blocks = in_blocks(np.column_stack([inputs, targets, np.ones(self.n_rows)]))

@@ -47,6 +47,9 @@ class WeightSweep:
                 error = sweep(labels, depths, weights, blocks, seed, first, last, *rule)
             swept = NeuralTree(labels, depths, weights)
             refined.append(ep.Refined(swept, problem.score_given(swept, error), visits))
+        if type(problem).score is not TreeProblem.score:  # A subclass has a score of its own.
+            scores = problem.score([result.genome for result in refined])
+            return [ep.Refined(r[0], s, r[2] + 1) for r, s in zip(refined, scores, strict=True)]
         return refined
 
 

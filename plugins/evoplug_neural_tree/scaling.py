@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evoplug.estimators import is_constant
 from evoplug_neural_tree.tree import Floats
 
 
@@ -22,10 +23,9 @@ class RangeScaling:
     @classmethod
     def fit(cls, values: NDArray[np.floating[Any]]) -> "RangeScaling":
         low, high = (np.asarray(end(axis=0), np.float64) for end in (values.min, values.max))
-        centre = high / 2 + low / 2
         # Stretching rounding error to the full range would make an input out of nothing.
-        rounding = max(4 * np.finfo(values.dtype).eps, 1e-13) * np.abs(centre)
-        return cls(centre, np.where(high - low > rounding, (high - low) / 0.98, 0.0))
+        unit = np.where(is_constant(low, high, values.dtype), 0.0, (high - low) / 0.98)
+        return cls(high / 2 + low / 2, unit)
 
     def apply(self, values: NDArray[Any]) -> Floats:
         scaled: Floats = np.subtract(values, self.centre, dtype=np.float64)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evoplug.errors import require_count
 from evoplug_neural_tree.units import BIAS, Unit
 
 Floats = NDArray[np.float64]
@@ -38,6 +39,8 @@ class NeuralTree:
         """A unit over ``(weight, child)`` pairs, each child an input's column or another tree."""
         labels, depths, weights = [unit.label, BIAS], [0, 1], [0.0, bias]
         for weight, child in children:
+            if not isinstance(child, NeuralTree):
+                require_count("The column in a (weight, column) pair", child, least=0)
             branch = child if isinstance(child, NeuralTree) else cls([child], [0], [0.0])
             labels += branch.labels.tolist()
             depths += (branch.depths + 1).tolist()

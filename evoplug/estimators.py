@@ -1,0 +1,49 @@
+"""Conventions that the estimators of all plugins share."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evoplug.errors import require_count
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+
+def seed_from(random_state: RandomState) -> int:
+    """The seed of a fit. None gives a fresh one, and leaves NumPy's global generator alone."""
+    if random_state is None:
+        random_state = np.random.default_rng()
+    if isinstance(random_state, np.random.RandomState | np.random.Generator):
+        return int.from_bytes(random_state.bytes(7))
+    require_count("random_state", random_state, least=0)
+    return int(random_state)
+
+
+def require_numbers(**tables: Any) -> None:
+    """Refuse dates, durations and masked values, which convert to misleading numbers."""
+    for name, table in tables.items():
+        if np.ma.isMaskedArray(table) and np.ma.is_masked(table):
+            raise ValueError(f"{name} has masked values. Drop those rows, or fill them.")
+        whole = {name: getattr(table, "dtype", None)}
+        columns = getattr(getattr(table, "dtypes", None), "items", whole.items)()
+        for column, dtype in columns:
+            if getattr(dtype, "kind", None) in ("m", "M"):
+                raise ValueError(
+                    f"{column!r} holds dates or durations. Convert it to numbers in a unit of "
+                    f"your choice, or drop it."
+                )
+
+
+def is_constant(low: NDArray[Any], high: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
+    """Whether columns from `low` to `high` vary by no more than the rounding of `dtype`."""
+    rounding = max(4 * np.finfo(dtype).eps, 1e-13) * np.abs(high / 2 + low / 2)
+    return np.asarray(high - low <= rounding)
+
+
+def warn_interrupted() -> None:
+    """Tell the caller of ``fit`` that Ctrl-C cut it short."""
+    from sklearn.exceptions import ConvergenceWarning
+
+    warnings.warn("Interrupted; kept the best model so far.", ConvergenceWarning, stacklevel=3)
