@@ -21,6 +21,21 @@ def seed_from(random_state: RandomState) -> int:
     return int(random_state)
 
 
+def require_numbers(**tables: Any) -> None:
+    """Refuse dates, durations and masked values, which convert to misleading numbers."""
+    for name, table in tables.items():
+        if np.ma.isMaskedArray(table) and np.ma.is_masked(table):
+            raise ValueError(f"{name} has masked values. Drop those rows, or fill them.")
+        whole = {name: getattr(table, "dtype", None)}
+        columns = getattr(getattr(table, "dtypes", None), "items", whole.items)()
+        for column, dtype in columns:
+            if getattr(dtype, "kind", None) in ("m", "M"):
+                raise ValueError(
+                    f"{column!r} holds dates or durations. Convert it to numbers in a unit of "
+                    f"your choice, or drop it."
+                )
+
+
 def is_constant(low: NDArray[Any], high: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
     """Whether columns from `low` to `high` vary by no more than the rounding of `dtype`."""
     rounding = max(4 * np.finfo(dtype).eps, 1e-13) * np.abs(high / 2 + low / 2)
