@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.extending import intrinsic
 
-__all__ = ["exp", "helper", "kernel", "normal", "sigmoid", "summing", "uniform"]
+__all__ = ["LOG2_E", "exp2", "helper", "kernel", "normal", "sigmoid", "summing", "uniform"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -54,7 +54,7 @@ def _source_digest(folder: Path) -> str:
 
 _ROUNDER = 1.5 * 2.0**52 + 1023  # Adding it leaves round(x) + the exponent bias in the low bits.
 _LOG2 = math.log(2)
-_LOG2_E = 1 / _LOG2
+LOG2_E = 1 / _LOG2
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -67,15 +67,11 @@ def _low_bits_as_exponent(_typing_context: Any, _value: Any) -> Any:
 
 
 @helper
-def _exp_fraction(x: float) -> tuple[float, float]:
-    """Numerator and denominator of exp(x), in a form that vectorises where `math.exp` does not.
+def _exp2_fraction(power: float) -> tuple[float, float]:
+    """Numerator and denominator of 2**power, in a form that vectorises where `math.exp` does not.
 
-    exp(x) = 2**n * 2**f with n whole, and 2**f is its [5/5] Pade approximant. It saturates
-    near x = +-690.
+    2**power = 2**n * 2**f with n whole, and 2**f is its [5/5] Pade approximant.
     """
-    x = 690.0 if x > 690.0 else x
-    power = x * _LOG2_E  # Between the two bounds, so that each compiles to one instruction.
-    power = -995.0 if power < -995.0 else power
     rounded = power + _ROUNDER
     f = power - (rounded - _ROUNDER)
     square = f * f
@@ -85,16 +81,18 @@ def _exp_fraction(x: float) -> tuple[float, float]:
 
 
 @helper
-def exp(x: float) -> float:
-    """exp(x) to a relative error under 2e-13, saturating near x = +-690. NaN gives NaN."""
-    numerator, denominator = _exp_fraction(x)
+def exp2(power: float) -> float:
+    """2**power to a relative error under 2e-15. The caller must keep it within +-1000."""
+    numerator, denominator = _exp2_fraction(power)
     return numerator / denominator
 
 
 @helper
 def sigmoid(x: float) -> float:
     """1 / (1 + exp(-x)) to an absolute error under 1e-15. NaN gives NaN."""
-    numerator, denominator = _exp_fraction(x)
+    x = 690.0 if x > 690.0 else x
+    power = x * LOG2_E  # Between the two bounds, so that each compiles to one instruction.
+    numerator, denominator = _exp2_fraction(-995.0 if power < -995.0 else power)
     return numerator / (numerator + denominator)
 
 

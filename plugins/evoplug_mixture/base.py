@@ -9,7 +9,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import evoplug as ep
 from evoplug.errors import require_choice, require_count
-from evoplug.estimators import RandomState, seed_from, warn_interrupted
+from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
 from evoplug_mixture import criteria, recipes, selection
 from evoplug_mixture.candidates import CrossValidation
 from evoplug_mixture.folds import is_series
@@ -160,6 +160,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
 
     def _checked(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
+        require_numbers(X=X)
         return np.asarray(validate_data(self, X, reset=False, **ACCEPTED), np.float64)
 
     def _column_names(self) -> list[str]:

@@ -18,6 +18,7 @@ from evoplug_mixture.table import Table
 SELECTION_ROWS = 20_000
 EM_STEPS = 8
 _SERIES_STRETCHES = 30
+_WORST_SCORE = 50.0
 
 
 @dataclass(eq=False)
@@ -47,7 +48,7 @@ class CrossValidation:
     def __init__(
         self, table: Table, n_targets: int, blocked: bool, rng: np.random.Generator
     ) -> None:
-        self.table, self.n_targets, self.rng = table, n_targets, rng
+        self.table, self.n_targets, self.blocked, self.rng = table, n_targets, blocked, rng
         folds = assign_folds(table, blocked, rng)
         used = np.sort(rng.permutation(len(table))[:SELECTION_ROWS])
         used = used[np.argsort(folds[used], kind="stable")]
@@ -75,15 +76,15 @@ class CrossValidation:
         sizes = list(map(len, max(paths, key=len))) if every_size else [least]
         for size in sizes:
             mixtures = [min(path, key=lambda m: abs(len(m) - size)) for path in paths]
-            for choice in smoothing.CHOICES:
-                if choice.pooling and size == 1:
-                    continue
+            for choice in smoothing.choices(mixtures[0], self.n_targets):
                 smoothed = [choice(mixture, self.n_targets) for mixture in mixtures]
                 of_rows = _log_densities(self.held_out, smoothed)
                 of_inputs = np.zeros(1)
                 if self.n_targets:
                     of_inputs = _log_densities(self.held_out_inputs, smoothed)
-                yield Candidate(mixtures, choice, of_rows, of_inputs)
+                # One wild row, unseen while it is held out, must not decide for all the others.
+                least = of_inputs - _WORST_SCORE - 2 * (self.n_targets or len(self.table.scale))
+                yield Candidate(mixtures, choice, np.maximum(of_rows, least), of_inputs)
 
     def _descend(self, fold: int, covariance: str, most: int, least: int) -> list[Mixture]:
         problem = self.problem(

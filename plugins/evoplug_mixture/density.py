@@ -9,7 +9,7 @@ from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from evoplug.errors import require_choice, require_count
-from evoplug.estimators import RandomState, seed_from
+from evoplug.estimators import RandomState, require_numbers, seed_from
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
 from evoplug_mixture.mixture import Floats, Ints, Mixture
 from evoplug_mixture.rows import checked_weights
@@ -20,6 +20,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
     """The density of a table's rows. See `MixtureEstimator` for settings and attributes."""
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
+        require_numbers(X=X)
         rows = check_array(X, input_name="X", estimator=self, **ACCEPTED)
         names = list(getattr(X, "columns", range(rows.shape[1])))
         self._fit_rows(X, Table.prepare([rows], sample_weight, names), n_targets=0)

@@ -1,13 +1,15 @@
 """Expectation maximisation."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evoplug.jit import kernel
 from evoplug_mixture.mixture import Floats, Mixture
-from evoplug_mixture.rows import Rows
+from evoplug_mixture.rows import Rows, read_only
 
 LEAST_FLOOR = 1e-10  # Of a column's variance. Any less, and rounding could exceed it.
 _EMPTY = 1e-12  # The share of the rows under which a component is dropped.
@@ -83,15 +85,25 @@ def floored(covariances: Floats, floor: Floats) -> Floats:
 
 def column_moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Weighted means and variances of the values that are not missing."""
-    means, variances = np.empty((2, values.shape[1]))
-    for position, column in enumerate(values.T):
-        missing = np.isnan(column)
-        present, mass = (
-            (column[~missing], weights[~missing]) if missing.any() else (column, weights)
-        )
-        if not (total := mass.sum()):
-            raise ValueError(f"Column {position} has no observed value. Drop that column.")
-        means[position] = np.einsum("i,i", mass, present) / total
-        offsets = present - means[position]
-        variances[position] = np.einsum("i,i,i", mass, offsets, offsets) / total
+    totals = np.zeros((3, values.shape[1]))
+    _add_moments(read_only(values), weights, totals)
+    mass, means, variances = totals
+    if not mass.all():
+        raise ValueError(f"Column {mass.argmin()} has no observed value. Drop that column.")
     return means, variances
+
+
+@kernel
+def _add_moments(values: Floats, weights: Floats, totals: Floats) -> None:
+    for moment in range(1, 3):
+        for row in range(len(values)):
+            for column in range(values.shape[1]):
+                if not math.isnan(values[row, column]):
+                    if moment == 1:
+                        totals[0, column] += weights[row]
+                        totals[1, column] += weights[row] * values[row, column]
+                    else:
+                        offset = values[row, column] - totals[1, column]
+                        totals[2, column] += weights[row] * offset * offset
+        for column in range(values.shape[1]):
+            totals[moment, column] /= totals[0, column]

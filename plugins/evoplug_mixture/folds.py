@@ -7,6 +7,7 @@ from evoplug_mixture.table import Table
 
 N_FOLDS = 5
 _SHORTEST_SERIES = 60
+_ROWS_EXAMINED = 20_000
 _NEARBY_LAGS = range(8, 16)
 
 
@@ -19,20 +20,24 @@ def assign_folds(table: Table, blocked: bool, rng: np.random.Generator) -> Ints:
 def is_series(table: Table) -> bool:
     """Whether a row resembles the next more than it does those a dozen places on.
 
-    Rows that are merely grouped or sorted resemble both alike, once a sorted column is set aside.
+    Rows that are merely grouped resemble both alike. Rows sorted by a column do not count, since
+    a block would then hold out a whole range of that column.
     """
-    if len(table) < _SHORTEST_SERIES:
-        return False
-    values = table.values[table.positions.argsort()[:20_000]]
     ratios = []
-    for column in values.T:
+    _, in_order = np.unique(table.positions, return_index=True)
+    for column in table.values[in_order[:_ROWS_EXAMINED]].T:
         present = column[~np.isnan(column)]
         steps = np.diff(present)
-        if len(present) >= _SHORTEST_SERIES and min((steps > 0).mean(), (steps < 0).mean()) > 0.05:
-            nearby = np.mean([_mean_step(present, lag) for lag in _NEARBY_LAGS])
-            ratios.append(_mean_step(present, 1) / nearby)
-    return bool(ratios) and bool(np.median(ratios) < 0.7)
+        if len(present) < _SHORTEST_SERIES or not steps.any():
+            continue
+        if (steps >= 0).all() or (steps <= 0).all():
+            return False
+        if nearby := np.mean([_typical_step(present, lag) for lag in _NEARBY_LAGS]):
+            ratios.append(_typical_step(present, 1) / nearby)
+    return bool(ratios) and bool(np.median(ratios) < 0.6)
 
 
-def _mean_step(column: Floats, lag: int) -> float:
-    return float(np.abs(column[lag:] - column[:-lag]).mean())
+def _typical_step(column: Floats, lag: int) -> float:
+    """The mean of the smaller steps, which leaves out the jumps between groups."""
+    steps = np.sort(np.abs(column[lag:] - column[:-lag]))
+    return float(steps[: 3 * len(steps) // 4].mean())

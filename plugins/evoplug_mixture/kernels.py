@@ -12,12 +12,14 @@ import math
 
 import numpy as np
 
-from evoplug.jit import exp, helper, kernel
+from evoplug.jit import LOG2_E, exp2, helper, kernel
 from evoplug_mixture.mixture import Floats, Ints
 
-_BLOCK = 256
+_BLOCK = 128
 _LOG_2_PI = math.log(2 * math.pi)
-_NEGLIGIBLE = -100.0  # Smaller log responsibilities would only make slow subnormal numbers.
+_NEGLIGIBLE = (
+    -150.0
+)  # Responsibilities under 2 to this power would only make slow subnormal numbers.
 
 
 @kernel
@@ -36,13 +38,14 @@ def scan(
     for i in range(m):
         log_dets[i] = _invert(covariances, i, inverses)
     swept, columns = np.empty(covariances.shape), np.empty(d, np.intp)
-    most = 1 + d + (d if diagonal else d * (d + 1) // 2)
+    most = 1 + d + (d if diagonal else d * (d + 1) // 2) + 3
     feature_room, table_room = np.empty(most * _BLOCK), np.empty(m * _BLOCK)
     peaks, totals = np.empty(_BLOCK), np.empty(_BLOCK)
 
     for pattern in range(len(bounds) - 1):
         seen = _observed_first(X, order[bounds[pattern]], columns)
         size = 1 + seen + (seen if diagonal else seen * (seen + 1) // 2)
+        size += -size % 4  # Matrix products run faster on whole vectors. The padding stays 0.
         coefficients = np.zeros((m, size))
         statistics, block_statistics = np.zeros((m, size)), np.empty((m, size))
         for i in range(m):
@@ -191,6 +194,9 @@ def _load_features(
             for lane in range(len(rows)):
                 features[feature, lane] = features[1 + a, lane] * features[1 + b, lane]
             feature += 1
+    for padding in range(feature, len(features)):
+        for lane in range(len(rows)):
+            features[padding, lane] = 0.0
 
 
 @helper
@@ -201,13 +207,15 @@ def _exponentiate(table: Floats, peaks: Floats, totals: Floats) -> None:
         peaks[lane], totals[lane] = -np.inf, 0.0
     for i in range(m):
         for lane in range(n):
-            peaks[lane] = table[i, lane] if table[i, lane] > peaks[lane] else peaks[lane]
+            # Adding 0 stops this compiling to a masked store, which AMD processors run slowly.
+            peaks[lane] = (table[i, lane] if table[i, lane] > peaks[lane] else peaks[lane]) + 0.0
     for i in range(m):
         for lane in range(n):
-            below = table[i, lane] - peaks[lane]
+            below = (table[i, lane] - peaks[lane]) * LOG2_E
             table[i, lane] = _NEGLIGIBLE if below < _NEGLIGIBLE else below
         for lane in range(n):  # Short loops overlap better in the processor than one long one.
-            table[i, lane] = exp(table[i, lane])
+            table[i, lane] = exp2(table[i, lane])
+        for lane in range(n):
             totals[lane] += table[i, lane]
 
 

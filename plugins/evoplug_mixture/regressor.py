@@ -9,7 +9,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length
 
 from evoplug.errors import require_between, require_count
-from evoplug.estimators import RandomState, seed_from
+from evoplug.estimators import RandomState, require_numbers, seed_from
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
 from evoplug_mixture.conditioning import Conditionals, in_batches
 from evoplug_mixture.mixture import Floats
@@ -26,6 +26,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Inputs may be missing, and so may some targets of a row, but not all of them."""
+        require_numbers(X=X)
         inputs = check_array(X, input_name="X", estimator=self, **ACCEPTED)
         targets = _checked_targets(y, inputs)
         columns = targets.reshape(len(targets), -1)
@@ -109,6 +110,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
 def _checked_targets(y: ArrayLike | None, X: ArrayLike) -> NDArray[Any]:
     if y is None:
         raise ValueError("MixtureRegressor requires y to be passed, but the target y is None.")
+    require_numbers(y=y)
     targets: NDArray[Any] = check_array(y, ensure_2d=False, input_name="y", **ACCEPTED)
     check_consistent_length(X, targets)
     return targets

@@ -29,7 +29,7 @@ class Rows:
     """A table in which NaN marks a missing value. A weight counts its row that many times."""
 
     def __init__(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
-        self.values: Floats = np.ascontiguousarray(X, np.float64).view()
+        self.values: Floats = np.ascontiguousarray(X, np.float64)
         if self.values.ndim != 2 or not self.values.size:
             raise ValueError(
                 f"X must be a table of one or more rows and columns, but has shape "
@@ -92,7 +92,6 @@ class Rows:
         totals = np.zeros(counted), np.zeros((counted, d)), np.zeros(covariances[:counted].shape)
         log_density, log_joint = np.empty(len(self)), np.empty((len(self) if joint else 0, m))
         log_weights = np.log(np.maximum(mixture.weights, 1e-300))
-        self.values.setflags(write=False)  # Of our view only. One form means one compilation.
         # A row with a pattern of its own costs about a hundred times one that shares a block.
         cost = (covariances.size + 20 * m) * (1 + 100 * len(self.bounds) / len(self))
         stride = max(1, int(_WORK_PER_CALL / cost))
@@ -102,9 +101,16 @@ class Rows:
                 bounds = np.unique(bounds.clip(start, start + stride))
             kernels.scan(
                 log_weights, mixture.means - centre, covariances, centre,
-                self.values, self.weights, self.order, bounds, log_density, log_joint, *totals,
+                read_only(self.values), self.weights, self.order, bounds, log_density, log_joint, *totals,
             )  # fmt: skip
         return log_density, log_joint, Statistics(*totals, centre)
+
+
+def read_only(values: Floats) -> Floats:
+    """A view in the one form that kernels are compiled for."""
+    view = np.ascontiguousarray(values).view()
+    view.setflags(write=False)
+    return view
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:

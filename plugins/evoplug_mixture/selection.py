@@ -9,22 +9,23 @@ from evoplug_mixture.candidates import EM_STEPS, Candidate, CrossValidation
 from evoplug_mixture.mixture import Floats, Mixture
 from evoplug_mixture.refiners import ShrunkEm
 from evoplug_mixture.rows import Rows
+from evoplug_mixture.smoothing import Smoothing
 from evoplug_mixture.space import MAX_COMPONENTS
 
 FIRST_SIZE = 96
-MOST_MEMBERS = 4
-ERRORS = 1.0
+_MOST_MEMBERS = 4
+_SERIES_MEMBERS = 8
+_CLEARLY = 3.0  # Standard errors.
 _INDIFFERENCE = 4.0  # Held-out log likelihood, over all rows, that a simpler model may give up.
 _MERGE_COST = 0.5  # Log likelihood for each parameter saved, which is what fitting noise gains.
 
 
 class Member(NamedTuple):
-    """A setting that is part of the result. See `Smoothing` for `pooling` and `blur`."""
+    """A setting that is part of the result."""
 
     n_components: int
     covariance: str
-    pooling: float
-    blur: float
+    smoothing: Smoothing
 
 
 def select(
@@ -36,7 +37,8 @@ def select(
         for covariance in covariances
         for candidate in _all_sizes(validation, covariance, max_components)
     ]
-    chosen = _ensemble(validation, candidates)
+    forecasts = validation.blocked and validation.n_targets > 0
+    chosen = (_best_sizes if forecasts else _ensemble)(validation, candidates)
     averages = []
     for candidate in chosen:
         folds = [_on_more_rows(validation, mixture) for mixture in candidate.mixtures]
@@ -84,25 +86,40 @@ def _simplest_good(validation: CrossValidation, candidates: list[Candidate]) -> 
         loss = validation.mean(losses)
         return loss <= _INDIFFERENCE / len(losses) and loss <= validation.standard_error(losses)
 
-    def cost(candidate: Candidate) -> tuple[int, float]:
-        return candidate.n_parameters, -validation.mean(candidate.scores)
+    def cost(candidate: Candidate) -> tuple[int, float, float]:
+        return candidate.n_parameters, candidate.smoothing.blur, -validation.mean(candidate.scores)
 
     return min(filter(as_good, candidates), key=cost)
+
+
+def _best_sizes(validation: CrossValidation, candidates: list[Candidate]) -> list[Candidate]:
+    """The best smoothing of each of the best sizes, unless clearly worse than the very best.
+
+    A series' folds show too few of its regimes to trust one regression, so this averages broadly.
+    """
+    ranked = sorted(candidates, key=lambda candidate: -validation.mean(candidate.scores))
+    leaders: dict[int, Candidate] = {}
+    for candidate in ranked:
+        leaders.setdefault(id(candidate.mixtures), candidate)
+
+    def plausible(candidate: Candidate) -> bool:
+        losses = ranked[0].scores - candidate.scores
+        return validation.mean(losses) <= _CLEARLY * validation.standard_error(losses)
+
+    return list(filter(plausible, leaders.values()))[:_SERIES_MEMBERS]
 
 
 def _ensemble(validation: CrossValidation, candidates: list[Candidate]) -> list[Candidate]:
     """Add the candidate that most improves the average, while it does so by a standard error."""
     chosen = [_simplest_good(validation, candidates)]
     of_rows, of_inputs = chosen[0].of_rows, chosen[0].of_inputs
-    while len(chosen) < MOST_MEMBERS:
+    while len(chosen) < _MOST_MEMBERS:
         gains = (
             (_log_add(of_rows, c.of_rows) - _log_add(of_inputs, c.of_inputs), c) for c in candidates
         )
         scores, best = max(gains, key=lambda pair: validation.mean(pair[0]))
         gain = scores - (of_rows - of_inputs)
-        if validation.mean(gain) <= max(
-            ERRORS * validation.standard_error(gain), _INDIFFERENCE / len(gain)
-        ):
+        if validation.mean(gain) <= max(validation.standard_error(gain), _INDIFFERENCE / len(gain)):
             break
         chosen.append(best)
         of_rows, of_inputs = _log_add(of_rows, best.of_rows), _log_add(of_inputs, best.of_inputs)
@@ -134,4 +151,4 @@ def _merged_average(validation: CrossValidation, mixtures: list[Mixture], limit:
 def _describe(candidate: Candidate) -> Member:
     size = int(np.median([len(mixture) for mixture in candidate.mixtures]))
     covariance = "diag" if candidate.mixtures[0].is_diagonal else "full"
-    return Member(size, covariance, candidate.smoothing.pooling, candidate.smoothing.blur)
+    return Member(size, covariance, candidate.smoothing)

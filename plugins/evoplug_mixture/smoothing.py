@@ -1,4 +1,4 @@
-"""Ways to widen a fitted mixture of standardised rows, among which validation chooses."""
+"""Ways to steady a fitted mixture of standardised rows, among which validation chooses."""
 
 from dataclasses import dataclass
 
@@ -9,41 +9,58 @@ from evoplug_mixture.mixture import Floats, Mixture
 
 @dataclass(frozen=True)
 class Smoothing:
-    """Each component's covariance is widened in two ways.
+    """Changes to each component, applied in this order.
 
-    It moves `pooling` of the way to the components' average, which steadies small components.
-    Then `blur` times the whole mixture's covariance is added, which allows for drift. For a
-    regression the blur leaves out the targets' residual variance: it then softens the borders
-    between components and draws their slopes toward the linear model's, but adds no noise.
+    `pooling` moves its covariance that share of the way to the components' average, which steadies
+    small components. `blur` adds that multiple of the whole mixture's covariance, which allows for
+    drift; for a regression it leaves out the targets' residual variance, so adds no noise.
+    `straightening` moves its regression line that share of the way to the whole mixture's.
     """
 
     pooling: float = 0.0
     blur: float = 0.0
+    straightening: float = 0.0
 
     def __call__(self, mixture: Mixture, n_targets: int) -> Mixture:
         weights, means, covariances = mixture.arrays
-        average = np.average(covariances, axis=0, weights=weights)
-        widened = covariances + self.pooling * (average - covariances)
-        if self.blur:
-            widened += self.blur * _spread(mixture, average, n_targets)
-        return Mixture(weights, means, widened)
+        n_inputs = mixture.n_dimensions - n_targets
+        within = np.average(covariances, axis=0, weights=weights)
+        covariances = covariances + self.pooling * (within - covariances)
+        offsets = means - weights @ means
+        if mixture.is_diagonal:
+            spread = (within + weights @ offsets**2) * (np.arange(len(within)) < n_inputs)
+            return Mixture(weights, means, covariances + self.blur * spread)
+        total = within + (weights * offsets.T) @ offsets
+        line = _lines(total, n_inputs)
+        covariances += self.blur * _explained(total, line)
+        if self.straightening:
+            lines = _lines(covariances, n_inputs)
+            residuals = covariances - _explained(covariances, lines)
+            covariances = residuals + _explained(
+                covariances, lines + self.straightening * (line - lines)
+            )
+            means = means + self.straightening * (offsets[:, :n_inputs] @ line - offsets)
+        return Mixture(weights, means, covariances)
 
 
-def _spread(mixture: Mixture, within: Floats, n_targets: int) -> Floats:
-    offsets = mixture.means - mixture.weights @ mixture.means
-    n_inputs = mixture.n_dimensions - n_targets
-    if mixture.is_diagonal:
-        return (within + mixture.weights @ offsets**2) * (np.arange(len(within)) < n_inputs)
-    total = within + (mixture.weights * offsets.T) @ offsets
-    if not n_targets:
-        return total
-    inputs = total[:n_inputs]
-    explained = inputs.T @ np.linalg.solve(inputs[:, :n_inputs], inputs)
-    return np.asarray(explained + explained.T) / 2
+def _lines(covariances: Floats, n_inputs: int) -> Floats:
+    """The slopes of every column on the inputs."""
+    inputs = covariances[..., :n_inputs, :]
+    return np.asarray(np.linalg.solve(inputs[..., :n_inputs], inputs))
 
 
-CHOICES = (
-    Smoothing(),
-    *(Smoothing(pooling=pooling) for pooling in (0.1, 0.3, 0.7)),
-    *(Smoothing(blur=blur) for blur in (0.003, 0.01, 0.03, 0.1, 0.3, 1.0)),
-)
+def _explained(covariances: Floats, lines: Floats) -> Floats:
+    """The covariance that the inputs' spread gives all columns through `lines`."""
+    n_inputs = lines.shape[-2]
+    product = lines.mT @ covariances[..., :n_inputs, :n_inputs] @ lines
+    return np.asarray(product + product.mT) / 2
+
+
+def choices(mixture: Mixture, n_targets: int) -> list[Smoothing]:
+    """The smoothings worth trying on a mixture."""
+    found = [Smoothing(blur=blur) for blur in (0.0, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)]
+    if len(mixture) > 1:
+        found += [Smoothing(pooling=pooling) for pooling in (0.1, 0.3, 0.7)]
+        if n_targets and not mixture.is_diagonal:
+            found += [Smoothing(blur=blur, straightening=0.4) for blur in (0.0, 0.01, 0.03, 0.1)]
+    return found

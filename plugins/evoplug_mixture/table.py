@@ -14,6 +14,8 @@ from evoplug_mixture.rows import checked_weights
 
 _ATOM_EXCESS = 4  # How many times its neighbours' weight makes a tied value an atom.
 _WIDEST_ATOM = 0.1
+_CELLS_PER_ROW = 10
+_MOST_COPIES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +24,8 @@ class Table:
 
     `positions` says where each first stood. Repeats add up their `weights`, which are then scaled
     to sum to the effective number of rows. So neither order, repetition nor the weights' unit
-    changes a table, and no row is ever on both sides of a split.
+    changes a table, and no row is ever on both sides of a split. The exception is rows that fill a
+    grid, as small counts do: there repeats are the data, so they stay, and weights are counts.
     """
 
     values: Floats
@@ -41,13 +44,15 @@ class Table:
         X = parts[0] if len(parts) == 1 else np.hstack(parts)
         weights = checked_weights(sample_weight, len(X))
         usable = np.flatnonzero((weights > 0) & ~np.isnan(X).all(axis=1))
-        positions, weights = _distinct_rows(X, usable, weights)
+        positions, totals = _distinct_rows(X, usable, weights)
         if len(positions) < 2:
             raise ValueError(
                 f"A mixture needs at least 2 distinct rows with a value and a weight, but the data "
                 f"has {len(positions)} sample(s) of that kind. Give more rows."
             )
-        values = X[positions].astype(np.float64, copy=False)
+        if _fills_a_grid(X, positions):
+            positions, totals = _counted_rows(X, usable, weights)
+        weights, values = totals, X[positions].astype(np.float64, copy=False)
         if (empty := np.isnan(values).all(axis=0)).any():
             raise ValueError(f"Column {names[empty.argmax()]!r} has no observed value. Drop it.")
         weights /= weights.max()
@@ -86,6 +91,25 @@ def _distinct_rows(X: NDArray[Any], usable: Ints, weights: Floats) -> tuple[Ints
         ranked = column[order]
         opens[1:] |= (ranked[1:] != ranked[:-1]) & ~(np.isnan(ranked[1:]) & np.isnan(ranked[:-1]))
     return order[opens], np.add.reduceat(weights[order], np.flatnonzero(opens))
+
+
+def _fills_a_grid(X: NDArray[Any], distinct: Ints) -> bool:
+    """Whether the rows take so few values that fresh ones would mostly repeat them."""
+    cells = 1.0
+    for column in X.T:
+        levels = np.unique(column[distinct])
+        if len(levels := levels[~np.isnan(levels)]) > 1:
+            cells *= 1 + float(np.ptp(levels)) / float(np.diff(levels).min())
+        if cells > _CELLS_PER_ROW * len(distinct):
+            return False
+    return True
+
+
+def _counted_rows(X: NDArray[Any], usable: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """The rows in sorted order, each as many times as its weight says, within a limit."""
+    order = usable[np.lexsort(X[usable].T[::-1])]
+    copies = np.ceil(weights[order] * min(1, _MOST_COPIES / weights.sum())).astype(np.intp)
+    return order.repeat(copies), (weights[order] / copies).repeat(copies)
 
 
 def _least_width(column: Floats, weights: Floats) -> float:
