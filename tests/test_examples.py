@@ -1,5 +1,6 @@
 """The examples, the manual's code and the benchmarks' baseline."""
 
+import os
 import re
 import runpy
 import sys
@@ -46,6 +47,28 @@ def test_the_papers_experiments_in_brief(script, tmp_path):
     out, _ = script("examples/paper_experiments.py", "--seeds=1", "--evaluations=500", "--jobs=1")
     assert out.count("| eMCMC | 50 |") == 2
     assert len(list(tmp_path.glob("*.png"))) == 4
+
+
+@pytest.mark.parametrize(("name", "least"), [("density_2d", -1.0), ("two_modes", 0.4)])
+def test_a_mixture_example(name, least, script, tmp_path):
+    out, _ = script(f"examples/{name}.py")
+    assert float(re.search(r"Mean log density of fresh rows: (\S+)", out)[1]) > least
+    assert (tmp_path / f"{name}.png").exists()
+
+
+@pytest.mark.skipif("EVOPLUG_DATA" not in os.environ, reason="needs EVOPLUG_DATA")
+def test_the_santa_fe_example_in_brief(script, tmp_path):
+    out, _ = script("examples/santa_fe_b.py", "--generations=3")
+    assert re.search(r"1 +persistence +0.641 +0.807 +0.414", out)
+    assert all(float(e) < 0.75 for e in re.findall(r"mixture, auto +\S+ +(\S+)", out))
+    assert out.count("mixture, auto") == 2
+    assert (tmp_path / "santa_fe_b.png").exists()
+
+
+def test_the_santa_fe_example_says_where_to_get_its_data(script, monkeypatch):
+    monkeypatch.delenv("EVOPLUG_DATA", raising=False)
+    with pytest.raises(SystemExit, match="PhysioNet"):
+        script("examples/santa_fe_b.py")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -9,6 +9,7 @@ import pytest
 
 import evoplug as ep
 from evoplug.plugins.registry import KINDS, Registry
+from evoplug_mixture import MixtureProblem
 from toys import Nudge, Peak, strategy
 
 OPERATOR_PLUGIN = """
@@ -123,14 +124,17 @@ def test_a_misspelt_setting_is_named():
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_built_in_name_builds(kind):
-    settings = {"n_inputs": 2} if kind == "representation" else {}
-    built = [ep.registry.create(kind, name, **settings) for name in ep.registry.names(kind)]
+    settings = {"mixture": {"trainer": MixtureProblem([[0], [1]]).trainer}}
+    usual = {"n_inputs": 2} if kind == "representation" else {}
+    names = ep.registry.names(kind)
+    built = [ep.registry.create(kind, name, **settings.get(name, usual)) for name in names]
     assert len(set(map(repr, built))) == len(built) > 1
 
 
 def test_discovery_loads_neither_numba_nor_scikit_learn(python):
     done = python("""
         import sys, evoplug as ep
+        from evoplug_mixture import Mixture
         from evoplug_neural_tree import NeuralTree
         assert "tree.sweep" in ep.registry.names("refiner")
         print(sorted({"numba", "sklearn", "scipy", "rich", "matplotlib"} & set(sys.modules)))

@@ -53,8 +53,11 @@ class CrossValidation:
         used = np.sort(rng.permutation(len(table))[:SELECTION_ROWS])
         used = used[np.argsort(folds[used], kind="stable")]
         self.rows, self.folds = Rows(table.values[used], table.weights[used]), folds[used]
-        self.held_out = [self.rows.take(self.folds == fold) for fold in np.unique(self.folds)]
         is_input = np.arange(len(table.scale)) < len(table.scale) - n_targets
+        # Spreading rounded values over their step leaves a spike on each nothing to gain.
+        reach = np.sqrt(table.floor) * ~(table.constant | (is_input & (n_targets > 0)))
+        spread = self.rows.values + rng.uniform(-1, 1, self.rows.values.shape) * reach
+        self.held_out = [Rows(spread[self.folds == fold]) for fold in np.unique(self.folds)]
         self.held_out_inputs = [Rows(np.where(is_input, r.values, np.nan)) for r in self.held_out]
         # Neighbours in a series err together, so a standard error counts stretches and not rows.
         ranks = table.positions[used].argsort().argsort()

@@ -172,3 +172,7 @@ def _check(weights: Floats, means: Floats, covariances: Floats) -> None:
         raise ValueError(
             "A mixture's variances must be positive, and its weights not negative nor all 0."
         )
+    if covariances.ndim == 3:
+        skew = (covariances - covariances.mT) / np.sqrt(variances)[:, None]
+        if (np.abs(skew) > 1e-6 * np.sqrt(variances)[:, :, None]).any():
+            raise ValueError("A mixture's covariance matrices must be symmetric.")

@@ -14,6 +14,7 @@ from evoplug_mixture.rows import checked_weights
 
 _ATOM_EXCESS = 4  # How many times its neighbours' weight makes a tied value an atom.
 _WIDEST_ATOM = 0.1
+_WIDEST_INPUT = 0.3
 _CELLS_PER_ROW = 10
 _MOST_COPIES = 20_000
 
@@ -40,7 +41,7 @@ class Table:
     def prepare(
         cls, parts: list[NDArray[Any]], sample_weight: ArrayLike | None, names: Sequence[object]
     ) -> "Table":
-        """From float arrays that stand side by side, whose columns errors call by `names`."""
+        """From one float array, or from inputs and targets. Errors call columns by `names`."""
         X = parts[0] if len(parts) == 1 else np.hstack(parts)
         weights = checked_weights(sample_weight, len(X))
         usable = np.flatnonzero((weights > 0) & ~np.isnan(X).all(axis=1))
@@ -67,7 +68,10 @@ class Table:
             raise ValueError("A column's spread is beyond 1e-140 to 1e140. Change its unit.")
         values -= centre
         values /= np.where(constant, np.inf, scale)
-        floor = np.array([_least_width(column, weights) ** 2 for column in values.T])
+        widths = np.array([_least_width(column, weights) for column in values.T])
+        if len(parts) > 1:  # A floor near an input's own spread would flatten its slope.
+            widths[: parts[0].shape[1]].clip(max=_WIDEST_INPUT, out=widths[: parts[0].shape[1]])
+        floor = widths**2
         return cls(values, weights, positions, centre, scale, constant, floor)
 
     def __len__(self) -> int:
