@@ -277,7 +277,6 @@ ROWS = M3.sample(20, 0)
         (ROWS, {"method": "evolv"}, "Did you mean 'evolve'"),
         (ROWS, {"covariance": "diagonal"}, "Did you mean 'diag'"),
         (ROWS, {"criterion": "smooth"}, "is for method='evolve'"),
-        (ROWS, {"method": "evolve", "n_components": 2}, "chooses the size itself"),
         (ROWS, {"max_components": 10**6}, "max_components"),
     ],
 )

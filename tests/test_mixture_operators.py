@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 import evoplug as ep
 from evoplug_mixture import Mixture, MixtureProblem, mixture_ea, moves
-from evoplug_mixture.operators import BoxCrossover, Split
+from evoplug_mixture.operators import BoxCrossover, Condense, Split
 from known_mixtures import M2, M3, any_mixture, moments, with_gaps
 
-CHANGE_IN_SIZE = {"condense": -1, "delete": -1, "insert": 1, "keep": 0, "merge": -1}
+CHANGE_IN_SIZE = {"delete": -1, "insert": 1, "keep": 0, "merge": -1}
 CHANGE_IN_SIZE |= {"merge_cheapest": -1, "merge_split": 0, "split": 1, "split_widest": 1}
 
 
@@ -52,6 +52,14 @@ def test_the_widest_split_follows_the_long_axis_and_merging_undoes_it(parent, rn
     assert across < 1e-9
     assert 0.5 <= along <= 0.9
     np.testing.assert_allclose(moves.merge(child, 0, 1).covariances, parent.covariances)
+
+
+def test_condensing_takes_a_share_and_stops_at_its_size(rng):
+    problem, sizes = MixtureProblem([[0], [1]]), [20]
+    for _ in range(4):
+        parent = any_mixture(rng, sizes[-1], 1, diagonal=True)
+        sizes.append(len(Condense(0.3, size=8).propose([parent], problem, rng).children[0]))
+    assert sizes == [20, 14, 10, 8, 8]
 
 
 def test_merging_picks_near_neighbours():

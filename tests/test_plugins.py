@@ -128,7 +128,7 @@ def test_every_built_in_name_builds(kind):
     usual = {"n_inputs": 2} if kind == "representation" else {}
     names = ep.registry.names(kind)
     built = [ep.registry.create(kind, name, **settings.get(name, usual)) for name in names]
-    assert len(set(map(repr, built))) == len(built) > 1
+    assert len({(type(part), repr(part)) for part in built}) == len(built) > 1
 
 
 def test_discovery_loads_neither_numba_nor_scikit_learn(python):

@@ -29,7 +29,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         ``"auto"`` chooses size, covariance type and smoothing by cross-validation, and averages
         the mixtures that help. ``"evolve"`` is the strategy of Kreutz, Busse and Sendhoff (2000).
     n_components
-        With ``"auto"``, fixes the size.
+        Fixes the size for ``"auto"``, and bounds it for ``"evolve"``.
     max_components
         The most components that a chosen mixture may have.
     covariance
@@ -114,11 +114,6 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
             )
         if self.n_components is not None:
             require_count("n_components", self.n_components, most=MAX_COMPONENTS)
-            if self.method == "evolve":
-                raise ValueError(
-                    "method='evolve' chooses the size itself. Bound it with max_components, or "
-                    "use n_components with method='auto'."
-                )
             if self.n_components > n_rows:
                 raise ValueError(
                     f"n_components={self.n_components} is more than the {n_rows} distinct rows. "
@@ -144,7 +139,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
             blocked,
             rng,
             covariance="full" if self.covariance == "full" else "diag",
-            max_components=self.max_components,
+            max_components=self.n_components or self.max_components,
         )
 
         result = ep.run(
