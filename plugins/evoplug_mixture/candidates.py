@@ -80,14 +80,17 @@ class CrossValidation:
         for size in sizes:
             mixtures = [min(path, key=lambda m: abs(len(m) - size)) for path in paths]
             for choice in smoothing.choices(mixtures[0], self.n_targets):
-                smoothed = [choice(mixture, self.n_targets) for mixture in mixtures]
-                of_rows = _log_densities(self.held_out, smoothed)
-                of_inputs = np.zeros(1)
-                if self.n_targets:
-                    of_inputs = _log_densities(self.held_out_inputs, smoothed)
-                # One wild row, unseen while it is held out, must not decide for all the others.
-                least = of_inputs - _WORST_SCORE - 2 * (self.n_targets or len(self.table.scale))
-                yield Candidate(mixtures, choice, np.maximum(of_rows, least), of_inputs)
+                yield self.candidate(mixtures, choice)
+
+    def candidate(self, mixtures: list[Mixture], choice: Smoothing) -> Candidate:
+        smoothed = [choice(mixture, self.n_targets) for mixture in mixtures]
+        of_rows = _log_densities(self.held_out, smoothed)
+        of_inputs = (
+            _log_densities(self.held_out_inputs, smoothed) if self.n_targets else np.zeros(1)
+        )
+        # One wild row, unseen while it is held out, must not decide for all the others.
+        least = of_inputs - _WORST_SCORE - 2 * (self.n_targets or len(self.table.scale))
+        return Candidate(mixtures, choice, np.maximum(of_rows, least), of_inputs)
 
     def _descend(self, fold: int, covariance: str, most: int, least: int) -> list[Mixture]:
         problem = self.problem(

@@ -1,5 +1,7 @@
 """The default method: cross-validate many mixtures, and average those that help."""
 
+from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from evoplug_mixture.space import MAX_COMPONENTS
 
 FIRST_SIZE = 96
 _MOST_MEMBERS = 4
-_SERIES_MEMBERS = 8
+_SERIES_MEMBERS = 14
 _CLEARLY = 3.0  # Standard errors.
 _INDIFFERENCE = 4.0  # Held-out log likelihood, over all rows, that a simpler model may give up.
 _MERGE_COST = 0.5  # Log likelihood for each parameter saved, which is what fitting noise gains.
@@ -37,8 +39,10 @@ def select(
         for covariance in covariances
         for candidate in _all_sizes(validation, covariance, max_components)
     ]
-    forecasts = validation.blocked and validation.n_targets > 0
-    chosen = (_best_sizes if forecasts else _ensemble)(validation, candidates)
+    if validation.blocked and validation.n_targets:
+        chosen = _widened(validation, _best_sizes(validation, candidates))
+    else:
+        chosen = _ensemble(validation, candidates)
     averages = []
     for candidate in chosen:
         folds = [_on_more_rows(validation, mixture) for mixture in candidate.mixtures]
@@ -107,6 +111,20 @@ def _best_sizes(validation: CrossValidation, candidates: list[Candidate]) -> lis
         return validation.mean(losses) <= _CLEARLY * validation.standard_error(losses)
 
     return list(filter(plausible, leaders.values()))[:_SERIES_MEMBERS]
+
+
+def _widened(validation: CrossValidation, chosen: list[Candidate]) -> list[Candidate]:
+    """The same members, with the residual variance at which their average validates best."""
+
+    def score(members: list[Candidate]) -> float:
+        of_rows = reduce(_log_add, [member.of_rows for member in members])
+        return validation.mean(of_rows - reduce(_log_add, [m.of_inputs for m in members]))
+
+    trials = (
+        [validation.candidate(c.mixtures, replace(c.smoothing, widening=share)) for c in chosen]
+        for share in (0.0, 0.1, 0.2, 0.35, 0.5)
+    )
+    return max(trials, key=score)
 
 
 def _ensemble(validation: CrossValidation, candidates: list[Candidate]) -> list[Candidate]:

@@ -15,11 +15,13 @@ class Smoothing:
     small components. `blur` adds that multiple of the whole mixture's covariance, which allows for
     drift; for a regression it leaves out the targets' residual variance, so adds no noise.
     `straightening` moves its regression line that share of the way to the whole mixture's.
+    `widening` adds that share to its targets' residual variance.
     """
 
     pooling: float = 0.0
     blur: float = 0.0
     straightening: float = 0.0
+    widening: float = 0.0
 
     def __call__(self, mixture: Mixture, n_targets: int) -> Mixture:
         weights, means, covariances = mixture.arrays
@@ -28,14 +30,15 @@ class Smoothing:
         covariances = covariances + self.pooling * (within - covariances)
         offsets = means - weights @ means
         if mixture.is_diagonal:
-            spread = (within + weights @ offsets**2) * (np.arange(len(within)) < n_inputs)
-            return Mixture(weights, means, covariances + self.blur * spread)
+            is_input, spread = np.arange(len(within)) < n_inputs, within + weights @ offsets**2
+            covariances += np.where(is_input, self.blur * spread, self.widening * covariances)
+            return Mixture(weights, means, covariances)
         total = within + (weights * offsets.T) @ offsets
         line = _lines(total, n_inputs)
         covariances += self.blur * _explained(total, line)
-        if self.straightening:
+        if self.straightening or self.widening:
             lines = _lines(covariances, n_inputs)
-            residuals = covariances - _explained(covariances, lines)
+            residuals = (1 + self.widening) * (covariances - _explained(covariances, lines))
             covariances = residuals + _explained(
                 covariances, lines + self.straightening * (line - lines)
             )
