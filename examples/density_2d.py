@@ -33,7 +33,7 @@ def main() -> None:
     ):
         sliced.plot(up, np.exp(mixture.log_density(up[:, None])), label=label)
     sliced.set(title="density of x1", xlabel="x1")
-    sliced.legend()
+    sliced.legend(loc="upper center", fontsize="small")
     figure.savefig("density_2d.png", dpi=90)
     print("Saved density_2d.png")
 

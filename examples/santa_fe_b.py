@@ -22,8 +22,8 @@ HORIZON, HALF = 5, 17_000
 WHERE_TO_GET_IT = """\
 This needs set B of the Santa Fe competition (Rigney, Goldberger, Ocasio, Ichimaru, Moody and Mark),
 which PhysioNet offers as "santa-fe", version 1.0.0. Join b1.txt and b2.txt into santa_fe_b.csv,
-with commas and the header heart_rate,chest_volume,blood_oxygen, and set EVOPLUG_DATA to its folder.\
-"""
+with commas and the header heart_rate,chest_volume,blood_oxygen.
+Then set EVOPLUG_DATA to the folder that holds it."""
 
 
 def load() -> np.ndarray:

@@ -38,7 +38,7 @@ def main() -> None:
     for column in (33, 166):
         sliced.plot(density[:, column], bends, label=f"load {loads[column]:.1f}")
     sliced.set(xlabel="density")
-    sliced.legend()
+    sliced.legend(loc=(0.3, 0.62))
     figure.savefig("two_modes.png", dpi=90)
     print("Saved two_modes.png")
 

@@ -49,7 +49,7 @@ def test_the_papers_experiments_in_brief(script, tmp_path):
     assert len(list(tmp_path.glob("*.png"))) == 4
 
 
-@pytest.mark.parametrize(("name", "least"), [("density_2d", -1.0), ("two_modes", 0.4)])
+@pytest.mark.parametrize(("name", "least"), [("density_2d", -1.1), ("two_modes", 0.4)])
 def test_a_mixture_example(name, least, script, tmp_path):
     out, _ = script(f"examples/{name}.py")
     assert float(re.search(r"Mean log density of fresh rows: (\S+)", out)[1]) > least

@@ -76,7 +76,8 @@ class CrossValidation:
     ) -> Iterator[Candidate]:
         """Candidates from under `most` components down to `least`, or only the last of them."""
         paths = [self._descend(fold, covariance, most, least) for fold in np.unique(self.folds)]
-        sizes = list(map(len, max(paths, key=len))) if every_size else [least]
+        longest = max(paths, key=len)
+        sizes = [len(mixture) for mixture in longest] if every_size else [least]
         for size in sizes:
             mixtures = [min(path, key=lambda m: abs(len(m) - size)) for path in paths]
             for choice in smoothing.choices(mixtures[0], self.n_targets):

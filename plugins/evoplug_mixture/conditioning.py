@@ -60,7 +60,8 @@ class Conditionals:
         places = rng.uniform(1e-9, 1 - 1e-9, (n, count)) + np.arange(n)[:, None]
         cells = edges.ravel().searchsorted(places.ravel())
         noise = scatter(self.covariances, cells % edges.shape[1], rng)
-        return (self.means.reshape(-1, t)[cells] + noise).reshape(n, count, t)
+        noise += self.means.reshape(-1, t)[cells]
+        return noise.reshape(n, count, t)
 
 
 def in_batches(mixture: Mixture, rows: Rows, targets: Bools) -> Iterator[tuple[Ints, Conditionals]]:
@@ -87,7 +88,7 @@ def given_row(mixture: Mixture, row: ArrayLike) -> Mixture:
     unknown = np.isnan(rows.values[0])
     if len(unknown) != mixture.n_dimensions or not unknown.any():
         raise ValueError(
-            f"Give {mixture.n_dimensions} values, with NaN for one or more unknown, not {row}."
+            f"Give {mixture.n_dimensions} values, with NaN for one or more unknown, not {row!r}."
         )
     ((_, found),) = in_batches(mixture, rows, unknown)
     spreads = found.covariances.diagonal(0, 1, 2) if mixture.is_diagonal else found.covariances

@@ -43,7 +43,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
 
     def predict(self, X: ArrayLike) -> Ints:
         """Each row's likeliest component. In an average, several may describe one cluster."""
-        return self.predict_proba(X).argmax(axis=1)
+        return np.asarray(self.predict_proba(X).argmax(axis=1))
 
     def sample(self, n: int = 1, random_state: RandomState = None) -> Floats:
         """`n` rows, drawn with `random_state` or else with the estimator's."""

@@ -79,7 +79,7 @@ def floored(covariances: Floats, floor: Floats) -> Floats:
     except np.linalg.LinAlgError:
         values, vectors = np.linalg.eigh(covariances / units)
         lift = (vectors * np.maximum(1 - values, 0)[:, None, :]) @ vectors.transpose(0, 2, 1)
-        return covariances + units * (lift + lift.transpose(0, 2, 1)) / 2
+        return np.asarray(covariances + units * (lift + lift.mT) / 2)
     return covariances
 
 

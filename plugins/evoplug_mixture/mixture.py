@@ -116,7 +116,9 @@ class Mixture:
         """`n` independent rows."""
         rng = np.random.default_rng(rng)
         sources = rng.choice(len(self), n, p=self.weights)
-        return self.means[sources] + scatter(self.covariances, sources, rng)
+        rows = scatter(self.covariances, sources, rng)
+        rows += self.means.take(sources, axis=0)
+        return rows
 
     def format(self, names: Sequence[str] | None = None) -> str:
         """A table of each component's weight, and its mean and standard deviation by column."""
@@ -147,10 +149,13 @@ def scatter(covariances: Floats, sources: Ints, rng: np.random.Generator) -> Flo
     noise = rng.standard_normal((len(sources), covariances.shape[1]))
     if covariances.ndim == 2:
         return noise * np.sqrt(covariances)[sources]
-    members = np.split(np.argsort(sources), np.cumsum(np.bincount(sources))[:-1])
-    for factor, rows in zip(np.linalg.cholesky(covariances), members, strict=False):
-        noise[rows] = noise[rows] @ factor.T
-    return noise
+    # Shape the noise a component at a time, and then deal it out to that component's rows.
+    groups = np.split(noise, np.cumsum(np.bincount(sources))[:-1])
+    for factor, group in zip(np.linalg.cholesky(covariances), groups, strict=False):
+        group[:] = group @ factor.T
+    dealt = np.empty_like(noise)
+    dealt[sources.astype(np.min_scalar_type(len(covariances))).argsort(kind="stable")] = noise
+    return dealt
 
 
 def _with_spread(mean: float, spread: float) -> str:

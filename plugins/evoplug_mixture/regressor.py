@@ -56,7 +56,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         """Each target's quantiles, with `levels` along the last axis unless it is one number."""
         wanted = np.asarray(levels, np.float64)
         if wanted.ndim > 1 or not wanted.size or not ((wanted > 0) & (wanted < 1)).all():
-            raise ValueError(f"levels must be numbers strictly between 0 and 1, but is {levels}.")
+            raise ValueError(f"levels must be numbers strictly between 0 and 1, but is {levels!r}.")
         found = self._map(X, lambda found, _: found.quantiles(wanted.ravel()), target_axis=1)
         return found if wanted.ndim else found[..., 0]
 

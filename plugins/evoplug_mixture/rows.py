@@ -100,8 +100,8 @@ class Rows:
             if stride < len(self):
                 bounds = np.unique(bounds.clip(start, start + stride))
             kernels.scan(
-                log_weights, mixture.means - centre, covariances, centre,
-                read_only(self.values), self.weights, self.order, bounds, log_density, log_joint, *totals,
+                log_weights, mixture.means - centre, covariances, centre, read_only(self.values),
+                self.weights, self.order, bounds, log_density, log_joint, *totals,
             )  # fmt: skip
         return log_density, log_joint, Statistics(*totals, centre)
 

@@ -146,7 +146,8 @@ def _ensemble(validation: CrossValidation, candidates: list[Candidate]) -> list[
 
 def _log_add(first: Floats, second: Floats) -> Floats:
     # Several times faster than np.logaddexp, which does not vectorise.
-    return np.maximum(first, second) + np.log(1 + np.exp(-np.minimum(abs(first - second), 40)))
+    gap = np.minimum(abs(first - second), 40)
+    return np.asarray(np.maximum(first, second) + np.log(1 + np.exp(-gap)))
 
 
 def _on_more_rows(validation: CrossValidation, mixture: Mixture) -> Mixture:

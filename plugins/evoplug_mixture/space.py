@@ -45,7 +45,7 @@ class MixtureSpace:
         """Rows drawn by weight, with their missing values."""
         rows = self.trainer.rows
         places = rng.random(count) * rows.cumulative_weights[-1]
-        return rows.values[rows.cumulative_weights.searchsorted(places, "right")]
+        return np.asarray(rows.values[rows.cumulative_weights.searchsorted(places, "right")])
 
     def draw_means(self, count: int, rng: np.random.Generator) -> Floats:
         """The same, with each missing value set to its column's mean."""

@@ -55,7 +55,9 @@ class Table:
             positions, totals = _counted_rows(X, usable, weights)
         weights, values = totals, X[positions].astype(np.float64, copy=False)
         if (empty := np.isnan(values).all(axis=0)).any():
-            raise ValueError(f"Column {names[empty.argmax()]!r} has no observed value. Drop it.")
+            raise ValueError(
+                f"Column {names[int(empty.argmax())]!r} has no observed value. Drop it."
+            )
         weights /= weights.max()
         weights *= weights.sum() / (weights**2).sum()
         centre, variances = column_moments(values, weights)

@@ -1,5 +1,6 @@
 """The scikit-learn estimator."""
 
+import warnings
 from collections.abc import Sequence
 from functools import cache
 from itertools import islice
@@ -8,6 +9,7 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 import evoplug as ep
