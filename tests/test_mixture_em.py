@@ -149,17 +149,10 @@ def test_a_mixture_survives_copying_and_prints():
         assert twin == M3 != M2
         assert not twin.means.flags.writeable
     assert (M2.n_parameters, M3.n_parameters) == (9, 11)
-    assert M1.format(["v"]).split() == [
-        "weight",
-        "v",
-        "0.3",
-        "-1",
-        "+-",
-        "0.5",
-        "0.7",
-        "2",
-        "+-",
-        "1",
+    assert M1.format(["v"]).splitlines() == [
+        "weight          v",
+        "   0.3  -1 +- 0.5",
+        "   0.7     2 +- 1",
     ]
 
 

@@ -48,7 +48,8 @@ class Insert(_Mutation):
     """Add a component on a row, with an even share of the weight and the average covariance."""
 
     def mutate(self, parent: Mixture, space: MixtureSpace, rng: np.random.Generator) -> Mixture:
-        added = [1 / len(parent)], space.draw_means(1, rng), parent.covariances.mean(axis=0)[None]
+        weight = np.array([1 / len(parent)])
+        added = weight, space.draw_means(1, rng), parent.covariances.mean(axis=0)[None]
         return Mixture(*map(np.concatenate, zip(parent.arrays, added, strict=True)))
 
 

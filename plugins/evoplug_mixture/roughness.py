@@ -35,7 +35,7 @@ def roughness(mixture: Mixture, gradient: bool = False) -> Roughness:
 def _pair_terms(gaps: Floats, spreads: Floats, gradient: bool) -> list[Floats]:
     """Each pair's term, then its derivatives by the gap and by the summed covariance."""
     diagonal = spreads.ndim == gaps.ndim
-    precision: Floats = 1 / spreads if diagonal else np.linalg.inv(spreads)
+    precision = np.asarray(1 / spreads if diagonal else np.linalg.inv(spreads), np.float64)
     log_det = np.log(spreads).sum(axis=-1) if diagonal else np.linalg.slogdet(spreads)[1]
 
     def apply(vectors: Floats) -> Floats:
