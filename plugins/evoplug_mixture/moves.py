@@ -74,7 +74,7 @@ def condense(mixture: Mixture, size: int, tolerance: float = 0.0) -> Mixture:
         costs[first, second] = costs[second, first] = cost
 
     pairs = np.array(np.triu_indices(len(mixture), 1))
-    for batch in np.array_split(pairs, 1 + pairs.size * covariances[0].size // 2**21, axis=1):
+    for batch in np.array_split(pairs, 1 + pairs.size * covariances[0].size // 2**18, axis=1):
         price(*batch)
     for left in range(len(mixture), 1, -1):
         first, second = divmod(int(costs.argmin()), len(mixture))
