@@ -121,6 +121,18 @@ def test_a_step_far_from_the_origin_is_the_centred_step_shifted(rng):
     np.testing.assert_allclose(far.covariances, near.covariances, atol=1e-6)
 
 
+def test_several_thin_directions_keep_their_precision(rng):
+    axes = rng.normal(size=(8, 3))
+    covariance, table = axes @ axes.T + 1e-9 * np.eye(8), rng.normal(size=(50, 3)) @ axes.T
+    table[25:, 5:] = np.nan
+    found = Mixture([1], [np.zeros(8)], [covariance]).log_density(table)
+    for part, seen in ((slice(25), 8), (slice(25, None), 5)):
+        normal = stats.multivariate_normal(
+            cov=stats.Covariance.from_cholesky(np.linalg.cholesky(covariance[:seen, :seen]))
+        )
+        assert found[part] == pytest.approx(normal.logpdf(table[part, :seen]), abs=1e-3)
+
+
 def test_a_component_that_explains_nothing_is_dropped(rng):
     stray = Mixture([1, 1], [[0], [1e3]], [[1], [1]])
     assert len(em_step(stray, rng.normal(size=(50, 1)))) == 1

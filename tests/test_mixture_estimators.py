@@ -78,6 +78,7 @@ def test_rows_beyond_those_validated_still_count(rng, monkeypatch):
 def test_only_a_series_is_validated_in_blocks(rng):
     series = signal.lfilter([1], [1, -0.9], rng.normal(size=(400, 2)), axis=0)
     assert density(series).blocked_
+    assert density(np.column_stack([series, np.arange(400) > 300])).blocked_
     assert not density(rng.permutation(series)).blocked_
     assert not density(np.sort(series, axis=0)).blocked_
     assert not density(series, validation="shuffled").blocked_
@@ -148,6 +149,13 @@ def test_a_density_is_as_high_beside_tied_values_as_on_them(kind, rng):
     assert moments(model.mixture_)[1].diagonal() == pytest.approx(X.var(axis=0), rel=0.15)
 
 
+def test_copies_of_a_column_make_one_thin_component(rng):
+    x, y = rng.normal(size=(2, 400))
+    X = np.column_stack([x, 2 * x, x + 1, y, x - y, -y])
+    assert density(X).n_components_ == 1
+    assert regressor(X, x + y + rng.normal(0, 0.1, 400)).score(X, x + y) > 0.999
+
+
 def test_one_wild_row_does_not_spoil_the_rest(rng):
     X = rng.normal(size=(300, 2))
     assert density(X).score(X) - density(np.vstack([X, [1e4, 0]])).score(X) < 0.05
@@ -163,10 +171,47 @@ def test_an_input_that_is_constant_but_for_rounding_is_ignored(dtype, rng):
     assert np.isfinite(density(X).score_samples(X)).all()
 
 
-def test_a_rare_indicator_keeps_its_effect(rng):
-    X = np.column_stack([rng.random(800) < 0.1, rng.normal(size=800)])
-    model = regressor(X, X @ [3, 1] + rng.normal(0, 0.2, 800))
-    assert model.predict([[0, 0], [1, 0]]) == pytest.approx([0, 3], abs=0.1)
+@pytest.mark.parametrize("kind", ["indicators", "integers", "zeros", "collinear", "sweep"])
+def test_ties_and_thin_directions_do_not_spoil_a_linear_relation(kind, rng):
+    normal = rng.normal(size=(500, 3))
+    X = {
+        "indicators": normal > [0, 1.3, 2],
+        "integers": rng.integers(5, size=(500, 3)),
+        "zeros": np.maximum(normal, 0),
+        "collinear": normal[:, :1] + 1e-3 * normal,
+        "sweep": np.arange(40)[:, None],
+    }[kind].astype(float)
+    truth = X @ np.array([1000, -1000, 30] if kind == "collinear" else [1, 2, 3])[: X.shape[1]]
+    model = regressor(X, truth + rng.normal(0, 0.05, len(X)))
+    assert np.std(model.predict(X) - truth) < 0.025
+    assert np.median(np.diff(model.predict_interval(X))) == pytest.approx(3.29 * 0.05, rel=0.35)
+
+
+@pytest.mark.parametrize(("rows", "most_error"), [(100, 1.6), (35, 3)])
+def test_few_rows_for_each_input_still_give_a_fit_and_honest_intervals(rows, most_error, rng):
+    X = rng.normal(size=(rows + 2000, 40))
+    y = X[:, :3] @ [1, 2, 3] + rng.normal(size=len(X))
+    model = regressor(X[:rows], y[:rows])
+    low, high = model.predict_interval(X[rows:]).T
+    assert np.std(model.predict(X[rows:]) - y[rows:]) < most_error
+    assert np.mean((low < y[rows:]) & (y[rows:] < high)) > 0.82
+
+
+def test_a_flag_for_missing_values_is_survived_or_named(rng):
+    X = rng.normal(size=(12_000, 2))
+    clean = density(X).score(X)
+    assert clean - density(np.vstack([X, [-999_999, 0]])).score(X) < 0.02
+    with pytest.warns(UserWarning, match="Column 0 has values so far"):
+        density(np.vstack([X, [1e12, 0]]))
+
+
+def test_weights_on_a_grid_are_counts_only_in_a_histogram(rng):
+    X = rng.poisson(3, (400, 2))
+    plain = density(X).score_samples(X)
+    assert density(X, np.full(400, 50)).score_samples(X) == pytest.approx(plain)
+    assert density(*np.unique(X, axis=0, return_counts=True)).score_samples(X) == pytest.approx(
+        plain
+    )
 
 
 def test_the_worked_conditional():
@@ -256,6 +301,8 @@ def test_columns_go_by_name(rng):
     ]
     with pytest.raises(ValueError, match="Did you mean 'level'"):
         model.marginal(["Level"])
+    with pytest.raises(ValueError, match="in the order"):
+        regressor(ROWS, table[:20]).log_density(ROWS, table[["level", "flow"]][:20])
     with pytest.raises(ValueError, match="same order"):
         model.score_samples(table[["level", "flow"]])
 

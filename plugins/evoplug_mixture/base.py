@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import evoplug as ep
-from evoplug.errors import require_choice, require_count
+from evoplug.errors import require_between, require_choice, require_count
 from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
 from evoplug_mixture import criteria, recipes, selection
 from evoplug_mixture.candidates import CrossValidation
@@ -85,7 +85,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = True
         return tags
 
-    def _fit_rows(self, X: ArrayLike, table: Table, n_targets: int) -> None:
+    def _fit_rows(self, X: ArrayLike, table: Table) -> None:
         """Fit the table made from `X`. Nothing changes until the fit has succeeded."""
         self._check_settings(len(table))
         seed = seed_from(self.random_state)
@@ -93,7 +93,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         blocked = is_series(table) if self.validation == "auto" else self.validation == "blocked"
         members = logbook = None
         if self.method == "auto":
-            mixture, members = self._select(CrossValidation(table, n_targets, blocked, rng))
+            mixture, members = self._select(CrossValidation(table, blocked, rng))
         else:
             result = self._evolve(table, blocked, rng, seed)
             mixture, logbook = result.best.genome, result.logbook
@@ -107,6 +107,8 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         require_choice("covariance", self.covariance, ("auto", *MAX_COLUMNS))
         require_choice("validation", self.validation, ("auto", "blocked", "shuffled"))
         require_count("max_components", self.max_components, most=MAX_COMPONENTS)
+        require_count("generations", self.generations, least=0)
+        require_between("gamma", self.gamma, 0, 1e300)
         if self.method == "auto" and self.criterion != "bic":
             raise ValueError(
                 f"criterion={self.criterion!r} is for method='evolve'; 'auto' always "

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -45,9 +46,8 @@ class Candidate:
 class CrossValidation:
     """Up to `SELECTION_ROWS` of a table in folds. Its last `n_targets` columns are predicted."""
 
-    def __init__(
-        self, table: Table, n_targets: int, blocked: bool, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, table: Table, blocked: bool, rng: np.random.Generator) -> None:
+        n_targets = table.n_targets
         self.table, self.n_targets, self.blocked, self.rng = table, n_targets, blocked, rng
         folds = assign_folds(table, blocked, rng)
         used = np.sort(rng.permutation(len(table))[:SELECTION_ROWS])
@@ -80,7 +80,7 @@ class CrossValidation:
         sizes = [len(mixture) for mixture in longest] if every_size else [least]
         for size in sizes:
             mixtures = [min(path, key=lambda m: abs(len(m) - size)) for path in paths]
-            for choice in smoothing.choices(mixtures[0], self.n_targets):
+            for choice in smoothing.choices(mixtures[0], self.n_targets, len(self.rows)):
                 yield self.candidate(mixtures, choice)
 
     def candidate(self, mixtures: list[Mixture], choice: Smoothing) -> Candidate:
@@ -109,13 +109,18 @@ class CrossValidation:
             path.append(next(states).population[0].genome)
         return path
 
-    def problem(self, rows: Rows, **space: object) -> MixtureProblem:
+    def problem(self, rows: Rows, **space: Any) -> MixtureProblem:
         """The problem of fitting some of the table's rows."""
         values = rows.values
         if (unseen := np.isnan(values).all(axis=0)).any():
             values = np.where(unseen, 0.0, values)  # A sparse column's only values were held out.
         return MixtureProblem(
-            values, Likelihood(), sample_weight=rows.weights, floor=self.table.floor, **space
+            values,
+            Likelihood(),
+            sample_weight=rows.weights,
+            floor=self.table.floor,
+            n_targets=self.n_targets,
+            **space,
         )
 
 

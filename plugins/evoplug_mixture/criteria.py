@@ -1,5 +1,7 @@
 """The named criteria under which the paper's method can evolve a mixture of a table."""
 
+from typing import Any
+
 import numpy as np
 
 from evoplug.errors import require_choice
@@ -18,7 +20,7 @@ def problem_for(
     gamma: float,
     blocked: bool,
     rng: np.random.Generator,
-    **space: object,
+    **space: Any,
 ) -> MixtureProblem:
     """With ``"held_out"``, a fifth of the rows score mixtures and the rest fit them."""
     require_choice("criterion", criterion, CRITERIA)
@@ -37,5 +39,6 @@ def problem_for(
         objective,
         sample_weight=table.weights[fitted],
         floor=np.maximum(table.floor, _PAPER_FLOOR),
+        n_targets=table.n_targets,
         **space,
     )

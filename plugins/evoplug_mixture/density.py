@@ -23,7 +23,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         require_numbers(X=X)
         rows = check_array(X, input_name="X", estimator=self, **ACCEPTED)
         names = list(getattr(X, "columns", range(rows.shape[1])))
-        self._fit_rows(X, Table.prepare([rows], sample_weight, names), n_targets=0)
+        self._fit_rows(X, Table.prepare([rows], sample_weight, names))
         return self
 
     def score_samples(self, X: ArrayLike) -> Floats:
@@ -60,7 +60,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
     def conditional(self, given: Mapping[int | str, float]) -> Mixture:
         """The density of the other columns, in their order, given values by name or position."""
         row = np.full(len(self._column_names()), np.nan)
-        row[[self._position(column) for column in given]] = list(given.values())
+        row[[self._position(column) for column in dict(given)]] = list(dict(given).values())
         return self.mixture_.conditional(row)
 
     def describe(self) -> str:

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from evoplug.jit import kernel
 from evoplug_mixture.mixture import Floats, Mixture
-from evoplug_mixture.rows import Rows, read_only
+from evoplug_mixture.rows import MAX_SEPARATION, Rows, read_only
 
-LEAST_FLOOR = 1e-10  # Of a column's variance. Any less, and rounding could exceed it.
+LEAST_FLOOR = 1e-12  # Of a column's variance. Any less, and rounding could exceed it.
 _EMPTY = 1e-12  # The share of the rows under which a component is dropped.
 
 
@@ -23,7 +23,7 @@ def em_step(
 ) -> Mixture:
     """One step of EM. NaN in `X` is missing at random, and an emptied component is dropped.
 
-    `floor` is the least variance, for all columns or for each; by default 1e-10 of the column's.
+    `floor` is the least variance, for all columns or for each; by default 1e-12 of the column's.
     With full covariances it holds in every direction.
     """
     return Trainer(Rows(X, sample_weight), floor).step(mixture)
@@ -31,10 +31,15 @@ def em_step(
 
 @dataclass(frozen=True)
 class Trainer:
-    """Rows to fit, with what EM needs to know about their columns."""
+    """Rows to fit, with what EM needs to know about their columns.
+
+    If the last `n_targets` columns are to be predicted, the other columns' floor widens a
+    component along its regression line, and so does not flatten that line.
+    """
 
     rows: Rows
     least_variance: ArrayLike | None = None
+    n_targets: int = 0
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
@@ -42,10 +47,14 @@ class Trainer:
         return column_moments(self.rows.values, self.rows.weights)
 
     @cached_property
-    def floor(self) -> Floats:
+    def _rounding(self) -> Floats:
         means, variances = self.moments
         least = LEAST_FLOOR * np.maximum(variances, 1e-14 * means**2)
-        least[least == 0] = LEAST_FLOOR
+        return np.where(least > 0, least, LEAST_FLOOR)
+
+    @cached_property
+    def floor(self) -> Floats:
+        least = self._rounding
         given = np.asarray(0.0 if self.least_variance is None else self.least_variance, np.float64)
         if given.shape not in ((), least.shape) or not (0 <= given.min() <= given.max() < np.inf):
             raise ValueError(
@@ -66,7 +75,36 @@ class Trainer:
     def step(self, mixture: Mixture) -> Mixture:
         counts, means, covariances = self.estimate(mixture)
         kept = counts > _EMPTY * counts.sum()
-        return Mixture(counts[kept], means[kept], floored(covariances[kept], self.floor))
+        return self.mixture(counts[kept], means[kept], covariances[kept])
+
+    def mixture(self, counts: Floats, means: Floats, covariances: Floats) -> Mixture:
+        """The mixture of these estimates, with the floor applied."""
+        # Far from the centre a variance is lost in rounding sooner.
+        remote = (2 * (means - self.moments[0]) / MAX_SEPARATION) ** 2
+        if covariances.ndim == 2:
+            return Mixture(counts, means, np.maximum(covariances, np.maximum(remote, self.floor)))
+        covariances = covariances + remote[:, :, None] * np.eye(len(self.floor))
+        if not self.n_targets:
+            return Mixture(counts, means, floored(covariances, self.floor))
+        n = len(self.floor) - self.n_targets
+        covariances = floored(covariances, np.append(self._rounding[:n], self.floor[n:]))
+        inputs = covariances[:, :n, :n]
+        if (raised := floored(inputs, self.floor[:n])) is not inputs:
+            covariances = covariances + along(regression_lines(covariances, n), raised - inputs)
+        return Mixture(counts, means, covariances)
+
+
+def regression_lines(covariances: Floats, n_inputs: int) -> Floats:
+    """The slopes of every column on the first `n_inputs`."""
+    inputs = covariances[..., :n_inputs, :]
+    return np.asarray(np.linalg.solve(inputs[..., :n_inputs], inputs))
+
+
+def along(lines: Floats, covariances: Floats) -> Floats:
+    """The covariance that all columns get through `lines` from that of the inputs."""
+    n_inputs = lines.shape[-2]
+    product = lines.mT @ covariances[..., :n_inputs, :n_inputs] @ lines
+    return np.asarray(product + product.mT) / 2
 
 
 def floored(covariances: Floats, floor: Floats) -> Floats:

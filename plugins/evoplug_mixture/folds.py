@@ -8,6 +8,7 @@ from evoplug_mixture.table import Table
 N_FOLDS = 5
 _SHORTEST_SERIES = 60
 _ROWS_EXAMINED = 20_000
+_MOST_LABELS = 10  # A sorted column with so few values marks groups or regimes.
 _NEARBY_LAGS = range(8, 16)
 
 
@@ -23,6 +24,8 @@ def is_series(table: Table) -> bool:
     Rows that are merely grouped resemble both alike. Rows sorted by a column do not count, since
     a block would then hold out a whole range of that column.
     """
+    if (np.diff(table.positions) >= 0).all():  # Sorted by every column, as a nested sweep is.
+        return False
     ratios = []
     _, in_order = np.unique(table.positions, return_index=True)
     for column in table.values[in_order[:_ROWS_EXAMINED]].T:
@@ -31,7 +34,9 @@ def is_series(table: Table) -> bool:
         if len(present) < _SHORTEST_SERIES or not steps.any():
             continue
         if (steps >= 0).all() or (steps <= 0).all():
-            return False
+            if np.count_nonzero(steps) > _MOST_LABELS:
+                return False
+            continue
         if nearby := np.mean([_typical_step(present, lag) for lag in _NEARBY_LAGS]):
             ratios.append(_typical_step(present, 1) / nearby)
     return bool(ratios) and bool(np.median(ratios) < 0.6)

@@ -112,11 +112,12 @@ def _pivot(matrices: Floats, i: int, k: int) -> float:
     d, diagonal = matrices.shape[1], matrices.shape[2] == 1
     pivot: float = matrices[i, k, 0 if diagonal else k]
     if not diagonal:
+        inverse = 1.0 / pivot
         for a in range(d):
             if a != k:
-                ratio = matrices[i, a, k] / pivot
+                # The matrix must stay exactly symmetric, or errors grow with its condition squared.
                 for b in range(d):
-                    matrices[i, a, b] -= ratio * matrices[i, k, b]
+                    matrices[i, a, b] -= (matrices[i, k, a] * matrices[i, k, b]) * inverse
         for a in range(d):
             matrices[i, a, k] = matrices[i, k, a] = matrices[i, k, a] / abs(pivot)
     matrices[i, k, 0 if diagonal else k] = -1.0 / pivot
@@ -134,6 +135,9 @@ def _copy(source: Floats, i: int, target: Floats) -> None:
 def _invert(covariances: Floats, i: int, inverses: Floats) -> float:
     """Write minus the inverse of covariance `i`, and return its log determinant."""
     _copy(covariances, i, inverses)
+    for a in range(covariances.shape[2]):
+        for b in range(a):
+            inverses[i, a, b] = inverses[i, b, a]
     log_det = 0.0
     for k in range(covariances.shape[1]):
         pivot = _pivot(inverses, i, k)

@@ -5,6 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
+from evoplug.errors import require_count
 from evoplug_mixture.em import Trainer
 from evoplug_mixture.mixture import Mixture
 from evoplug_mixture.objectives import Bic, Objective
@@ -16,6 +17,7 @@ class MixtureProblem:
     """Scores mixtures on the rows `X` by an objective, by default `Bic`.
 
     `floor` is the least variance, for all columns or for each; by default 1e-4 of the column's.
+    See `Trainer` for `n_targets`.
     The other keywords go to `MixtureSpace`. The data is used as it is given, so standardise it
     for an objective that has units, as `Smooth` does.
     """
@@ -27,10 +29,13 @@ class MixtureProblem:
         *,
         sample_weight: ArrayLike | None = None,
         floor: ArrayLike | None = None,
+        n_targets: int = 0,
         **space: Any,
     ) -> None:
         rows = Rows(X, sample_weight)
-        self.trainer = Trainer(rows, 1e-4 * Trainer(rows).moments[1] if floor is None else floor)
+        require_count("n_targets", n_targets, least=0, most=rows.values.shape[1] - 1)
+        floor = 1e-4 * Trainer(rows).moments[1] if floor is None else floor
+        self.trainer = Trainer(rows, floor, n_targets)
         self.trainer.floor  # noqa: B018 (refuses a bad floor or an empty column before the run)
         self.representation = MixtureSpace(self.trainer, **space)
         self.objective = objective or Bic()

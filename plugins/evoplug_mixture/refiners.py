@@ -8,7 +8,6 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.errors import require_count
-from evoplug_mixture.em import floored
 from evoplug_mixture.mixture import Mixture
 from evoplug_mixture.objectives import Smooth
 from evoplug_mixture.problem import MixtureProblem
@@ -75,6 +74,4 @@ class ShrunkEm(Em):
         needed = 2 if mixture.is_diagonal else mixture.n_dimensions + 1
         pull = ((needed / (needed + counts)) ** 2).reshape(-1, *[1] * (covariances.ndim - 1))
         average = np.average(covariances, axis=0, weights=counts)
-        return Mixture(
-            counts, means, floored(covariances + pull * (average - covariances), trainer.floor)
-        )
+        return trainer.mixture(counts, means, covariances + pull * (average - covariances))

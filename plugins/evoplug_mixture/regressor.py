@@ -39,7 +39,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
             target_names = list(getattr(y, "columns", [f"y{i}" for i in range(targets.shape[1])]))
         names = [*getattr(X, "columns", range(inputs.shape[1])), *target_names]
         table = Table.prepare([inputs, columns], sample_weight, names)
-        self._fit_rows(X, table, n_targets=columns.shape[1])
+        self._fit_rows(X, table)
         self.target_names_, self.target_shape_ = list(map(str, target_names)), targets.shape[1:]
         self.constant_inputs_ = table.constant[: inputs.shape[1]]
         return self
@@ -67,6 +67,9 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
 
     def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """The joint log density of each row's observed targets, given its inputs."""
+        names = list(map(str, getattr(y, "columns", [])))
+        if set(names) == set(self.target_names_) and names != self.target_names_:
+            raise ValueError(f"y's columns must be in the order {self.target_names_}, as in fit.")
         return self._map(X, Conditionals.log_density, y=_checked_targets(y, X))
 
     def sample(self, X: ArrayLike, n: int = 1, random_state: RandomState = None) -> Floats:

@@ -121,7 +121,12 @@ def _widened(validation: CrossValidation, chosen: list[Candidate]) -> list[Candi
         return validation.mean(of_rows - reduce(_log_add, [m.of_inputs for m in members]))
 
     trials = (
-        [validation.candidate(c.mixtures, replace(c.smoothing, widening=share)) for c in chosen]
+        [
+            validation.candidate(
+                c.mixtures, replace(c.smoothing, widening=c.smoothing.widening + share)
+            )
+            for c in chosen
+        ]
         for share in (0.0, 0.1, 0.2, 0.35, 0.5)
     )
     return max(trials, key=score)

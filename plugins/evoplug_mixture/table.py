@@ -1,5 +1,6 @@
 """A user's rows made ready for fitting: standardised, without repeats, and with variance floors."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -26,7 +27,8 @@ class Table:
     `positions` says where each first stood. Repeats add up their `weights`, which are then scaled
     to sum to the effective number of rows. So neither order, repetition nor the weights' unit
     changes a table, and no row is ever on both sides of a split. The exception is rows that fill a
-    grid, as small counts do: there repeats are the data, so they stay, and weights are counts.
+    grid, as small counts do: there repeats are the data, so they stay; if there are
+    none, weights are counts.
     """
 
     values: Floats
@@ -36,6 +38,7 @@ class Table:
     scale: Floats
     constant: Bools
     floor: Floats
+    n_targets: int
 
     @classmethod
     def prepare(
@@ -52,7 +55,8 @@ class Table:
                 f"has {len(positions)} sample(s) of that kind. Give more rows."
             )
         if _fills_a_grid(X, positions):
-            positions, totals = _counted_rows(X, usable, weights)
+            is_histogram = len(positions) == len(usable)
+            positions, totals = _counted_rows(X, usable, weights, is_histogram)
         weights, values = totals, X[positions].astype(np.float64, copy=False)
         if (empty := np.isnan(values).all(axis=0)).any():
             raise ValueError(
@@ -71,10 +75,12 @@ class Table:
         values -= centre
         values /= np.where(constant, np.inf, scale)
         widths = np.array([_least_width(column, weights) for column in values.T])
-        if len(parts) > 1:  # A floor near an input's own spread would flatten its slope.
-            widths[: parts[0].shape[1]].clip(max=_WIDEST_INPUT, out=widths[: parts[0].shape[1]])
+        n_targets = X.shape[1] - parts[0].shape[1]
+        if n_targets:  # An input's levels must stay apart, so that each can have its own line.
+            widths[:-n_targets] = np.minimum(widths[:-n_targets], _WIDEST_INPUT)
+        _warn_of_wild_values(values, names)
         floor = widths**2
-        return cls(values, weights, positions, centre, scale, constant, floor)
+        return cls(values, weights, positions, centre, scale, constant, floor, n_targets)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -111,11 +117,27 @@ def _fills_a_grid(X: NDArray[Any], distinct: Ints) -> bool:
     return True
 
 
-def _counted_rows(X: NDArray[Any], usable: Ints, weights: Floats) -> tuple[Ints, Floats]:
-    """The rows in sorted order, each as many times as its weight says, within a limit."""
+def _counted_rows(
+    X: NDArray[Any], usable: Ints, weights: Floats, is_histogram: bool
+) -> tuple[Ints, Floats]:
+    """The rows, sorted. In a histogram each comes as often as its weight, up to a limit."""
     order = usable[np.lexsort(X[usable].T[::-1])]
+    if not is_histogram:
+        return order, weights[order]
     copies = np.ceil(weights[order] * min(1, _MOST_COPIES / weights.sum())).astype(np.intp)
     return order.repeat(copies), (weights[order] / copies).repeat(copies)
+
+
+def _warn_of_wild_values(values: Floats, names: Sequence[object]) -> None:
+    for name, column in zip(names, values.T, strict=True):
+        low, high = np.nanpercentile(column, (10, 90))
+        if not 0 < high - low < 1e-5:
+            continue
+        warnings.warn(
+            f"Column {name!r} has values so far from the rest that the others' "
+            f"detail is lost. If they are flags for missing values, replace them with NaN.",
+            stacklevel=4,
+        )
 
 
 def _least_width(column: Floats, weights: Floats) -> float:
@@ -132,6 +154,8 @@ def _least_width(column: Floats, weights: Floats) -> float:
     gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
     steps = np.minimum(gaps[1:], gaps[:-1])
     step = np.quantile(steps, 0.5, weights=mass, method="inverted_cdf")
+    # Without ties, only a handful of values leaves any doubt whether they were rounded.
+    step *= min(1, 4 * (1 - len(levels) / observed.sum()) + (3 / len(levels)) ** 2)
     beside = np.maximum(np.append(mass[1:], 0), np.append(0, mass[:-1]))
     atom = (mass - _ATOM_EXCESS * beside).max()
     return float(max(step / 2, min(atom, _WIDEST_ATOM)))
