@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from scipy import special, stats
 from sklearn.mixture import GaussianMixture
 
+from evoplug import jit
 from evoplug_mixture import Mixture, MixtureProblem, em_step, rows
 from known_mixtures import M1, M2, M3, any_mixture, with_gaps
 
@@ -111,6 +112,11 @@ def test_em_never_lowers_the_likelihood_and_keeps_its_floor(seed, m, d, diagonal
         before, mixture = mixture.log_density(table).sum(), em_step(mixture, table, floor=floor)
         assert mixture.log_density(table).sum() >= before - 1e-8
         assert np.linalg.eigvalsh(mixture.as_full().covariances - np.diag(floor)).min() > -1e-12
+
+
+def test_the_compiled_power_of_two_is_accurate():
+    powers = np.linspace(-1000, 1000, 20_001) + 0.013
+    np.testing.assert_allclose([jit.exp2(power) for power in powers], np.exp2(powers), rtol=2e-15)
 
 
 def test_a_step_far_from_the_origin_is_the_centred_step_shifted(rng):
