@@ -149,6 +149,13 @@ def test_a_density_is_as_high_beside_tied_values_as_on_them(kind, rng):
     assert moments(model.mixture_)[1].diagonal() == pytest.approx(X.var(axis=0), rel=0.15)
 
 
+def test_a_row_that_is_half_the_table_leaves_the_rest_its_detail(rng):
+    rest = Mixture([1, 1, 1], [[3], [6], [9]], [[0.2]] * 3)
+    model = density(rng.permutation(np.vstack([np.zeros((1000, 1)), rest.sample(1000, rng)])))
+    fresh = rest.sample(2000, rng)
+    assert model.score(fresh) == pytest.approx(rest.log_density(fresh).mean() - np.log(2), abs=0.1)
+
+
 def test_copies_of_a_column_make_one_thin_component(rng):
     x, y = rng.normal(size=(2, 400))
     X = np.column_stack([x, 2 * x, x + 1, y, x - y, -y])

@@ -17,9 +17,8 @@ class MixtureProblem:
     """Scores mixtures on the rows `X` by an objective, by default `Bic`.
 
     `floor` is the least variance, for all columns or for each; by default 1e-4 of the column's.
-    See `Trainer` for `n_targets`.
-    The other keywords go to `MixtureSpace`. The data is used as it is given, so standardise it
-    for an objective that has units, as `Smooth` does.
+    See `Trainer` for `n_targets`. The other keywords go to `MixtureSpace`. The data is used as it
+    is given, so standardise it for an objective that has units, as `Smooth` does.
     """
 
     def __init__(

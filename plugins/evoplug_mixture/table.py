@@ -18,6 +18,7 @@ _WIDEST_ATOM = 0.1
 _WIDEST_INPUT = 0.3
 _CELLS_PER_ROW = 10
 _MOST_COPIES = 20_000
+_PIECES = 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +26,9 @@ class Table:
     """Distinct rows in sorted order, as ``(value - centre) / scale``.
 
     `positions` says where each first stood. Repeats add up their `weights`, which are then scaled
-    to sum to the effective number of rows. So neither order, repetition nor the weights' unit
-    changes a table, and no row is ever on both sides of a split. The exception is rows that fill a
-    grid, as small counts do: there repeats are the data, so they stay; if there are
-    none, weights are counts.
+    to count effective rows. So neither order, repetition nor the weights' unit changes a table,
+    and an ordinary row is never on both sides of a split. Rows that fill a grid, as small counts
+    do, keep their repeats, which there are the data; if they have none, weights are counts.
     """
 
     values: Floats
@@ -57,13 +57,12 @@ class Table:
         if _fills_a_grid(X, positions):
             is_histogram = len(positions) == len(usable)
             positions, totals = _counted_rows(X, usable, weights, is_histogram)
-        weights, values = totals, X[positions].astype(np.float64, copy=False)
+        positions, weights = _as_counts(positions, totals)
+        values = X[positions].astype(np.float64, copy=False)
         if (empty := np.isnan(values).all(axis=0)).any():
             raise ValueError(
                 f"Column {names[int(empty.argmax())]!r} has no observed value. Drop it."
             )
-        weights /= weights.max()
-        weights *= weights.sum() / (weights**2).sum()
         centre, variances = column_moments(values, weights)
         dtypes = [part.dtype for part in parts for _ in range(part.shape[1])]
         lows, highs = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
@@ -103,6 +102,19 @@ def _distinct_rows(X: NDArray[Any], usable: Ints, weights: Floats) -> tuple[Ints
         ranked = column[order]
         opens[1:] |= (ranked[1:] != ranked[:-1]) & ~(np.isnan(ranked[1:]) & np.isnan(ranked[:-1]))
     return order[opens], np.add.reduceat(weights[order], np.flatnonzero(opens))
+
+
+def _as_counts(positions: Ints, weights: Floats) -> tuple[Ints, Floats]:
+    """Scale weights to about 1 for an ordinary row, and cut a very heavy row into pieces.
+
+    A row that holds much of the weight would otherwise make the rest look like no data at all,
+    and would sit in a single fold.
+    """
+    weights = weights / weights.max()
+    ordinary = np.minimum(weights, max(np.quantile(weights, 0.95, method="lower"), 1e-6))
+    weights *= ordinary.sum() / (ordinary**2).sum()
+    pieces = np.where(weights >= _PIECES, _PIECES, 1)
+    return positions.repeat(pieces), (weights / pieces).repeat(pieces)
 
 
 def _fills_a_grid(X: NDArray[Any], distinct: Ints) -> bool:
