@@ -7,11 +7,10 @@ import numpy as np
 from evoplug.errors import require_choice
 from evoplug_mixture import objectives
 from evoplug_mixture.folds import assign_folds
-from evoplug_mixture.problem import MixtureProblem
+from evoplug_mixture.problem import DEFAULT_FLOOR, MixtureProblem
 from evoplug_mixture.table import Table
 
 CRITERIA = ("bic", "held_out", "smooth", "entropy")
-_PAPER_FLOOR = 1e-4
 
 
 def problem_for(
@@ -38,7 +37,7 @@ def problem_for(
         table.values[fitted],
         objective,
         sample_weight=table.weights[fitted],
-        floor=np.maximum(table.floor, _PAPER_FLOOR),
+        floor=np.maximum(table.floor, DEFAULT_FLOOR),
         n_targets=table.n_targets,
         **space,
     )

@@ -65,7 +65,8 @@ class Trainer:
 
     def estimate(self, mixture: Mixture) -> tuple[Floats, Floats, Floats]:
         """Each component's count, mean and covariance under `mixture`'s responsibilities."""
-        counts, sums, squares, centre = self.rows.statistics(mixture, self.moments[0])
+        centre = self.moments[0]
+        counts, sums, squares = self.rows.statistics(mixture, centre)
         offsets = sums / counts[:, None]
         covariances = squares / counts[:, None, None]
         if mixture.is_diagonal:

@@ -12,6 +12,8 @@ from evoplug_mixture.objectives import Bic, Objective
 from evoplug_mixture.rows import Rows
 from evoplug_mixture.space import MixtureSpace
 
+DEFAULT_FLOOR = 1e-4  # Of a column's variance.
+
 
 class MixtureProblem:
     """Scores mixtures on the rows `X` by an objective, by default `Bic`.
@@ -33,7 +35,7 @@ class MixtureProblem:
     ) -> None:
         rows = Rows(X, sample_weight)
         require_count("n_targets", n_targets, least=0, most=rows.values.shape[1] - 1)
-        floor = 1e-4 * Trainer(rows).moments[1] if floor is None else floor
+        floor = DEFAULT_FLOOR * Trainer(rows).moments[1] if floor is None else floor
         self.trainer = Trainer(rows, floor, n_targets)
         self.trainer.floor  # noqa: B018 (refuses a bad floor or an empty column before the run)
         self.representation = MixtureSpace(self.trainer, **space)

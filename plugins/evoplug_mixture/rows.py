@@ -17,12 +17,11 @@ _WORK_PER_CALL = 2e9  # Multiplications in a fraction of a second, as kernels do
 
 
 class Statistics(NamedTuple):
-    """Each component's expected count, and its sums of x and of x x' about `centre`."""
+    """Each component's expected count, and its sums of x and of x x' about a given centre."""
 
     counts: Floats
     sums: Floats
     squares: Floats
-    centre: Floats
 
 
 class Rows:
@@ -103,7 +102,7 @@ class Rows:
                 log_weights, mixture.means - centre, covariances, centre, read_only(self.values),
                 self.weights, self.order, bounds, log_density, log_joint, *totals,
             )  # fmt: skip
-        return log_density, log_joint, Statistics(*totals, centre)
+        return log_density, log_joint, Statistics(*totals)
 
 
 def read_only(values: Floats) -> Floats:
