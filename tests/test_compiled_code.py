@@ -1,10 +1,7 @@
 """Compile caches and Ctrl-C, each seen from a new process."""
 
 import shutil
-import sys
 from pathlib import Path
-
-import pytest
 
 import evoplug
 import evoplug_neural_tree
@@ -60,35 +57,31 @@ def test_a_change_in_a_helper_reaches_a_cached_kernel(python, tmp_path):
         assert python("import outer; print(outer.answer())").stdout.strip() == value
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
-def test_ctrl_c_stops_a_long_sweep_within_two_seconds(python):
-    """Sweeping one of these trees in a single compiled call would take several seconds."""
+def test_ctrl_c_is_seen_after_a_bounded_part_of_a_long_sweep(python):
+    """A compiled call does not see the signal, so its work is what bounds the wait."""
     done = python("""
-        import os, signal, threading, time
+        import signal
         import numpy as np
         import evoplug as ep
-        from evoplug_neural_tree import TreePrior, TreeProblem, mcmc
+        from evoplug_neural_tree import TreePrior, TreeProblem, mcmc, refiners
 
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        rng, space, sent = np.random.default_rng(0), TreePrior(3, 2, 11, 11, mean_depth=11), []
-        X, y = rng.random((50_000, 3)), rng.random(50_000)
-        ep.run(TreeProblem(X[:9], y[:9], space), mcmc(), seed=0, generations=9)
+        rng, space = np.random.default_rng(0), TreePrior(3, 2, 11, 11, mean_depth=11)
+        problem = TreeProblem(rng.random((20_000, 3)), rng.random(20_000), space)
+        compiled, visits = refiners.sweep, []
 
-        def interrupt():
-            sent.append(time.process_time())
-            os.kill(os.getpid(), signal.SIGINT)
+        def interrupted_sweep(labels, depths, weights, blocks, seed, first, last, *rule):
+            visits.append(last - first)
+            error = compiled(labels, depths, weights, blocks, seed, first, last, *rule)
+            signal.raise_signal(signal.SIGINT)
+            return error
 
-        def arm(state):
-            if state.generation == 0:
-                threading.Timer(0.3, interrupt).start()
-
-        problem = TreeProblem(X, y, space)
-        result = ep.run(problem, mcmc(), seed=2, generations=50, hooks=[arm])
-        waited = time.process_time() - sent[0]
+        refiners.sweep = interrupted_sweep
+        result = ep.run(problem, mcmc(), seed=2, generations=50)
         assert problem.score([result.best.genome]) == [result.best.score]
-        print(result.stopped_by, len(result.best.genome), waited)
+        print(result.stopped_by, len(result.best.genome), sum(visits))
     """)
-    stopped_by, nodes, waited = done.stdout.split()
+    stopped_by, nodes, visits = done.stdout.split()
     assert stopped_by == "interrupt"
     assert int(nodes) > 4000
-    assert float(waited) < 2
+    assert 0 < int(visits) * 20_000 * 11 <= 200_000_000
