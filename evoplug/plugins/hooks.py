@@ -15,8 +15,21 @@ hookimpl = pluggy.HookimplMarker("evoplug")
 Factory = Callable[..., Any] | str
 Factories = Mapping[str, Factory]
 Kind = Literal[
-    "representation", "mating", "operator", "acceptance", "refiner", "survival", "scheduler"
+    "problem",
+    "representation",
+    "mating",
+    "operator",
+    "acceptance",
+    "refiner",
+    "survival",
+    "scheduler",
+    "activation",
 ]
+
+
+@hookspec
+def evoplug_problems() -> Factories | None:
+    """Name things to optimise, each a `Problem`."""
 
 
 @hookspec
@@ -52,3 +65,8 @@ def evoplug_survivals() -> Factories | None:
 @hookspec
 def evoplug_schedulers() -> Factories | None:
     """Name ways to set operator rates, each a `Scheduler`."""
+
+
+@hookspec
+def evoplug_activations() -> Factories | None:
+    """Name functions of one number that a model's units may apply."""
