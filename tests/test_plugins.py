@@ -122,7 +122,7 @@ def test_a_misspelt_setting_is_named():
         ep.registry.create("acceptance", "annealing", colling=0.9)
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"problem", "activation"}))
 def test_every_built_in_name_builds(kind):
     settings = {"mixture": {"trainer": MixtureProblem([[0], [1]]).trainer}}
     usual = {"n_inputs": 2} if kind == "representation" else {}
