@@ -1,5 +1,6 @@
 """Evolve the structure of models, with DEAP's toolbox and pluggy's plugins."""
 
+from evoplug import lazy
 from evoplug.engine.algorithm import Algorithm, Step
 from evoplug.engine.evolution import iterate
 from evoplug.engine.individual import Individual
@@ -23,6 +24,9 @@ from evoplug.engine.survival import Comma, InPlace, Plus
 from evoplug.errors import CompositionError, EvoplugError, PluginError, PluginWarning, ScoreError
 from evoplug.plugins.hooks import Factories, hookimpl
 from evoplug.plugins.registry import registry
+
+# These need pandas or scikit-learn, which would make `import evoplug` slow.
+__getattr__ = lazy.attributes(__name__, {"Narx": "narx", "load": "saving", "save": "saving"})
 
 __all__ = [
     "Acceptance",
