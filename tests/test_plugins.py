@@ -23,6 +23,7 @@ def evoplug_operators():
 
 @pytest.fixture
 def install(tmp_path, monkeypatch):
+    assert not ep.registry.failures  # The global registry must look before anything is installed.
     monkeypatch.syspath_prepend(tmp_path)
     modules = []
 
