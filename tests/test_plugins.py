@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 import evoplug as ep
+from built_ins import built, built_in_names
 from evoplug.plugins.registry import KINDS, Registry
-from evoplug_mixture import MixtureProblem
 from toys import Nudge, Peak, strategy
 
 OPERATOR_PLUGIN = """
@@ -110,7 +110,7 @@ def test_a_plugin_can_be_registered_and_withdrawn_without_installing():
     [
         ({"acceptance": "Metropolys"}, "Did you mean 'metropolis'"),
         ({"operators": ["mutation"]}, "'tree.subtree_mutation'"),
-        ({"survival": "zzz"}, "Choose from 'comma', 'in_place', 'plus'"),
+        ({"survival": "zzz"}, "Choose from 'comma', 'in_place', .*'plus'"),
     ],
 )
 def test_an_unknown_name_gets_the_nearest_matches(slot, hint):
@@ -123,13 +123,10 @@ def test_a_misspelt_setting_is_named():
         ep.registry.create("acceptance", "annealing", colling=0.9)
 
 
-@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"problem", "activation"}))
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"activation"}))
 def test_every_built_in_name_builds(kind):
-    settings = {"mixture": {"trainer": MixtureProblem([[0], [1]]).trainer}}
-    usual = {"n_inputs": 2} if kind == "representation" else {}
-    names = ep.registry.names(kind)
-    built = [ep.registry.create(kind, name, **settings.get(name, usual)) for name in names]
-    assert len({(type(part), repr(part)) for part in built}) == len(built) > 1
+    parts = [built(kind, name) for name in built_in_names(kind)]
+    assert len({(type(part), repr(part)) for part in parts}) == len(parts) > 1
 
 
 def test_discovery_loads_neither_numba_nor_scikit_learn(python):

@@ -1,0 +1,104 @@
+"""A plain Python function as a problem, for any representation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evoplug.engine.protocols import Representation
+from evoplug.errors import ScoreError, require_choice
+
+_SIGNS = {"min": -1.0, "max": 1.0}
+
+
+@dataclass(frozen=True)
+class FunctionProblem:
+    """Minimise or maximise ``function(genome)``, which gives a number or one for each objective.
+
+    Scores are always higher for better, so a minimised value is negated; `value` undoes that.
+
+    Parameters
+    ----------
+    goal
+        ``"min"`` or ``"max"``, for all objectives or in a list with one for each.
+    vectorised
+        The function takes a whole batch, as a table with a row for each genome if those are
+        arrays. It gives a value or a row of values for each, or a tuple of columns.
+    add_prior
+        Add the representation's log prior to the score, as sampling a posterior needs.
+    """
+
+    function: Callable[[Any], Any]
+    representation: Representation
+    _: KW_ONLY
+    goal: str | Sequence[str] = "min"
+    vectorised: bool = False
+    add_prior: bool = False
+
+    def __post_init__(self) -> None:
+        if not callable(self.function) or not hasattr(self.representation, "sample"):
+            raise ValueError(
+                f"FunctionProblem takes a function and then a representation such as "
+                f"Box(-1, 1, size=3), but was given {self.function!r:.60} and "
+                f"{self.representation!r:.60}."
+            )
+        for goal in self._goals:
+            require_choice("goal", goal, _SIGNS)
+
+    @property
+    def _goals(self) -> Sequence[Any]:
+        return self.goal if isinstance(self.goal, list | tuple) and self.goal else [self.goal]
+
+    def value(self, score: ArrayLike) -> Any:
+        """The function's value for a score, or its values for a list of scores."""
+        signs = [_SIGNS[goal] for goal in self._goals]
+        return np.multiply(score, signs if len(signs) > 1 else signs[0])
+
+    def score(self, genomes: Sequence[Any]) -> Any:
+        values = self._table(self._call(genomes), len(genomes))
+        if not isinstance(self.goal, str) and len(self.goal) != values.shape[1]:
+            raise ScoreError(
+                f"goal={self.goal!r} names {len(self.goal)} objectives, but the function gave "
+                f"{values.shape[1]}. Give one goal for each."
+            )
+        scores = self.value(values)
+        if self.add_prior:
+            scores += [[self.representation.log_prior(genome)] for genome in genomes]
+        return scores[:, 0].tolist() if values.shape[1] == 1 else list(map(tuple, scores.tolist()))
+
+    def _call(self, genomes: Sequence[Any]) -> Any:
+        # The function gets copies, so one that works in place cannot spoil the population.
+        if self.vectorised and _stackable(genomes):
+            answer = self.function(np.array(genomes))
+        else:
+            copies = [g.copy() if isinstance(g, (np.ndarray, list)) else g for g in genomes]
+            answer = self.function(copies) if self.vectorised else list(map(self.function, copies))
+        return answer
+
+    def _table(self, answer: Any, count: int) -> NDArray[np.float64]:
+        """What the function gave, with a row for each genome and a column for each objective."""
+        try:
+            values = np.asarray(answer)
+        except ValueError:
+            values = np.asarray(None)
+        if isinstance(answer, tuple):
+            values = values.T
+        if values.dtype.kind == "O" and all(hasattr(item, "__float__") for item in values.flat):
+            values = values.astype(np.float64)  # Fractions, decimals and huge integers.
+        if (
+            values.dtype.kind in "biuf"
+            and values.ndim in (1, 2)
+            and len(values) == count <= values.size
+        ):
+            return values.astype(np.float64).reshape(count, -1)
+        advice = " A vectorised function must reduce along axis=1." if self.vectorised else ""
+        raise ScoreError(
+            f"The function must give a real number, or equally many of them, for each genome, "
+            f"but for {count} genomes it gave {answer!r:.80}.{advice}"
+        )
+
+
+def _stackable(genomes: Sequence[Any]) -> bool:
+    return isinstance(genomes[0], np.ndarray) and len({genome.shape for genome in genomes}) == 1

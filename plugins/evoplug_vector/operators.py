@@ -1,0 +1,155 @@
+"""Moves within a `Box`.
+
+An optimising move clips its child to the box. That would bias a sampler, so a reversible move
+proposes nothing when its child falls outside.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+import evoplug as ep
+from evoplug.errors import require_between, require_positive
+from evoplug_vector.space import Box, Vector
+
+
+class _VectorOperator:
+    genome_type: ClassVar[type] = np.ndarray
+    arity: ClassVar[int] = 1
+    reversible: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class Gaussian(_VectorOperator):
+    """Add normal noise to every coordinate, with `scale` times the box's width as its deviation."""
+
+    scale: float = 0.05
+    name, reversible = "vector.gaussian", True
+
+    def __post_init__(self) -> None:
+        require_positive("scale", self.scale)
+
+    def propose(
+        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
+    ) -> ep.Proposal | None:
+        box: Box = problem.representation
+        noise = rng.normal(0.0, self.scale, len(box.lower))
+        return _if_inside(parents[0] + noise * (box.upper - box.lower), box)
+
+
+@dataclass(frozen=True)
+class Nudge(_VectorOperator):
+    """Move one coordinate, by a step of any size from the box's width to `decades` below it."""
+
+    decades: float = 3.0
+    name, reversible = "vector.nudge", True
+
+    def __post_init__(self) -> None:
+        require_between("decades", self.decades, 0, 300)
+
+    def propose(
+        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
+    ) -> ep.Proposal | None:
+        child, box = parents[0].copy(), problem.representation
+        place = _any_coordinate(child, rng)
+        low, high = box.lower.item(place), box.upper.item(place)
+        reach = (high - low) * 10 ** (-self.decades * rng.random())
+        child[place] = moved = child.item(place) + reach * (2 * rng.random() - 1)
+        return ep.Proposal((child,)) if low <= moved <= high else None
+
+
+@dataclass(frozen=True)
+class Stretch(_VectorOperator):
+    """Scale the first parent's distance from the second by up to `reach`, either way.
+
+    This is the stretch move of Goodman and Weare (2010), which needs no tuning to a target's
+    scales or correlations. Its Hastings term is the change of volume, ``factor ** (size - 1)``.
+    """
+
+    reach: float = 2.0
+    name, arity, reversible = "vector.stretch", 2, True
+
+    def __post_init__(self) -> None:
+        require_between("reach", self.reach, 1.001, 1000)
+
+    def propose(
+        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
+    ) -> ep.Proposal | None:
+        walker, anchor = parents
+        factor = (1 + (self.reach - 1) * rng.random()) ** 2 / self.reach
+        log_ratio = (len(walker) - 1) * math.log(factor)
+        return _if_inside(anchor + factor * (walker - anchor), problem.representation, log_ratio)
+
+
+@dataclass(frozen=True)
+class Differential(_VectorOperator):
+    """Step toward the second parent, and along the difference of the third and fourth.
+
+    The step's length is uniform from `shortest` to 1. Each coordinate takes it with probability
+    `crossover`, and one always does. Under `Guided` mating this is current-to-pbest/1/bin.
+    """
+
+    crossover: float = 0.9
+    shortest: float = 0.4
+    arity = 4
+
+    def __post_init__(self) -> None:
+        require_between("crossover", self.crossover, 0, 1)
+        require_between("shortest", self.shortest, 0, 1)
+
+    @property
+    def name(self) -> str:
+        return f"vector.differential {self.crossover:g}"
+
+    def propose(
+        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
+    ) -> ep.Proposal:
+        target, guide, first, second = parents
+        box, length = problem.representation, self.shortest + (1 - self.shortest) * rng.random()
+        if self.crossover == 0:  # On so few numbers, Python's arithmetic beats NumPy's.
+            child, i = target.copy(), _any_coordinate(target, rng)
+            start = target.item(i)
+            moved = start + length * (guide.item(i) - start + first.item(i) - second.item(i))
+            child[i] = min(max(moved, box.lower.item(i)), box.upper.item(i))
+            return ep.Proposal((child,))
+        child = target + (guide - target + first - second) * length
+        if self.crossover < 1:
+            draws = rng.random(len(child))
+            draws[draws.argmin()] = 0.0
+            np.putmask(child, draws > self.crossover, target)
+        return ep.Proposal((box.clip(child),))
+
+
+@dataclass(frozen=True)
+class SimulatedBinary(_VectorOperator):
+    """Deb and Agrawal's crossover: half the coordinates land near one parent's or the other's.
+
+    The higher `crowding` is, the nearer they land.
+    """
+
+    crowding: float = 15.0
+    name, arity = "vector.sbx", 2
+
+    def __post_init__(self) -> None:
+        require_between("crowding", self.crowding, 0, 1e6)
+
+    def propose(
+        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
+    ) -> ep.Proposal:
+        first, second = parents
+        # The log of the published spread factor has a Laplace distribution.
+        spread = np.exp(rng.laplace(0.0, 1 / (self.crowding + 1), len(first)))
+        draws = rng.random(len(first)) - 0.25
+        child = first + (second - first) * (0.5 + 0.5 * np.copysign(spread, draws))
+        return ep.Proposal((problem.representation.clip(np.where(draws < 0.25, child, first)),))
+
+
+def _any_coordinate(vector: Vector, rng: np.random.Generator) -> int:
+    return int(rng.random() * len(vector))  # Several times faster than rng.integers.
+
+
+def _if_inside(child: Vector, box: Box, log_ratio: float = 0.0) -> ep.Proposal | None:
+    return ep.Proposal((child,), log_ratio) if box.holds(child) else None

@@ -1,0 +1,27 @@
+"""Algorithms for any problem over a `Box`."""
+
+import evoplug as ep
+from evoplug_vector.operators import Differential
+
+
+def differential_evolution(size: int = 50) -> ep.Algorithm:
+    """An optimiser that learns from its successes whether to move coordinates alone or together."""
+    step = ep.Step(
+        mating="vector.guided",
+        operators=[Differential(crossover=0.0), Differential(crossover=0.9)],
+        acceptance="greedy",
+        survival="in_place",
+        scheduler=ep.registry.create("scheduler", "igel_kreutz", reward="success"),
+    )
+    return ep.Algorithm(size, [step])
+
+
+def ensemble_sampler(size: int = 50) -> ep.Algorithm:
+    """Walkers that sample ``exp(score)`` exactly. Use at least two for each coordinate."""
+    step = ep.Step(
+        mating="disjoint",
+        operators=["vector.stretch", "vector.nudge"],
+        acceptance="metropolis",
+        survival="in_place",
+    )
+    return ep.Algorithm(size, [step])
