@@ -1,0 +1,21 @@
+"""Conformance checks for a plugin's own tests.
+
+Each is seeded, returns None if the part conforms, and otherwise raises a `ConformanceError`.
+"""
+
+from evoplug.testing.genomes import check_problem, check_representation
+from evoplug.testing.hastings import check_proposal_ratio
+from evoplug.testing.rules import check_acceptance, check_scheduler
+from evoplug.testing.support import ConformanceError
+from evoplug.testing.variation import check_operator, check_refiner
+
+__all__ = [
+    "ConformanceError",
+    "check_acceptance",
+    "check_operator",
+    "check_problem",
+    "check_proposal_ratio",
+    "check_refiner",
+    "check_representation",
+    "check_scheduler",
+]
