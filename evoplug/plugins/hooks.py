@@ -24,6 +24,8 @@ Kind = Literal[
     "survival",
     "scheduler",
     "activation",
+    "model",
+    "codec",
 ]
 
 
@@ -70,3 +72,16 @@ def evoplug_schedulers() -> Factories | None:
 @hookspec
 def evoplug_activations() -> Factories | None:
     """Name functions of one number that a model's units may apply."""
+
+
+@hookspec
+def evoplug_models() -> Factories | None:
+    """Name scikit-learn estimators for the command line's ``--model``.
+
+    ``--model acme`` means ``acme.regressor`` or plain ``acme``, and ``acme.density`` to `density`.
+    """
+
+
+@hookspec
+def evoplug_codecs() -> Factories | None:
+    """Name the types that a model file may hold, each by its `evoplug.saving.Codec`."""

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, get_args
 import pluggy
 
 from evoplug.errors import PluginError, PluginWarning, require_choice, suggest
-from evoplug.plugins import hooks
+from evoplug.plugins import core, hooks
 from evoplug.plugins.hooks import Factory, Kind
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -48,6 +48,10 @@ class Registry:
         """The registered names of one kind, sorted."""
         require_choice("kind", kind, KINDS)
         return sorted({offer.name for offer in self._all_offers() if offer.kind == kind})
+
+    def offers(self) -> list[Offer]:
+        """Every claim to a name, with the plugin that makes it."""
+        return list(self._all_offers())
 
     @property
     def failures(self) -> dict[str, str]:
@@ -107,7 +111,7 @@ class Registry:
         # pluggy's own loader stops at the first broken plugin and skips a repeated name.
         points = sorted(entry_points(group="evoplug"), key=lambda point: (point.name, point.value))
         names = [point.name for point in points]
-        offers: list[Offer] = []
+        offers = _read_offers(core, "evoplug")
         for point in points:
             name = point.name if names.count(point.name) == 1 else f"{point.name} ({point.value})"
             try:

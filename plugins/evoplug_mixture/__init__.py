@@ -69,3 +69,20 @@ def evoplug_refiners() -> ep.Factories:
         "mixture.penalised_em": f"{__name__}.refiners:PenalisedEm",
         "mixture.shrunk_em": f"{__name__}.refiners:ShrunkEm",
     }
+
+
+@ep.hookimpl
+def evoplug_models() -> ep.Factories:
+    return {
+        "mixture.regressor": f"{__name__}.regressor:MixtureRegressor",
+        "mixture.density": f"{__name__}.density:MixtureDensity",
+    }
+
+
+@ep.hookimpl
+def evoplug_codecs() -> ep.Factories:
+    return {
+        "mixture.genome": f"{__name__}.codecs:MixtureCodec",
+        "mixture.density": f"{__name__}.codecs:DensityCodec",
+        "mixture.regressor": f"{__name__}.codecs:RegressorCodec",
+    }

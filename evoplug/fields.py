@@ -1,0 +1,78 @@
+"""What a codec reads from a file, checked as it is read."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+# These describe one machine's run and not the model, and a file must not say where to write.
+_UNSAVED_SETTINGS = frozenset({"checkpoint", "n_jobs", "progress"})
+
+
+@dataclass(frozen=True)
+class Fields:
+    """The values that a codec's `encode` gave, and the `version` of the codec that gave them.
+
+    A file may hold anything, so each method says what it expects, and raises if that is not so.
+    """
+
+    values: Mapping[str, Any]
+    version: int = 1
+
+    def get(self, name: str, *kinds: type | None) -> Any:
+        """A value of one of these types; None among them allows None."""
+        return _checked(name, self.values[name], kinds)
+
+    def list(self, name: str, *kinds: type | None, length: int | None = None) -> list[Any]:
+        """A list of values of these types."""
+        items = self.get(name, list)
+        if length not in (None, len(items)):
+            raise ValueError(f"{name} has {len(items)} entries and not {length}")
+        return [_checked(name, item, kinds) for item in items]
+
+    def array(self, name: str, dtype: DTypeLike, *shape: int | None) -> NDArray[Any]:
+        """A finite array of this type and shape, in which None allows any length."""
+        array: NDArray[Any] = self.get(name, np.ndarray)
+        fits = array.ndim == len(shape) and all(
+            wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+        )
+        if array.dtype != dtype or not fits or not np.isfinite(array).all():
+            raise ValueError(f"{name} is not a finite {np.dtype(dtype)} array of shape {shape}")
+        return array
+
+    def estimator(self, kind: type) -> Any:
+        """A `kind` with the settings and input columns that `estimator_fields` gave."""
+        settings = self.get("settings", dict)
+        if unknown := set(settings) - (set(kind().get_params(deep=False)) - _UNSAVED_SETTINGS):
+            raise ValueError(f"this release's {kind.__name__} has no setting {unknown.pop()!r}")
+        estimator = kind(**settings)
+        estimator.n_features_in_ = n_inputs = self.get("n_inputs", int)
+        if n_inputs < 1:
+            raise ValueError("the model has no inputs")
+        if self.get("input_names", list, None) is not None:
+            names = self.list("input_names", str, length=n_inputs)
+            estimator.feature_names_in_ = np.array(names, object)
+        return estimator
+
+
+def estimator_fields(estimator: Any) -> dict[str, Any]:
+    """The fields that all fitted scikit-learn estimators share: settings and input columns."""
+    if not hasattr(estimator, "n_features_in_"):
+        raise ValueError(f"This {type(estimator).__name__} is not fitted. Fit it, then save it.")
+    settings = estimator.get_params(deep=False)
+    if isinstance(settings.get("random_state"), np.random.Generator | np.random.RandomState):
+        settings["random_state"] = getattr(estimator, "seed_", None)
+    names = getattr(estimator, "feature_names_in_", None)
+    return {
+        "settings": {name: settings[name] for name in settings if name not in _UNSAVED_SETTINGS},
+        "n_inputs": int(estimator.n_features_in_),
+        "input_names": None if names is None else list(map(str, names)),
+    }
+
+
+def _checked(name: str, value: Any, kinds: tuple[type | None, ...]) -> Any:
+    if not isinstance(value, tuple(kind or type(None) for kind in kinds)):
+        raise TypeError(f"{name} holds a {type(value).__name__}")
+    return value

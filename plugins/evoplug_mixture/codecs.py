@@ -1,0 +1,98 @@
+"""What a model file holds of a mixture. docs/file-formats.md lists the fields."""
+
+from typing import Any
+
+import numpy as np
+from deap import tools
+
+from evoplug.saving import Fields, estimator_fields
+from evoplug_mixture.density import MixtureDensity
+from evoplug_mixture.mixture import Mixture
+from evoplug_mixture.regressor import MixtureRegressor
+from evoplug_mixture.selection import Member
+from evoplug_mixture.smoothing import Smoothing
+
+_SMOOTHINGS = ("pooling", "blur", "straightening", "widening", "ridge")
+
+
+class MixtureCodec:
+    type, version = Mixture, 1
+
+    def encode(self, mixture: Mixture) -> dict[str, Any]:
+        return dict(zip(("weights", "means", "covariances"), mixture.arrays, strict=True))
+
+    def decode(self, fields: Fields) -> Mixture:
+        means = fields.array("means", float, None, None)
+        m, d = means.shape
+        shape = (m, d) if fields.get("covariances", np.ndarray).ndim == 2 else (m, d, d)
+        covariances = fields.array("covariances", float, *shape)
+        mixture = Mixture(fields.array("weights", float, m), means, covariances)
+        if not mixture.is_diagonal:
+            np.linalg.cholesky(covariances)  # Raises unless they are positive definite.
+        return mixture
+
+
+class DensityCodec:
+    type, version = MixtureDensity, 1
+
+    def encode(self, model: MixtureDensity) -> dict[str, Any]:
+        return _shared_fields(model)
+
+    def decode(self, fields: Fields) -> Any:
+        return _estimator(self.type, fields, n_targets=0)
+
+
+class RegressorCodec:
+    type, version = MixtureRegressor, 1
+
+    def encode(self, model: MixtureRegressor) -> dict[str, Any]:
+        return _shared_fields(model) | {
+            "target_names": model.target_names_,
+            "has_target_axis": bool(model.target_shape_),
+            "constant_inputs": model.constant_inputs_,
+        }
+
+    def decode(self, fields: Fields) -> Any:
+        has_axis = fields.get("has_target_axis", bool)
+        names = fields.list("target_names", str, length=None if has_axis else 1)
+        if not names:
+            raise ValueError("the regressor has no target")
+        model = _estimator(self.type, fields, len(names))
+        model.target_names_, model.target_shape_ = names, (len(names),) if has_axis else ()
+        model.constant_inputs_ = fields.array("constant_inputs", bool, model.n_features_in_)
+        return model
+
+
+def _shared_fields(model: Any) -> dict[str, Any]:
+    return estimator_fields(model) | {
+        "mixture": model.mixture_,
+        "seed": model.seed_,
+        "blocked": bool(model.blocked_),
+        "members": model.members_ and list(map(_member_fields, model.members_)),
+        "logbook": model.logbook_,
+    }
+
+
+def _estimator(kind: type, fields: Fields, n_targets: int) -> Any:
+    model = fields.estimator(kind)
+    model.mixture_ = fields.get("mixture", Mixture)
+    if model.mixture_.n_dimensions != model.n_features_in_ + n_targets:
+        raise ValueError("the mixture does not have one dimension for each column")
+    model.mixture_.log_density(model.mixture_.means[:1])  # Raises if the kernel would refuse it.
+    model.n_components_ = len(model.mixture_)
+    model.seed_, model.blocked_ = fields.get("seed", int), fields.get("blocked", bool)
+    model.members_ = fields.get("members", list, None) and [
+        _member(Fields(member)) for member in fields.list("members", dict)
+    ]
+    model.logbook_ = fields.get("logbook", tools.Logbook, None)
+    return model
+
+
+def _member_fields(member: Member) -> dict[str, Any]:
+    smoothing = {name: float(getattr(member.smoothing, name)) for name in _SMOOTHINGS}
+    return {"n_components": int(member.n_components), "covariance": member.covariance, **smoothing}
+
+
+def _member(fields: Fields) -> Member:
+    smoothing = Smoothing(**{name: fields.get(name, float) for name in _SMOOTHINGS})
+    return Member(fields.get("n_components", int), fields.get("covariance", str), smoothing)
