@@ -2,8 +2,11 @@
 
 from evoplug import lazy
 from evoplug.engine.algorithm import Algorithm, Step
-from evoplug.engine.evolution import iterate
+from evoplug.engine.fingerprint import fingerprint
 from evoplug.engine.individual import Individual
+from evoplug.engine.islands import Islands
+from evoplug.engine.iterating import iterate
+from evoplug.engine.journal import Journal, saved_seed
 from evoplug.engine.mating import Brood, Disjoint
 from evoplug.engine.protocols import (
     Acceptance,
@@ -21,7 +24,15 @@ from evoplug.engine.protocols import (
 from evoplug.engine.run import Result, run
 from evoplug.engine.state import State
 from evoplug.engine.survival import Comma, InPlace, Plus
-from evoplug.errors import CompositionError, EvoplugError, PluginError, PluginWarning, ScoreError
+from evoplug.engine.workers import Workers
+from evoplug.errors import (
+    CheckpointError,
+    CompositionError,
+    EvoplugError,
+    PluginError,
+    PluginWarning,
+    ScoreError,
+)
 from evoplug.plugins.hooks import Factories, hookimpl
 from evoplug.plugins.registry import registry
 
@@ -32,6 +43,7 @@ __all__ = [
     "Acceptance",
     "Algorithm",
     "Brood",
+    "CheckpointError",
     "Comma",
     "CompositionError",
     "Disjoint",
@@ -39,6 +51,8 @@ __all__ = [
     "Factories",
     "InPlace",
     "Individual",
+    "Islands",
+    "Journal",
     "Mating",
     "Operator",
     "Outcome",
@@ -56,8 +70,11 @@ __all__ = [
     "State",
     "Step",
     "Survival",
+    "Workers",
+    "fingerprint",
     "hookimpl",
     "iterate",
     "registry",
     "run",
+    "saved_seed",
 ]

@@ -22,6 +22,10 @@ class ScoreError(EvoplugError, ValueError):
     """A problem's scores cannot drive a search."""
 
 
+class CheckpointError(EvoplugError, ValueError):
+    """A checkpoint belongs to other work, or this work cannot be kept in one."""
+
+
 class PluginWarning(UserWarning):
     """An installed plugin could not be loaded and was left out."""
 

@@ -74,3 +74,44 @@ def genomes(state):
 
 def tallies(result, field):
     return {name: np.array(page.select(field)) for name, page in result.logbook.chapters.items()}
+
+
+class Bowl:
+    """Scores a float by its squared distance from `data`, and keeps no count."""
+
+    representation = Line()
+
+    def __init__(self, data=(2.0, 4.0)):
+        self.data = np.array(data)
+
+    def score(self, genomes):
+        return [-float(np.square(self.data - x).sum()) for x in genomes]
+
+
+class Wander:
+    """A refiner that takes a random step if that helps."""
+
+    def refine(self, individuals, problem, seeds):
+        refined = []
+        for individual, seed in zip(individuals, seeds, strict=True):
+            trial = individual.genome + np.random.default_rng(seed).normal(scale=0.01)
+            pairs = (problem.score([trial])[0], trial), (individual.score, individual.genome)
+            refined.append(ep.Refined(*reversed(max(pairs)), 1))
+        return refined
+
+
+def adaptive(**slots):
+    """A strategy that uses every part of the state."""
+    defaults = {"acceptance": "annealing", "refiner": Wander(), "scheduler": "igel_kreutz"}
+    return strategy(**defaults | slots)
+
+
+def summary(state):
+    """All that a state holds, in a form that compares and prints exactly."""
+    return (
+        (state.seed, state.generation, state.evaluations, state.nans, state.improved_at),
+        [(str(member.genome), member.score) for member in (*state.population, *state.hall_of_fame)],
+        state.scheduler_states,
+        list(state.history),
+        [summary(island) for island in state.islands],
+    )

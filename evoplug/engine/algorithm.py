@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -178,6 +179,13 @@ def sample(problem: Problem, rng: np.random.Generator) -> Any:
 def score(genomes: Sequence[Any], problem: Problem) -> Any:
     """The toolbox's default for scoring a batch."""
     return problem.score(genomes)
+
+
+def bare(function: Any) -> Any:
+    """What was registered, without the toolbox's wrapper if that binds no argument."""
+    if isinstance(function, partial) and not function.args and not function.keywords:
+        return function.func
+    return function
 
 
 def operator_alias(name: str) -> str:

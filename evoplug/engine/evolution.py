@@ -7,77 +7,52 @@ from typing import Any
 import numpy as np
 
 from evoplug.engine.algorithm import Algorithm
+from evoplug.engine.batches import Batches, uses_global_random
+from evoplug.engine.global_random import seeding
 from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual
 from evoplug.engine.protocols import Problem
 from evoplug.engine.scoring import Scorer
 from evoplug.engine.state import State, empty_hall, same_genome, updated_hall
 from evoplug.engine.step import BoundStep
-from evoplug.errors import CompositionError, ScoreError, require_count
+from evoplug.engine.venues import Jobs
+from evoplug.errors import CompositionError, ScoreError
 
 _DRAWS_BEFORE_GIVING_UP = 100
 _PARENTS_WATCHED = 100
 
 
-def iterate(
-    problem: Problem,
-    algorithm: Algorithm,
-    *,
-    seed: int | None = None,
-    keep: int | None = None,
-    start: State | None = None,
-) -> Iterator[State]:
-    """Yield the first state, and then the state after each generation, without end.
-
-    Parameters
-    ----------
-    seed
-        Fixes the whole run. Without one a fresh seed is drawn, and kept as ``state.seed``.
-    keep
-        How many of the best distinct individuals the hall of fame holds; by default 1.
-    start
-        A state of an earlier run of this problem and algorithm, to carry on from exactly.
-    """
-    if start is not None:
-        if not isinstance(start, State):
-            raise ValueError(f"start must be a state, such as result.state, not {start!r:.60}.")
-        if keep not in (None, start.hall_of_fame.maxsize):
-            raise ValueError(f"keep={keep} differs from that of start's run. Leave keep out.")
-        if seed not in (None, start.seed):
-            raise ValueError(f"seed={seed} differs from start's {start.seed}. Leave seed out.")
-        seed = start.seed
-    elif seed is None:
-        seed = int(np.random.default_rng().integers(2**63))
-    require_count("seed", seed, least=0)
-    keep = 1 if keep is None else keep
-    require_count("keep", keep)
-    evolution = Evolution(problem, algorithm, int(seed))
-    if start is not None:
-        evolution.check_state(start)
-    return evolution.states_from(start or evolution.first_state(keep))
+def check_pair(problem: Problem, algorithm: Algorithm) -> None:
+    """Refuse arguments that are not a problem and an algorithm."""
+    if not isinstance(algorithm, Algorithm):
+        raise CompositionError(
+            f"The second argument must be an ep.Algorithm, but is {algorithm!r:.80}."
+        )
+    if not hasattr(getattr(problem, "representation", None), "sample") or not hasattr(
+        problem, "score"
+    ):
+        raise CompositionError(
+            f"A problem needs score(genomes) and a representation with sample(rng), "
+            f"but {problem!r:.80} lacks one of them."
+        )
+    algorithm.check_toolbox()
 
 
 class Evolution:
     """What stays fixed during a run."""
 
-    def __init__(self, problem: Problem, algorithm: Algorithm, seed: int) -> None:
-        if not isinstance(algorithm, Algorithm):
-            raise CompositionError(
-                f"The second argument must be an ep.Algorithm, but is {algorithm!r:.80}."
-            )
-        if not hasattr(getattr(problem, "representation", None), "sample") or not hasattr(
-            problem, "score"
-        ):
-            raise CompositionError(
-                f"A problem needs score(genomes) and a representation with sample(rng), "
-                f"but {problem!r:.80} lacks one of them."
-            )
-        algorithm.check_toolbox()
+    def __init__(self, problem: Problem, algorithm: Algorithm, seed: int, n_jobs: Jobs = 1) -> None:
+        check_pair(problem, algorithm)
         self.problem, self.size, self.seed = problem, algorithm.size, seed
-        self.sample, self.score = algorithm.toolbox.sample, algorithm.toolbox.score
+        self.sample, self.record = algorithm.toolbox.sample, getattr(problem, "record_scores", None)
         self.rng = np.random.Generator(np.random.Philox(seed))
         self._stream: Any = self.rng.bit_generator.state
-        self.steps = [BoundStep(p, algorithm.toolbox, problem, self.rng) for p in algorithm.parts]
+        batches = Batches(problem, algorithm, self.rng, n_jobs)
+        self.score, self.close = batches.score, batches.workers.close
+        self.steps = [
+            BoundStep(parts, algorithm.toolbox, problem, self.rng, batches.refiner(parts.suffix))
+            for parts in algorithm.parts
+        ]
         self.operator_names = tuple(name for step in self.steps for name in step.names)
 
     def _open_stream(self, generation: int, step: int) -> None:
@@ -85,14 +60,15 @@ class Evolution:
         self._stream["state"]["counter"] = (0, 0, step, generation)
         self.rng.bit_generator.state = self._stream
 
-    def states_from(self, state: State) -> Iterator[State]:
+    def states_from(self, state: State, until: int | None = None) -> Iterator[State]:
+        """A state at each generation, which includes `until`."""
         yield state
-        state = self._watched_generation(state)
+        state = self.watched_generation(state)
         while True:
             yield state
             state = self.next_state(state)
 
-    def _watched_generation(self, state: State) -> State:
+    def watched_generation(self, state: State) -> State:
         """Catch an operator that edits its parents in place, as DEAP's own do."""
         genomes = [individual.genome for individual in state.population[:_PARENTS_WATCHED]]
         watched = [(g, copy.copy(g)) for g in genomes if isinstance(g, list | np.ndarray)]
@@ -111,12 +87,13 @@ class Evolution:
             for step, scheduler_state in zip(self.steps, scheduler_states, strict=True)
             for rate in step.checked_rates(scheduler_state)
         ]
-        scorer = Scorer(self.score, self.problem)
+        scorer = Scorer(self.score, self.record)
         population = self._first_population(scorer)
         hall = updated_hall(empty_hall(keep), population)
         row = _row(0, scorer, hall[0], population, tallies)
         return State(
             seed=self.seed,
+            objectives=scorer.objectives,
             generation=0,
             evaluations=scorer.evaluations,
             nans=scorer.nans,
@@ -129,7 +106,7 @@ class Evolution:
 
     def next_state(self, state: State) -> State:
         generation = state.generation + 1
-        scorer = Scorer(self.score, self.problem, state.evaluations, state.nans)
+        scorer = Scorer(self.score, self.record, state.objectives, state.evaluations, state.nans)
         population: Sequence[Individual] = state.population
         hall = state.hall_of_fame
         scheduler_states, tallies = [], []
@@ -143,6 +120,7 @@ class Evolution:
         best = hall[0]
         return State(
             seed=self.seed,
+            objectives=scorer.objectives,
             generation=generation,
             evaluations=scorer.evaluations,
             nans=scorer.nans,
@@ -155,8 +133,9 @@ class Evolution:
 
     def _first_population(self, scorer: Scorer) -> list[Individual]:
         self._open_stream(0, 0)
+        draw = seeding(self._draw, self.rng) if uses_global_random(self.problem) else self._draw
         while scorer.evaluations < _DRAWS_BEFORE_GIVING_UP:
-            genomes = [self.sample(self.problem, self.rng) for _ in range(self.size)]
+            genomes = draw()
             self._check_genomes(genomes)
             population = scorer(genomes)
             if scorer.nans < scorer.evaluations:
@@ -166,9 +145,12 @@ class Evolution:
             f"is nothing to select on. Look for NaN in the data and in the problem's score()."
         )
 
+    def _draw(self) -> list[Any]:
+        return [self.sample(self.problem, self.rng) for _ in range(self.size)]
+
     def check_state(self, state: State) -> None:
         found = len(state.population), state.history.operator_names
-        if found != (self.size, self.operator_names):
+        if found != (self.size, self.operator_names) or state.islands:
             raise CompositionError(
                 f"start comes from another algorithm: its size and operators are {found}, not "
                 f"{self.size, self.operator_names}. Pass the algorithm that made it."
@@ -196,8 +178,10 @@ def _row(
     population: Sequence[Individual],
     tallies: list[Tally],
 ) -> Row:
-    scores = sorted([individual.score for individual in population])
+    scores, record = sorted([individual.score for individual in population]), best.score
+    if scorer.objectives > 1:
+        scores, record = [score[0] for score in scores], record[0]
     median = scores[len(scores) // 2] / 2 + scores[(len(scores) - 1) // 2] / 2
     return Row(
-        generation, scorer.evaluations, scorer.nans, best.score, scores[-1], median, tuple(tallies)
+        generation, scorer.evaluations, scorer.nans, record, scores[-1], median, tuple(tallies)
     )

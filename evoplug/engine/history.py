@@ -1,5 +1,6 @@
 """A run's history: an immutable value of bounded size, read as a DEAP `Logbook`."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain
@@ -52,6 +53,11 @@ class History:
     stride: int = 1
     pages: tuple[tuple[Row, ...], ...] = ()
     recent: tuple[Row, ...] = ()
+
+    @classmethod
+    def of_one_row(cls, operator_names: tuple[str, ...]) -> "History":
+        """An empty history that is never thinned, to catch the next row."""
+        return cls(operator_names, stride=sys.maxsize)
 
     def __iter__(self) -> Iterator[Row]:
         return chain(*self.pages, self.recent)

@@ -6,25 +6,49 @@ from typing import Any, Self
 from deap import base
 
 
-class Fitness(base.Fitness):  # type: ignore[misc]
-    """One score to maximise. An importable class, because `creator`'s do not survive pickling."""
+class Scores(tuple[float, ...]):
+    """A score with several objectives, all maximised. Like DEAP's, it sorts by the first.
 
-    weights = (1.0,)
+    ``a - b`` is the summed gain if one dominates the other, and otherwise 0. That lets acceptance
+    rules and schedulers work unchanged.
+    """
+
+    __slots__ = ()
+
+    def __sub__(self, other: "Scores") -> float:
+        gains = [a - b for a, b in zip(self, other, strict=True) if a != b]
+        return 0.0 if not gains or min(gains) < 0 < max(gains) else sum(gains)
+
+
+class Fitness(base.Fitness):  # type: ignore[misc]
+    """Scores to maximise. An importable class, because `creator`'s do not survive pickling."""
 
     def __init__(self, values: tuple[float, ...] = ()) -> None:
         self.wvalues = values  # DEAP's own constructor costs more than the rest of a selection.
 
+    @property
+    def weights(self) -> tuple[float, ...]:
+        return (1.0,) * len(self.wvalues)
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return self.wvalues
+
 
 @dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one.
 class Individual:
-    """A genome and its score, which is never NaN. Neither may be modified."""
+    """A genome and its score, a float or `Scores` that is never NaN. Neither may be modified."""
 
     genome: Any
-    score: float
+    score: Any
 
     @property
     def fitness(self) -> Fitness:
-        return Fitness((self.score,))
+        return Fitness(as_tuple(self.score))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+
+def as_tuple(score: Any) -> tuple[float, ...]:
+    return score if isinstance(score, tuple) else (score,)

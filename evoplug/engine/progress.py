@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+from evoplug.engine.individual import as_tuple
 from evoplug.engine.state import State
 from evoplug.engine.stopping import Limits
 
@@ -22,10 +23,8 @@ def progress_display(wanted: bool | None, limits: Limits) -> AbstractContextMana
 
 
 def _describe(state: State) -> str:
-    return (
-        f"generation {state.generation:,}, {state.evaluations:,} evaluations, "
-        f"best {state.best.score:.6g}"
-    )
+    best = ", ".join(f"{score:.6g}" for score in as_tuple(state.best.score))
+    return f"generation {state.generation:,}, {state.evaluations:,} evaluations, best {best}"
 
 
 @contextmanager

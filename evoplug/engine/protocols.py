@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from evoplug.engine.individual import Individual
 
+Score = float | tuple[float, ...]
+
 Select = Callable[[Sequence[Individual], int], list[int]]
 """A step's DEAP selector, seeded: ``select(individuals, k)`` gives the positions of k of them."""
 
@@ -31,7 +33,7 @@ class Refined(NamedTuple):
     """A refiner's result for one individual, with the evaluations that it took."""
 
     genome: Any
-    score: float
+    score: Score
     evaluations: int
 
 
@@ -51,7 +53,7 @@ class Outcome:
 
 
 class Representation(Protocol):
-    """A kind of genome. The loop itself calls only `sample`."""
+    """A kind of genome. The loop calls only `sample`, and checkpoints `encode` and `decode`."""
 
     def sample(self, rng: np.random.Generator) -> Any:
         """Draw a genome for the first population."""
@@ -67,13 +69,27 @@ class Representation(Protocol):
 
 
 class Problem(Protocol):
-    """What to search, and how good each genome is."""
+    """What to search, and how good each genome is. These members are optional:
+
+    prefers_threads
+        True if scoring and refining release the interpreter's lock, so `n_jobs` means threads.
+    uses_global_random
+        True to have `random` and `numpy.random` seeded while genomes are drawn, varied, scored
+        and refined, and then put back.
+    fingerprint
+        The data and settings that a checkpoint must match, in place of scoring genomes again.
+    record_scores(individuals)
+        Called with all that is newly scored, in the process that holds the population.
+    """
 
     @property
     def representation(self) -> Representation: ...
 
-    def score(self, genomes: Sequence[Any]) -> Sequence[float] | NDArray[np.float64]:
-        """One score for each genome, with any prior included. NaN ranks worst."""
+    def score(self, genomes: Sequence[Any]) -> Sequence[Score] | NDArray[np.float64]:
+        """A score for each genome, which depends on no other. It includes any prior.
+
+        NaN ranks worst. A tuple holds several objectives.
+        """
 
 
 class Mating(Protocol):

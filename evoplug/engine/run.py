@@ -2,19 +2,24 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from deap import tools
 
+from evoplug.atomic import FilePath
 from evoplug.engine.algorithm import Algorithm
-from evoplug.engine.evolution import iterate
+from evoplug.engine.checkpoint import Checkpoint
 from evoplug.engine.individual import Individual
+from evoplug.engine.islands import Islands
+from evoplug.engine.iterating import first_state, prepare
 from evoplug.engine.progress import progress_display
 from evoplug.engine.protocols import Problem
 from evoplug.engine.state import State
 from evoplug.engine.stopping import Limits
+from evoplug.engine.venues import Jobs
 
 Hook = Callable[[State], object]
 
@@ -43,13 +48,18 @@ class Result:
         return self.state.hall_of_fame
 
     @cached_property
+    def front(self) -> list[Individual]:
+        """The Pareto front of the last population."""
+        return self.state.front
+
+    @cached_property
     def logbook(self) -> tools.Logbook:
         return self.state.logbook
 
 
 def run(
     problem: Problem,
-    algorithm: Algorithm,
+    algorithm: Algorithm | Islands,
     *,
     seed: int | None = None,
     generations: int | None = None,
@@ -61,6 +71,8 @@ def run(
     progress: bool | None = None,
     keep: int | None = None,
     start: State | None = None,
+    n_jobs: Jobs = 1,
+    checkpoint: FilePath | None = None,
 ) -> Result:
     """Evolve until a limit is reached, or until Ctrl-C, which returns the best so far.
 
@@ -68,10 +80,10 @@ def run(
 
     Parameters
     ----------
-    seed, keep, start
+    seed, keep, start, n_jobs
         As for `iterate`.
     generations, evaluations, seconds
-        Budgets. The first two include what `start` has already spent.
+        Budgets. The first two include what `start` or `checkpoint` has already spent.
     target
         A score that is good enough.
     stagnation
@@ -81,17 +93,30 @@ def run(
     progress
         By default a bar is drawn if standard error is a terminal. True also writes plain lines
         when it is not, and False shows nothing.
+    checkpoint
+        A file that is kept up to date. If it exists the run carries on from it, under its seed.
     """
     limits = Limits(generations, evaluations, seconds, target, stagnation)
     if not isinstance(hooks, Sequence) or not all(map(callable, hooks)):
         raise ValueError(f"hooks must be a list of functions of the state, but is {hooks!r}.")
     began = time.perf_counter()
     state, stopped_by, spent, idle = start, None, -1, 0
+    file = None if checkpoint is None else Checkpoint(checkpoint, problem, algorithm)
+    if file and seed is None and start is None:
+        seed = file.journal.seed
+    search = prepare(problem, algorithm, seed, keep, start, n_jobs)
+    saving = file.journal if file else nullcontext()
     try:
-        with progress_display(progress, limits) as show:
-            states = iterate(problem, algorithm, seed=seed, keep=keep, start=start)
+        with saving, closing(search), progress_display(progress, limits) as show:
+            state = (
+                file.first_state(search, keep, start) if file else first_state(search, keep, start)
+            )
+            limits.check(state)
+            states = search.states_from(state, until=generations)
             while stopped_by is None:
                 state = next(states)
+                if file:
+                    file.reached(state)
                 idle, spent = idle + 1 if state.evaluations == spent else 0, state.evaluations
                 if _call_hooks(hooks, state):
                     stopped_by = "hook"

@@ -3,26 +3,29 @@
 import inspect
 import math
 import random
-import threading
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import count
+from operator import attrgetter
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 from deap import tools
 
-from evoplug.engine.individual import Fitness, Individual
+from evoplug.engine.global_random import seeding
+from evoplug.engine.individual import Fitness, Individual, Scores
 from evoplug.errors import CompositionError
 
 Selector = Callable[..., Sequence[Any]]
 
 _PROPORTIONAL = (tools.selRoulette, tools.selStochasticUniversalSampling)
 _DETERMINISTIC = (tools.selBest, tools.selWorst, tools.selNSGA2)
-_global_generators = threading.RLock()
+_genome = attrgetter("genome")
+
+select_best: Selector = partial(tools.selBest, fit_attr="score")  # Floats sort faster than Fitness.
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +34,7 @@ class _Entrant:
 
     position: int
     genome: Any
-    score: float
+    score: Any
     fitness: Fitness
 
     def __len__(self) -> int:
@@ -46,32 +49,35 @@ class SeededSelector:
     """
 
     def __init__(self, selector: Selector, rng: np.random.Generator) -> None:
-        selector = _for_one_objective(selector)
+        selector = _without_memory(selector)
         self._function = _innermost(selector)
         proportional = inspect.unwrap(self._function) in _PROPORTIONAL
-        deaps_own = getattr(self._function, "__globals__", {}).get("__package__") == "deap.tools"
-        self._fitness_values = _ranks if proportional else _finite if deaps_own else _positive
-        if "rng" in inspect.signature(selector).parameters:
-            self._call: Selector = partial(selector, rng=rng)
-        elif self._function in _DETERMINISTIC:
-            self._call = selector
-        elif deaps_own:
-            self._call = _with_private_generators(selector, rng)
-        else:
-            self._call = _with_borrowed_generators(selector, rng)
+        own = is_deaps_own(selector)
+        self._fitness_values = _ranks if proportional else _finite if own else _positive
+        self._for_one = self._for_several = _seeded(selector, rng)
+        if _is_default(selector):
+            self._for_several = partial(tools.selNSGA2, nd="log")
+        elif self._function in (tools.selNSGA2, tools.selNSGA3):
+            # DEAP's far faster non-dominated sort needs two objectives.
+            self._for_one = _seeded(partial(selector, nd="standard"), rng)
+            self._for_several = _seeded(partial(selector, nd="log"), rng)
 
     def __call__(self, individuals: Sequence[Individual], k: int) -> list[int]:
         """The positions of exactly `k` individuals, repeats allowed."""
-        if len(individuals) == 1:
+        if len(individuals) == 1 or not k:
             return [0] * k
-        values = self._fitness_values([individual.score for individual in individuals])
-        entrants = [
-            _Entrant(position, individual.genome, individual.score, Fitness((values[position],)))
-            for position, individual in enumerate(individuals)
-        ]
+        scores = [individual.score for individual in individuals]
+        values: Iterable[tuple[float, ...]]
+        if type(scores[0]) is Scores:
+            columns = map(list, zip(*scores, strict=True))
+            values, call = zip(*map(self._fitness_values, columns), strict=True), self._for_several
+        else:
+            values, call = zip(self._fitness_values(scores)), self._for_one
+        genomes = map(_genome, individuals)
+        entrants = list(map(_Entrant, count(), genomes, scores, map(Fitness, values)))
         chosen: list[int] = []
         while len(chosen) < k:  # Several selectors cannot pick more than they are given.
-            picked = self._pick(entrants, min(k - len(chosen), len(entrants)))
+            picked = self._pick(call, entrants, min(k - len(chosen), len(entrants)))
             if len(picked) == 0 or not isinstance(picked[0], _Entrant):
                 raise CompositionError(
                     f"The selector {self._function!r} must return a list of the individuals "
@@ -80,23 +86,44 @@ class SeededSelector:
             chosen += [entrant.position for entrant in picked]
         return chosen[:k]
 
-    def _pick(self, entrants: list[_Entrant], k: int) -> Sequence[_Entrant]:
+    def _pick(self, call: Selector, entrants: list[_Entrant], k: int) -> Sequence[_Entrant]:
         if self._function is tools.selTournamentDCD:
             # It works in fours, and reads the crowding distances that NSGA-II leaves behind.
-            return self._call(4 * tools.selNSGA2(entrants, len(entrants)), k)
-        return self._call(entrants, k)
+            return call(4 * tools.selNSGA2(entrants, len(entrants)), k)
+        return call(entrants, k)
 
 
-def _for_one_objective(selector: Selector) -> Selector:
-    """DEAP's faster non-dominated sort needs two objectives, so ask for its other one."""
-    function = _innermost(selector)
-    if isinstance(function, tools.selNSGA3WithMemory):
-        # A new one, or one run would inherit the memory of the last.
+def best_first(individuals: Sequence[Individual]) -> list[int]:
+    """All positions, by score, or with several objectives in NSGA-II's order."""
+    return SeededSelector(select_best, np.random.default_rng(0))(individuals, len(individuals))
+
+
+def is_deaps_own(selector: Selector) -> bool:
+    return bool(getattr(_innermost(selector), "__globals__", {}).get("__package__") == "deap.tools")
+
+
+def _is_default(selector: Selector) -> bool:
+    """Whether it is `select_best`, or the copy that a toolbox or a worker has made of that."""
+    keywords = getattr(selector, "keywords", None)
+    return _innermost(selector) is tools.selBest and keywords == {"fit_attr": "score"}
+
+
+def _without_memory(selector: Selector) -> Selector:
+    """A new selector if it remembers, or one run would inherit the memory of the last."""
+    if isinstance(function := _innermost(selector), tools.selNSGA3WithMemory):
         fresh: Selector = tools.selNSGA3WithMemory(function.ref_points, nd="standard")
         return fresh
-    if function in (tools.selNSGA2, tools.selNSGA3):
-        return partial(selector, nd="standard")
     return selector
+
+
+def _seeded(selector: Selector, rng: np.random.Generator) -> Selector:
+    if "rng" in inspect.signature(selector).parameters:
+        return partial(selector, rng=rng)
+    if _innermost(selector) in _DETERMINISTIC:
+        return selector
+    if is_deaps_own(selector):
+        return _with_private_generators(selector, rng)
+    return seeding(selector, rng)
 
 
 def _ranks(scores: list[float]) -> list[float]:
@@ -153,24 +180,3 @@ def _with_private_generators(selector: Selector, rng: np.random.Generator) -> Se
         return rebuilt(individuals, k)
 
     return select
-
-
-def _with_borrowed_generators(selector: Selector, rng: np.random.Generator) -> Selector:
-    def select(individuals: Sequence[Any], k: int) -> Sequence[Any]:
-        with _seeded_globals(rng.bit_generator.random_raw()):
-            return selector(individuals, k)
-
-    return select
-
-
-@contextmanager
-def _seeded_globals(seed: int) -> Iterator[None]:
-    with _global_generators:
-        python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
-        try:
-            random.seed(seed)
-            np.random.seed(seed >> 32)
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)

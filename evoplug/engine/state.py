@@ -1,13 +1,14 @@
 """The one value that holds everything a run changes."""
 
-import pickle
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from deap import tools
 
+from evoplug.engine.fingerprint import fingerprint
 from evoplug.engine.history import History
 from evoplug.engine.individual import Individual
 
@@ -17,10 +18,12 @@ class State:
     """A run after `generation` generations. Later ones follow from it alone.
 
     It holds no generator, because each step's random stream derives from the seed, the generation
-    and the step's position.
+    and the step's position. A run of `Islands` has a state for each in `islands`, and here their
+    totals.
     """
 
     seed: int
+    objectives: int
     generation: int
     evaluations: int
     nans: int
@@ -29,12 +32,20 @@ class State:
     scheduler_states: tuple[Any, ...] = field(repr=False)
     hall_of_fame: tools.HallOfFame = field(repr=False)
     history: History = field(repr=False)
+    islands: tuple["State", ...] = field(default=(), repr=False)
 
     @property
     def best(self) -> Individual:
         """The best individual ever scored, whether or not it survived."""
         best: Individual = self.hall_of_fame[0]
         return best
+
+    @property
+    def front(self) -> list[Individual]:
+        """The population's distinct members that no other dominates, best first objective first."""
+        front = tools.ParetoFront(similar=_identical)
+        front.update(self.population)
+        return list(front)
 
     @property
     def logbook(self) -> tools.Logbook:
@@ -62,10 +73,11 @@ def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> t
 def same_genome(first: Any, second: Any) -> bool:
     if first is second or isinstance(first, np.ndarray):
         return first is second or np.array_equal(first, second, first.dtype.kind == "f")
-    try:
-        return bool(first == second)
-    except ValueError:  # It holds arrays, which == compares element by element.
-        return pickle.dumps(first) == pickle.dumps(second)
+    with suppress(ValueError):  # It holds arrays, which == compares element by element.
+        if any("__eq__" in vars(cls) for cls in type(first).__mro__[:-1]):
+            return bool(first == second)
+    # Not by identity, which a worker or a checkpoint would change.
+    return fingerprint(first, deep=True) == fingerprint(second, deep=True)
 
 
 def _identical(first: Individual, second: Individual) -> bool:

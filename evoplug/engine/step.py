@@ -4,14 +4,15 @@ import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from deap import base
 
-from evoplug.engine.algorithm import Parts, operator_alias, score
+from evoplug.engine.algorithm import Parts, bare, operator_alias, score
+from evoplug.engine.batches import Refine, uses_global_random
+from evoplug.engine.global_random import seeding
 from evoplug.engine.history import Tally
 from evoplug.engine.individual import Individual
 from evoplug.engine.protocols import Outcome, Problem, Proposal
@@ -41,10 +42,15 @@ class BoundStep:
     """A step tied to one run: its problem, its generator and what the toolbox held at the start."""
 
     def __init__(
-        self, parts: Parts, toolbox: base.Toolbox, problem: Problem, rng: np.random.Generator
+        self,
+        parts: Parts,
+        toolbox: base.Toolbox,
+        problem: Problem,
+        rng: np.random.Generator,
+        refine: Refine | None,
     ) -> None:
         def registered(alias: str) -> Any:
-            return _bare(getattr(toolbox, alias + parts.suffix, None))
+            return bare(getattr(toolbox, alias + parts.suffix, None))
 
         def selector(alias: str) -> Callable[..., list[int]]:
             function = registered(alias)
@@ -53,16 +59,17 @@ class BoundStep:
         self.parts, self.problem, self.rng = parts, problem, rng
         self.names = list(parts.operators)
         self.arities = [operator.arity for operator in parts.operators.values()]
-        self.proposers = [_bare(getattr(toolbox, operator_alias(name))) for name in self.names]
+        self.proposers = [bare(getattr(toolbox, operator_alias(name))) for name in self.names]
         self.select_parents, self.select = selector("select_parents"), selector("select")
         self.group, self.survive = registered("group"), registered("survive")
-        self.accept, self.refine = registered("accept"), registered("refine")
+        self.accept, self.refine = registered("accept"), refine
         self.rates = registered("rates")
         self.update_rates = registered("update_rates")
         self.choose = registered("choose")
         self.accept_at = registered("accept_at") or getattr(self.accept, "at", None)
         # A refiner reports the problem's scores, which a replaced scoring function overrules.
-        self.rescores = _bare(toolbox.score) is not score
+        self.rescores = bare(toolbox.score) is not score
+        self.propose = seeding(self._propose, rng) if uses_global_random(problem) else self._propose
 
     def __call__(
         self,
@@ -77,11 +84,11 @@ class BoundStep:
         )
         arities = [self.arities[operator] for operator in plan]
         groups = self.group(population, arities, self.select_parents, self.rng)
-        proposals, genomes = self._propose(population, plan, groups)
+        proposals, genomes = self.propose(population, plan, groups)
         children = scorer(genomes)
         litter, outcomes = self._accept(population, plan, groups, proposals, children, generation)
         if self.refine and litter.offspring:
-            self._refine(litter, outcomes, scorer)
+            self._refine(self.refine, litter, outcomes, scorer)
             children += litter.offspring
         survivors = self.survive(population, litter.offspring, litter.places, self.select, self.rng)
         if len(survivors) != len(population):
@@ -178,15 +185,12 @@ class BoundStep:
             start += count
         return Litter(offspring, places, owners), outcomes
 
-    def _refine(self, litter: Litter, outcomes: list[Outcome], scorer: Scorer) -> None:
+    def _refine(
+        self, refine: Refine, litter: Litter, outcomes: list[Outcome], scorer: Scorer
+    ) -> None:
         # A seed for each offspring, so that no result depends on how the batch is divided.
         draws = self.rng.bit_generator.random_raw(len(litter.offspring)).tolist()
-        refined = self.refine(litter.offspring, self.problem, [draw >> 1 for draw in draws])
-        if len(refined) != len(litter.offspring) or not isinstance(refined[0], tuple):
-            raise CompositionError(
-                f"A refiner must return one ep.Refined for each of the {len(litter.offspring)} "
-                f"individuals, but {self.refine!r} returned {refined!r:.80}."
-            )
+        refined = refine(litter.offspring, [draw >> 1 for draw in draws])
         genomes, scores, costs = zip(*refined, strict=True)
         litter.offspring = scorer(genomes) if self.rescores else scorer.individuals(genomes, scores)
         scorer.evaluations += int(sum(costs))
@@ -220,13 +224,6 @@ def _tally(rates: list[float], outcomes: list[Outcome]) -> list[Tally]:
             accepted[outcome.operator] += 1
             benefits[outcome.operator] += outcome.benefit
     return list(map(Tally, rates, uses, accepted, benefits))
-
-
-def _bare(function: Any) -> Any:
-    """What was registered, without the toolbox's wrapper if that binds no argument."""
-    if isinstance(function, partial) and not function.args and not function.keywords:
-        return function.func
-    return function
 
 
 def _no_selector(individuals: Sequence[Individual], k: int) -> list[int]:

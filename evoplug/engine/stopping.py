@@ -34,6 +34,14 @@ class Limits:
         if self.stagnation is not None:
             require_count("stagnation", self.stagnation)
 
+    def check(self, state: State) -> None:
+        """Refuse limits that mean nothing for this run."""
+        if state.objectives > 1 and (self.target, self.stagnation) != (None, None):
+            raise ValueError(
+                f"target and stagnation need one best score, but this problem has "
+                f"{state.objectives} objectives. Use a hook that looks at state.front."
+            )
+
     def reached(self, state: State, elapsed: float) -> str | None:
         """The name of a limit that has been reached, if any."""
         if self.target is not None and state.best.score >= self.target:

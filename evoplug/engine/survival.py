@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 from operator import attrgetter
 
 import numpy as np
-from deap import tools
 
 from evoplug.engine.individual import Individual
 from evoplug.engine.protocols import Select
-from evoplug.engine.selection import Selector
+from evoplug.engine.selection import Selector, select_best
 from evoplug.errors import CompositionError, require_count
-
-select_best: Selector = partial(tools.selBest, fit_attr="score")  # Floats sort faster than Fitness.
 
 
 @dataclass(frozen=True)

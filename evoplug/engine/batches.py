@@ -1,0 +1,118 @@
+"""The costly calls of a run, scoring and refining, made here or on workers."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evoplug.engine.algorithm import Algorithm, bare
+from evoplug.engine.blame import blame
+from evoplug.engine.global_random import SeededBatches
+from evoplug.engine.individual import Individual
+from evoplug.engine.protocols import Problem, Refined
+from evoplug.engine.scoring import miscounted
+from evoplug.engine.venues import Jobs
+from evoplug.engine.workers import Workers
+from evoplug.errors import CompositionError
+
+Refine = Callable[[Sequence[Individual], Sequence[int]], Sequence[Refined]]
+Seeded = Sequence[tuple[Any, int]]
+
+
+@dataclass(frozen=True)
+class _Tools:
+    """What a worker needs. `refiners` are by their steps' suffixes."""
+
+    problem: Problem
+    score: Callable[..., Any]
+    refiners: dict[str, Callable[..., Any]]
+    scoring: SeededBatches = field(default_factory=SeededBatches)
+    refining: SeededBatches = field(default_factory=SeededBatches)
+
+
+class Batches:
+    """One run's `score` and `refiner`s. Each item's result is the same for any `n_jobs`."""
+
+    def __init__(
+        self, problem: Problem, algorithm: Algorithm, rng: np.random.Generator, n_jobs: Jobs
+    ) -> None:
+        found = {
+            p.suffix: getattr(algorithm.toolbox, "refine" + p.suffix, None) for p in algorithm.parts
+        }
+        refiners = {suffix: bare(refine) for suffix, refine in found.items() if refine}
+        self._tools, self._rng = _Tools(problem, bare(algorithm.toolbox.score), refiners), rng
+        self.workers = Workers(self._tools, n_jobs, prefers_threads(problem))
+        self.score: Callable[[Sequence[Any]], list[Any]]
+        if uses_global_random(problem):
+            self.score = self._score_with_seeds
+        elif n_jobs == 1:
+            self.score = partial(_score, self._tools)
+        else:
+            self.score = partial(self.workers.map_batches, _score)
+
+    def refiner(self, suffix: str) -> Refine | None:
+        if suffix not in self._tools.refiners:
+            return None
+        seeded = uses_global_random(self._tools.problem)
+        job = partial(_refine_seeded if seeded else _refine, suffix)
+        return lambda individuals, seeds: self.workers.map_batches(
+            job, list(zip(individuals, seeds, strict=True))
+        )
+
+    def _score_with_seeds(self, genomes: Sequence[Any]) -> list[Any]:
+        seeds = self._rng.bit_generator.random_raw(len(genomes)).tolist()
+        return self.workers.map_batches(_score_seeded, list(zip(genomes, seeds, strict=True)))
+
+
+def prefers_threads(problem: Problem) -> bool:
+    return bool(getattr(problem, "prefers_threads", False))
+
+
+def uses_global_random(problem: Problem) -> bool:
+    return bool(getattr(problem, "uses_global_random", False))
+
+
+def _score(tools: _Tools, genomes: Sequence[Any]) -> list[Any]:
+    try:
+        scores = tools.score(genomes, tools.problem)
+        if type(scores) is not list:
+            scores = _listed(scores)
+    except Exception as error:
+        blame(error, genomes, lambda i: _listed(tools.score([genomes[i]], tools.problem)))
+        raise
+    if type(scores) is not list or len(scores) != len(genomes):
+        raise miscounted(genomes, scores)
+    return scores
+
+
+def _listed(scores: Any) -> Any:
+    if isinstance(scores, np.ndarray):
+        return scores.tolist()
+    return list(scores) if isinstance(scores, Iterable) else scores
+
+
+def _refine(suffix: str, tools: _Tools, seeded: Seeded) -> list[Refined]:
+    refine, problem = tools.refiners[suffix], tools.problem
+    individuals, seeds = map(list, zip(*seeded, strict=True))
+    try:
+        refined = refine(individuals, problem, seeds)
+    except Exception as error:
+        genomes = [individual.genome for individual in individuals]
+        blame(error, genomes, lambda i: refine([individuals[i]], problem, [seeds[i]]))
+        raise
+    if len(refined) != len(individuals) or not isinstance(refined[0], tuple):
+        raise CompositionError(
+            f"A refiner must return one ep.Refined for each of the {len(individuals)} "
+            f"individuals, but {refine!r} returned {refined!r:.80}."
+        )
+    return list(refined)
+
+
+def _score_seeded(tools: _Tools, seeded: Seeded) -> list[Any]:
+    return tools.scoring(partial(_score, tools), seeded)
+
+
+def _refine_seeded(suffix: str, tools: _Tools, seeded: Seeded) -> list[Refined]:
+    return tools.refining(partial(_refine, suffix, tools), [(pair, pair[1]) for pair in seeded])

@@ -1,0 +1,112 @@
+"""Saves a run as it goes, and resumes it only under the problem and algorithm that made it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evoplug.atomic import FilePath
+from evoplug.engine.algorithm import Algorithm, bare
+from evoplug.engine.encoding import StateCodec
+from evoplug.engine.evolution import check_pair
+from evoplug.engine.fingerprint import fingerprint
+from evoplug.engine.individual import Individual, as_tuple
+from evoplug.engine.islands import Islands
+from evoplug.engine.iterating import Search, first_state
+from evoplug.engine.journal import Journal
+from evoplug.engine.protocols import Problem
+from evoplug.engine.scoring import Scorer
+from evoplug.engine.state import State
+
+_WITNESSES = 16
+_WITNESSES_IF_UNCHANGED = 2
+_ROUNDING = 1e-12
+
+
+class Checkpoint:
+    """One run's file.
+
+    A problem may hold caches, counters and code, so its content alone cannot say whether it is
+    the same. The file keeps a few genomes as witnesses, which must get their old scores again.
+    """
+
+    def __init__(self, path: FilePath, problem: Problem, algorithm: Algorithm | Islands) -> None:
+        inner = algorithm.algorithm if isinstance(algorithm, Islands) else algorithm
+        check_pair(problem, inner)
+        space: Any = problem.representation
+        self._declared = getattr(problem, "fingerprint", None)
+        identity = {
+            "kind of search": "run",
+            "algorithm": fingerprint(_settings(algorithm)),
+            "representation, or other data": fingerprint(
+                type(space) if space is problem else space
+            ),
+            "problem, or other data": fingerprint(self._declared),
+        }
+        self.journal = Journal(path, identity, self._content)
+        self._codec = StateCodec(space, inner)
+        undeclared = [problem, problem.score] if self._declared is None else None
+        self._digest = fingerprint(undeclared, deep=True)
+        self._witnesses: dict[str, Any] = {}
+        self._state: State | None = None
+
+    def first_state(self, search: Search, keep: int | None, start: State | None) -> State:
+        """The saved state if there is one, and otherwise a new run's."""
+        journal = self.journal
+        journal.use_seed(search.seed)
+        if journal.saved is None:
+            state = first_state(search, keep, start)
+            witnesses = state.population[: _WITNESSES if self._declared is None else 0]
+            if state.generation:  # Their scores may be a refiner's, which round differently.
+                witnesses = tuple(_scored_again(search, witnesses))
+            self._witnesses = self._codec.encode_individuals(witnesses)
+            return state
+        with journal.decoding():
+            self._witnesses, digest = journal.saved["witnesses"], journal.saved["digest"]
+            old = self._codec.decode_individuals(self._witnesses)
+            self._state = state = self._codec.decode(journal.saved["state"])
+        if keep not in (None, state.hall_of_fame.maxsize):
+            journal.refuse(f"keep={state.hall_of_fame.maxsize}")
+        search.check_state(state)
+        if not _same_problem(search, old, unchanged=digest == self._digest):
+            journal.refuse("another problem, or other data, as its genomes now score differently")
+        return state
+
+    def reached(self, state: State) -> None:
+        if state is not self._state:
+            self._state = state
+            self.journal.changed()
+
+    def _content(self) -> dict[str, Any]:
+        assert self._state is not None
+        state = self._codec.encode(self._state)
+        return {"digest": self._digest, "witnesses": self._witnesses, "state": state}
+
+
+def _settings(algorithm: Algorithm | Islands) -> list[Any]:
+    if isinstance(algorithm, Islands):
+        return [
+            _settings(algorithm.algorithm),
+            algorithm.count,
+            algorithm.every,
+            algorithm.migrants,
+        ]
+    parts = [(alias, bare(part)) for alias, part in sorted(vars(algorithm.toolbox).items())]
+    return [algorithm.size, parts]
+
+
+def _same_problem(search: Search, witnesses: list[Individual], unchanged: bool) -> bool:
+    """`unchanged` says that the problem's content is as it was, which settles it if it is noisy."""
+    asked = witnesses[:_WITNESSES_IF_UNCHANGED] if unchanged else witnesses
+    if _agree(asked, _scored_again(search, asked)):
+        return True
+    return unchanged and not _agree(*(_scored_again(search, witnesses) for _ in range(2)))
+
+
+def _scored_again(search: Search, individuals: Sequence[Individual]) -> list[Individual]:
+    return Scorer(search.score, None)([individual.genome for individual in individuals])
+
+
+def _agree(first: Sequence[Individual], second: Sequence[Individual]) -> bool:
+    old, new = (np.array([as_tuple(each.score) for each in side]) for side in (first, second))
+    return old.shape == new.shape and np.allclose(old, new, rtol=_ROUNDING, atol=0)

@@ -1,0 +1,122 @@
+"""A digest of an object's content that is the same in every process, as a pickle is not."""
+
+import dataclasses
+import hashlib
+import os
+from array import array
+from collections import deque
+from collections.abc import Mapping
+from functools import cached_property, partial
+from numbers import Number
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+_DEEPEST = 100
+
+
+def fingerprint(value: Any, deep: bool = False) -> str:
+    """A digest of data, settings and the names of functions and classes.
+
+    `deep` adds private attributes, and the code and the global data of functions.
+    """
+    return _hash(_Reader(deep).describe(value).encode(errors="replace"))
+
+
+def _hash(data: Any) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+class _Reader:
+    def __init__(self, deep: bool) -> None:
+        self.deep, self.depth = deep, 0
+        self.seen: dict[int, tuple[object, str]] = {}  # Holding an object keeps its id its own.
+
+    def describe(self, value: Any) -> str:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, str | float | int | bytes | Number | range):
+            return repr(value)
+        if isinstance(value, type | ModuleType):
+            return value.__name__
+        if id(value) not in self.seen:
+            self.seen[id(value)] = value, "cycle"
+            self.depth += 1
+            parts = self._parts(value) if self.depth < _DEEPEST else []
+            text = ",".join([type(value).__name__, *map(self.describe, parts)])
+            self.depth -= 1
+            self.seen[id(value)] = value, _hash(text.encode(errors="replace"))
+        return self.seen[id(value)][1]
+
+    def _parts(self, value: Any) -> list[Any]:
+        if isinstance(value, list | tuple | array | deque | bytearray):
+            return list(value)
+        if isinstance(value, Mapping):
+            return list(value.items())
+        if isinstance(value, set | frozenset):  # Their order changes from process to process.
+            return sorted(map(self.describe, value))
+        if isinstance(value, partial):
+            return [value.func, value.args, sorted(value.keywords.items())]
+        if isinstance(value, MethodType):
+            return [value.__self__, value.__func__ if self.deep else value.__name__]
+        if isinstance(value, FunctionType):
+            return self._function_parts(value)
+        if isinstance(value, CodeType):
+            return [value.co_names, value.co_consts]
+        if isinstance(value, np.ndarray):
+            if value.dtype.hasobject:
+                return [value.tolist()]
+            raw = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
+            return [value.dtype.str, value.shape, _hash(raw)]
+        if isinstance(value, os.PathLike):
+            return [os.fspath(value)]
+        if hasattr(type(value), "__array__"):
+            return [np.asarray(value)]
+        if callable(value) and hasattr(
+            value, "__name__"
+        ):  # A built-in, a ufunc or a compiled function.
+            return [value.__name__]
+        return list(self._attributes(value).items())
+
+    def _function_parts(self, function: FunctionType) -> list[Any]:
+        parts: list[Any] = [function.__name__, function.__defaults__, function.__kwdefaults__]
+        for cell in function.__closure__ or ():
+            try:
+                parts.append(cell.cell_contents)
+            except ValueError:  # The variable has no value yet.
+                parts.append(None)
+        if self.deep or function.__name__ == "<lambda>":
+            parts.append(function.__code__)
+        if self.deep:
+            for name in _names(function.__code__):
+                used = function.__globals__.get(name)
+                if not callable(used) or getattr(used, "__module__", None) == function.__module__:
+                    parts.append(used)
+        return parts
+
+    def _attributes(self, value: Any) -> dict[str, Any]:
+        cls = type(value)
+        if dataclasses.is_dataclass(cls):
+            # Without defaults, so that a new option does not make old checkpoints foreign.
+            names = [f.name for f in dataclasses.fields(cls) if not _is_default(value, f)]
+        else:
+            slots = [name for base in cls.__mro__ for name in getattr(base, "__slots__", ())]
+            names = sorted({*getattr(value, "__dict__", ()), *slots} - {"__dict__", "__weakref__"})
+        return {
+            name: getattr(value, name, None)
+            for name in names
+            if (self.deep or not name.startswith("_"))
+            and not isinstance(getattr(cls, name, None), cached_property)
+        }
+
+
+def _is_default(value: Any, field: dataclasses.Field[Any]) -> bool:
+    found = getattr(value, field.name, None)
+    plain = isinstance(found, str | Number)
+    return found is field.default or (plain and bool(found == field.default))
+
+
+def _names(code: CodeType) -> list[str]:
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return [*code.co_names, *(name for part in inner for name in _names(part))]
