@@ -1,0 +1,63 @@
+"""The command line's start-up against importing NumPy, and its reading against pandas'."""
+
+import argparse
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from evoplug.tables import read_table
+
+
+def compare(
+    label: str, ours: Callable[[], object], theirs: Callable[[], object], runs: int
+) -> None:
+    """Print median times, taking the two in turn after one run of each to warm up."""
+    seconds: tuple[list[float], list[float]] = [], []
+    for _ in range(runs + 1):
+        for record, call in zip(seconds, (ours, theirs), strict=True):
+            began = time.perf_counter()
+            call()
+            record.append(time.perf_counter() - began)
+    mine, other = (statistics.median(record[1:]) for record in seconds)
+    print(f"{label}: {mine:.3f} s against {other:.3f} s, ratio {mine / other:.2f}")
+
+
+def python(*arguments: str) -> None:
+    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--runs", type=int, default=7)
+    options = parser.parse_args()
+
+    ours, theirs = partial(python, "-m", "evoplug", "--help"), partial(python, "-c", "import numpy")
+    compare("--help against import numpy", ours, theirs, options.runs)
+
+    values = np.random.default_rng(0).normal(size=(options.rows, 10)).round(6)
+    numbers = pd.DataFrame(values, columns=list("abcdefghij"))
+    dated = numbers.assign(a=pd.date_range("2024-01-01", periods=options.rows, freq="s"))
+    files = {
+        "commas": (numbers, {}),
+        "semicolons and decimal commas": (numbers, {"sep": ";", "decimal": ","}),
+        "a column of dates": (dated, {}),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "table.csv")
+        for name, (frame, dialect) in files.items():
+            frame.to_csv(path, index=False, **dialect)
+            ours, theirs = partial(read_table, path), partial(pd.read_csv, path, **dialect)
+            compare(f"{options.rows:,} x 10, {name}, against read_csv", ours, theirs, options.runs)
+
+
+if __name__ == "__main__":
+    main()

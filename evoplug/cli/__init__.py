@@ -1,0 +1,57 @@
+"""The command line.
+
+A command's module imports pandas, scikit-learn and Rich only inside its function, so that
+``--help`` starts at once. The work itself is in `evoplug.jobs`.
+"""
+
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+import typer
+
+from evoplug.cli import density, fit, inspect, plugins, predict, show
+from evoplug.cli.console import note
+from evoplug.cli.options import ListsModels
+from evoplug.errors import EvoplugError
+
+# Plain help, since Rich's costs more to import than everything else here.
+app = typer.Typer(
+    help="Evolve models from tables, validate them, and predict with them.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command(cls=ListsModels)(fit.fit)
+app.command(cls=ListsModels)(density.density)
+app.command()(predict.predict)
+app.command()(show.show)
+app.command()(inspect.inspect)
+app.command()(plugins.plugins)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command, and turn a user's mistake into one message and exit status 1."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
+            app(arguments, prog_name="evoplug")
+    except (EvoplugError, ValueError, OSError, MemoryError) as error:
+        if os.environ.get("EVOPLUG_TRACEBACK"):
+            raise
+        note(f"Error: {_explain(error)}")
+        sys.exit(1)
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory. Use fewer rows or columns."
+    if isinstance(error, OSError) and error.filename is not None:
+        return f"{error.filename}: {error.strerror}."
+    return str(error)

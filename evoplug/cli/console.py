@@ -1,0 +1,77 @@
+"""Results go to standard output, and all else to standard error. Users' text stays text."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """`text` with the characters that would command a terminal spelt out."""
+    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def note(*texts: str) -> None:
+    for text in texts:
+        print(printable(text), file=sys.stderr)
+
+
+def say_json(value: object) -> None:
+    """Strict JSON, in which a number that is not finite is null."""
+    print(json.dumps(_finite(value), indent=2, default=str))
+
+
+def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns that are never cut or wrapped, with numbers on the right."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    cells = list(rows)
+    table = Table(box=None, pad_edge=False)
+    for at, name in enumerate(header):
+        is_text = any(isinstance(row[at], str) for row in cells)
+        table.add_column(Text(name), justify="left" if is_text else "right")
+    for row in cells:
+        table.add_row(*(Text(printable(_spell(cell))) for cell in row))
+    console = Console(width=10_000)
+    with console.capture() as captured:
+        console.print(table)
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+@contextmanager
+def working(activity: str) -> Iterator[None]:
+    """Show that something is under way: a spinner on a terminal, and one line elsewhere."""
+    if not sys.stderr.isatty():
+        note(activity)
+        yield
+        return
+    from rich.console import Console
+    from rich.text import Text
+
+    with Console(stderr=True).status(Text(printable(activity))):
+        yield
+
+
+def _spell(cell: object) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.5g}" if math.isfinite(cell) else ""
+    return "" if cell is None else str(cell)
+
+
+def _finite(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

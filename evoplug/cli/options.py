@@ -1,0 +1,107 @@
+"""Arguments and options that several commands share."""
+
+import functools
+import inspect
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+from typer.core import TyperCommand
+
+from evoplug.cli.console import note
+
+if TYPE_CHECKING:
+    from evoplug.tables import Table
+
+Read = Callable[[Path], "Table"]
+
+
+def text_option(name: str, metavar: str, description: str) -> Any:
+    return Option(name, metavar=metavar, help=description, show_default=False)
+
+
+File = Annotated[Path, Argument(metavar="FILE", help="CSV or other text, Excel or Parquet.")]
+Files = Annotated[list[Path], Argument(metavar="FILE", help="CSV or other text, Excel or Parquet.")]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
+AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
+Kind = Annotated[str, Option("--model", metavar="NAME", help="The kind of model; see below.")]
+Method = Annotated[str | None, text_option("--method", "NAME", "How that kind is fitted.")]
+Seed = Annotated[
+    int, Option(metavar="N", min=0, max=2**32 - 1, help="Seeds the split and the fit.")
+]
+ModelOut = Annotated[Path | None, text_option("--out", "MODEL", "Save the model here.")]
+TestShare = Annotated[float, Option(metavar="SHARE", help="The share of rows to hold out, or 0.")]
+Split = Annotated[
+    str,
+    Option(metavar="HOW", help="Hold out the last rows, or random ones; auto: last for a series."),
+]
+Time = Annotated[
+    str | None, text_option("--time", "COLUMN", "The time column, or none. Found if not given.")
+]
+
+_READING: dict[str, tuple[Any, str, str]] = {
+    "missing": (list[str], "FLAG", "A value or word that marks a gap, such as -200. Repeatable."),
+    "separator": (str, "NAME", "comma, semicolon, tab, pipe or space."),
+    "decimal": (str, "MARK", "The decimal mark: . or ,"),
+    "header_line": (int, "N", "The line with the columns' names, or 0 if there is none."),
+    "encoding": (str, "NAME", "If not UTF-8, UTF-16 or Windows-1252."),
+    "sheet": (str, "NAME", "The sheet of a workbook."),
+    "date_order": (str, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/03."),
+}
+
+
+def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options for reading files, and pass a function that obeys them as `read`."""
+
+    @functools.wraps(command)
+    def with_reader(**given: Any) -> None:
+        from evoplug.tables import ReadOptions, read_table
+
+        stated = {name: given.pop(name) for name in _READING}
+        options = ReadOptions(missing=_flags(stated.pop("missing") or []), **stated)
+
+        def read(path: Path) -> "Table":
+            table = read_table(path, options)
+            note(*(f"{path}: {remark}" for remark in table.notes))
+            return table
+
+        command(read, **given)
+
+    own = list(inspect.signature(command).parameters.values())[1:]
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, text_option(f"--{name.replace('_', '-')}", *texts)],
+        )
+        for name, (kind, *texts) in _READING.items()
+    ]
+    signature = inspect.Signature([*own, *added])
+    vars(with_reader)["__signature__"] = signature
+    with_reader.__annotations__ = {name: p.annotation for name, p in signature.parameters.items()}
+    return with_reader
+
+
+def _flags(given: Sequence[str]) -> list[str]:
+    for text in given:
+        if re.fullmatch(r"-?\d+,\d+", text):
+            raise ValueError(
+                f"--missing {text} could be one number or two. Write one with a decimal point, "
+                f"or repeat --missing for each."
+            )
+    return [flag.strip() for text in given for flag in text.split(",")]
+
+
+class ListsModels(TyperCommand):
+    """A command whose help names the installed kinds of model, and only then looks for them."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from evoplug.jobs.kinds import installed_kinds
+
+        kinds = installed_kinds("density" if self.name == "density" else "regressor")
+        formatter.write_paragraph()
+        formatter.write_text(f"Installed kinds for --model: {', '.join(kinds)}.")

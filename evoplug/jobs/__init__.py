@@ -1,0 +1,1 @@
+"""What the commands do between reading a table and printing the result."""

@@ -1,0 +1,94 @@
+"""What the command line saves beside a model. docs/file-formats.md lists the fields."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evoplug.archive import reporting_damage
+from evoplug.fields import Fields
+from evoplug.jobs.dataset import Dataset
+from evoplug.saving import read_saved
+
+Score = dict[str, str | float]
+_FAR = 0.25  # Of the training range.
+
+
+@dataclass(frozen=True)
+class About:
+    """A model's columns, the range of its inputs in training, and how it scored."""
+
+    model: str
+    inputs: list[str]
+    target: str | None
+    time: str | None = None
+    low: list[float] | None = None
+    high: list[float] | None = None
+    seed: int | None = None
+    split: str | None = None
+    train_rows: int | None = None
+    test_rows: int = 0
+    scores: list[Score] = field(default_factory=list)
+    beats_baselines: bool | None = None
+    verdict: str = "It has not been tested on held-out rows."
+
+    @classmethod
+    def of_training(cls, kind: str, train: Dataset, seed: int, split: str, tested: int) -> "About":
+        target = None if train.target is None else str(train.target.name)
+        low, high = train.inputs.min().tolist(), train.inputs.max().tolist()
+        names = list(train.inputs)
+        return cls(
+            kind, names, target, train.time_column, low, high, seed, split, len(train), tested
+        )
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def far_outside(self, inputs: pd.DataFrame) -> NDArray[np.bool_] | None:
+        """The rows with an input well beyond its training range, if that is known."""
+        if self.low is None or self.high is None:
+            return None
+        low, high, values = np.array(self.low), np.array(self.high), inputs.to_numpy()
+        margin = _FAR * (high - low)
+        return np.asarray(((values < low - margin) | (values > high + margin)).any(axis=1))
+
+
+def load_with_about(path: Path) -> tuple[Any, About]:
+    """A saved model, with what the command line saved about it or else what it says of itself."""
+    model, stored = read_saved(path)
+    if not {"model", "inputs", "verdict"} <= set(stored):
+        return model, _about_estimator(model)
+    with reporting_damage(path, KeyError, TypeError, ValueError):
+        return model, _checked(Fields(stored))
+
+
+def _about_estimator(model: Any) -> About:
+    numbered = [str(at + 1) for at in range(getattr(model, "n_features_in_", 0))]
+    targets = getattr(model, "target_names_", ["y"])
+    target = None if hasattr(model, "score_samples") else ", ".join(targets)
+    return About(type(model).__name__, list(getattr(model, "feature_names_in_", numbered)), target)
+
+
+def _checked(fields: Fields) -> About:
+    inputs = fields.list("inputs", str)
+    scores = fields.list("scores", dict)
+    if not all(type(k) is str and type(v) in (str, float) for s in scores for k, v in s.items()):
+        raise TypeError("a score is neither a number nor a name")
+    return About(
+        model=fields.get("model", str),
+        inputs=inputs,
+        target=fields.get("target", str, None),
+        time=fields.get("time", str, None),
+        low=fields.list("low", float, length=len(inputs)),
+        high=fields.list("high", float, length=len(inputs)),
+        seed=fields.get("seed", int),
+        split=fields.get("split", str),
+        train_rows=fields.get("train_rows", int),
+        test_rows=fields.get("test_rows", int),
+        scores=scores,
+        beats_baselines=fields.get("beats_baselines", bool, None),
+        verdict=fields.get("verdict", str),
+    )

@@ -1,0 +1,77 @@
+"""A model's answers for each row of a table, as named columns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from evoplug.jobs.about import About
+from evoplug.jobs.dataset import predictable_rows
+from evoplug.tables import Table, TableError, find_times
+from evoplug.tables.layout import list_lines
+from evoplug.tables.table import name_key
+
+Columns = list[tuple[str, ArrayLike]]
+
+
+def predict_table(
+    model: Any, about: About, table: Table, coverage: float, time: str | None
+) -> tuple[Columns, list[str]]:
+    """One row for each of the table's, in its order, and notes on those that need care."""
+    if not 0 < coverage < 1:
+        raise ValueError(f"--coverage must lie between 0 and 1, as 0.9 does, but is {coverage}.")
+    if not about.inputs:
+        raise ValueError(f"A saved {about.model} has no input columns, so it cannot predict.")
+    inputs = _inputs(model, about, table)
+    usable = predictable_rows(model, inputs)
+    given = inputs[usable] if hasattr(model, "feature_names_in_") else inputs[usable].to_numpy()
+
+    def answers(method: Callable[[Any], ArrayLike], *shape: int) -> NDArray[np.float64]:
+        found = np.full((len(table), *shape), np.nan)
+        if usable.any():
+            part = np.asarray(method(given))
+            if part.size != found[usable].size:
+                raise ValueError(
+                    "This model has several targets. Use it from Python, with ep.load."
+                )
+            found[usable] = part.reshape(-1, *shape)
+        return found
+
+    columns = time_columns(table, about, time)
+    if about.target is None:
+        columns.append(("log_density", answers(model.score_samples)))
+    else:
+        columns.append(("prediction", answers(model.predict)))
+        if hasattr(model, "predict_interval"):
+            ends = answers(lambda X: model.predict_interval(X, coverage=coverage), 2)
+            columns += [("lower", ends[:, 0]), ("upper", ends[:, 1])]
+    notes = []
+    if not usable.all():
+        notes.append(f"No prediction for {list_lines(table.lines[~usable])}: inputs are missing.")
+    if (far := about.far_outside(inputs)) is not None:
+        columns.append(("far_outside", far.astype(int)))
+        if far.any():
+            notes.append(f"Far outside the training data: {list_lines(table.lines[far])}.")
+    return columns, notes
+
+
+def time_columns(table: Table, about: About, time: str | None) -> Columns:
+    """The table's time column as it was written: the one named, the model's, or the one found."""
+    if time is None and any(name_key(c.name) == name_key(about.time or "") for c in table.columns):
+        time = about.time
+    targets = [c.name for c in table.columns if name_key(c.name) == name_key(about.target or "")]
+    times = find_times(table, time, unlike=targets)
+    return [(column.name, column.cells) for column in times.columns] if times else []
+
+
+def _inputs(model: Any, about: About, table: Table) -> pd.DataFrame:
+    if hasattr(model, "feature_names_in_") or about.low is not None:
+        return table.numbers(about.inputs)
+    if len(table.columns) != len(about.inputs):
+        raise TableError(
+            f"This model was fitted on {len(about.inputs)} unnamed columns, and {table.source} has "
+            f"{len(table.columns)}. Give exactly those, in the same order."
+        )
+    return table.numbers([column.name for column in table.columns])

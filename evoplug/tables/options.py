@@ -1,0 +1,52 @@
+"""What a user may say about a file, and the error for one that cannot be read."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evoplug.errors import EvoplugError, require_choice, require_count
+
+MAX_COLUMNS = 5_000
+SPACES = r"\s+"
+SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": SPACES}
+
+
+class TableError(EvoplugError, ValueError):
+    """A file cannot be read without guessing, or does not hold what is asked of it."""
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Each is the command line's option of that name. None means that the file decides."""
+
+    missing: Sequence[str] = ()
+    separator: str | None = None
+    decimal: str | None = None
+    header_line: int | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None:
+            require_choice("--separator", self.separator, [*SEPARATORS, *"\t;,|"])
+        if self.decimal is not None:
+            require_choice("--decimal", self.decimal, ".,")
+        if self.date_order is not None:
+            require_choice("--date-order", self.date_order, ("dmy", "mdy", "ymd"))
+        if self.header_line is not None:
+            require_count("--header-line", self.header_line, least=0)
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)
+            except LookupError:
+                raise TableError(
+                    f"--encoding {self.encoding!r} is not known. Use a name such as cp1251."
+                ) from None
+
+
+def require_width(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise TableError(
+            f"It has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Each row should be "
+            f"one observation: transpose the table, or drop columns."
+        )

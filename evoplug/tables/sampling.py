@@ -1,0 +1,102 @@
+"""Splits a table where its sampling breaks, so that no lag reaches across a break."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from evoplug.tables.layout import list_lines
+from evoplug.tables.options import TableError
+from evoplug.tables.table import Table
+from evoplug.tables.times import Times
+
+# Wide enough for a logger's jitter, for months of 28 to 31 days and for days of 23 or 25 hours.
+_JITTER = 0.35
+_DRIFT, _DRIFT_STEPS = 0.1, 16
+_MOST_BREAKS = 1 / 3
+_HOUR = 3600.0
+_CURE = "or pass --time none to take the rows as evenly spaced"
+
+
+class Stretches(NamedTuple):
+    """Runs of evenly spaced `rows`, and the `step` in the unit of `Times.values`."""
+
+    rows: list[slice]
+    step: float | None
+    notes: list[str]
+
+
+def even_stretches(table: Table, times: Times | None) -> Stretches:
+    """Cut at each skip, missing time or change of the clocks. Disorder is refused.
+
+    With no `times` the rows count as even, but a blank line in a single column is a gap.
+    """
+    step, breaks = None, np.zeros(len(table) - 1, bool)
+    if times is not None and len(table) > 1:
+        step, breaks = _breaks(times)
+    elif len(table.columns) == 1:
+        skips = np.diff(table.lines)
+        breaks = skips > skips.min(initial=len(table))
+    starts = np.flatnonzero(breaks) + 1
+    rows = [slice(*ends) for ends in pairwise([0, *starts.tolist(), len(table)])]
+    note = f"The sampling breaks before {list_lines(table.lines[starts])}. No lag crosses a break."
+    return Stretches(rows, step, [note] if len(starts) else [])
+
+
+def _breaks(times: Times) -> tuple[float, NDArray[np.bool_]]:
+    steps = np.diff(times.values)
+    forward = steps[steps > 0]
+    step = float(np.quantile(forward, 0.5, method="lower")) if len(forward) else 0.0
+    _require_order(times, step)
+    if not step:
+        raise TableError(f"{times.table.source}: {times.name} has too few times. Fill it, {_CURE}.")
+    # The mean, because rounded times give steps such as 0.2 and 0.3 for 0.25.
+    step = float(forward[np.abs(forward / step - 1) < 0.51].mean())
+    breaks = ~(np.abs(steps / step - 1) <= _JITTER)
+    row = _first_uneven_step(steps / step, breaks)
+    if row is not None:
+        raise TableError(
+            f"{times.table.source}: {times.name} is not evenly spaced, as from "
+            f"{times.describe(row)} to {times.describe(row + 1)}. Lags need one sampling "
+            f"interval: resample the table, {_CURE}."
+        )
+    return step, breaks
+
+
+def _first_uneven_step(ratios: NDArray[np.float64], breaks: NDArray[np.bool_]) -> int | None:
+    if breaks.sum() > max(1, _MOST_BREAKS * len(breaks)):
+        return int(breaks.argmax())
+    if len(ratios) >= _DRIFT_STEPS:
+        # Jitter averages out, and a slightly different rate does not.
+        rates = sliding_window_view(np.where(breaks, 1, ratios), _DRIFT_STEPS).mean(axis=1)
+        if (drifts := np.abs(rates - 1) > _DRIFT).any():
+            return int(drifts.argmax()) + _DRIFT_STEPS - 1
+    return None
+
+
+def _require_order(times: Times, step: float) -> None:
+    known = np.flatnonzero(~np.isnan(times.values))
+    values = times.values[known]
+    steps = np.diff(values)
+    disordered = np.flatnonzero(steps <= 0)
+    if times.is_dated:
+        clocks_go_back = np.abs(steps[disordered] + _HOUR - step) <= _JITTER * step
+        disordered = disordered[~(clocks_go_back & _is_change_night(values[disordered + 1]))]
+    if len(disordered):
+        at = disordered[0]
+        raise TableError(
+            f"{times.table.source}: {times.name} {'runs backwards' if steps[at] else 'repeats'} "
+            f"from {times.describe(known[at])} to {times.describe(known[at + 1])}. Sort the rows "
+            f"and drop repeats, give each recording as its own file, {_CURE}."
+        )
+
+
+def _is_change_night(seconds: NDArray[np.float64]) -> NDArray[np.bool_]:
+    """Whether local clocks could go back then: early on an autumn Sunday, north or south."""
+    when = pd.to_datetime(seconds, unit="s")
+    return np.asarray(
+        (when.day_of_week == 6) & (when.hour < 4) & when.month.isin([3, 4, 9, 10, 11])
+    )

@@ -1,0 +1,107 @@
+"""A table once it is read: columns found by name, and the line that each row came from."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evoplug.errors import suggest
+from evoplug.tables.cells import as_text, is_missing, plain
+from evoplug.tables.options import ReadOptions, TableError
+
+
+def tidy_name(name: str) -> str:
+    """`name` on one line, without padding or the apostrophe that keeps it from being a formula."""
+    return re.sub(r"^'(?=[-=+@])", "", " ".join(unicodedata.normalize("NFC", name).split()))
+
+
+def name_key(name: str) -> str:
+    """What two spellings of one name have in common."""
+    return "".join(unicodedata.normalize("NFKC", tidy_name(name)).casefold().split())
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """`cells` are as read. A column of numbers has `values`, which are NaN where missing and at
+    the rows in `strays`, whose cells are not numbers. One with no heading is named by position.
+    """
+
+    name: str
+    has_heading: bool
+    kind: Literal["number", "date", "clock", "text"]
+    cells: pd.Series
+    values: NDArray[np.float64] | None = None
+    strays: Sequence[int] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """`lines` gives each row's line in the file, and `notes` say what was skipped."""
+
+    source: str
+    columns: Sequence[Column]
+    lines: NDArray[Any]
+    notes: Sequence[str]
+    options: ReadOptions
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def select(self, names: Sequence[str]) -> list[Column]:
+        """The columns with these names, whatever their case or padding."""
+        by_key: dict[str, list[Column]] = {}
+        for column in self.columns:
+            by_key.setdefault(name_key(column.name), []).append(column)
+        if absent := [name for name in names if name_key(name) not in by_key]:
+            raise TableError(
+                f"{self.source} has no column {' or '.join(map(repr, absent[:20]))}. "
+                f"{suggest(absent[0], [column.name for column in self.columns])[:600]}"
+            )
+        return [self._only(name, by_key[name_key(name)]) for name in names]
+
+    def column(self, name: str) -> Column:
+        return self.select([name])[0]
+
+    def numbers(self, names: Sequence[str]) -> pd.DataFrame:
+        """These columns as floats, headed by `names`. Anything but a number or a gap is refused."""
+        columns = self.select(names)
+        for column in columns:
+            if column.values is None:
+                row = int((~self.missing(column)).argmax())
+                raise TableError(
+                    f"{self.source}: column {column.name!r} does not hold numbers: line "
+                    f"{self.lines[row]} has {column.cells.iloc[row]!r:.60}. Convert it, or choose "
+                    f"other columns."
+                )
+            if len(column.strays):
+                raise TableError(f"{self.source}: {self.describe_strays(column)}")
+        return pd.DataFrame(dict(zip(names, (column.values for column in columns), strict=True)))
+
+    def missing(self, column: Column) -> NDArray[np.bool_]:
+        """The rows in which `column` has no usable value."""
+        if column.values is not None:
+            return np.isnan(column.values)
+        return is_missing(plain(as_text(column.cells)), self.options.missing)
+
+    def describe_strays(self, column: Column) -> str:
+        row, others = column.strays[0], len(column.strays) - 1
+        more = f", and {others:,} more of its cells are not numbers either" if others else ""
+        return (
+            f"Column {column.name!r} holds numbers, but line {self.lines[row]} has "
+            f"{str(column.cells.iloc[row]).strip()!r:.60}{more}. Correct it or, if it marks a "
+            f"missing value, name it with --missing."
+        )
+
+    def _only(self, name: str, alike: list[Column]) -> Column:
+        exact = alike if len(alike) == 1 else [c for c in alike if c.name == tidy_name(name)]
+        if len(exact) != 1:
+            raise TableError(
+                f"{self.source} has {len(alike)} columns that could be {name!r}: "
+                f"{', '.join(repr(column.name) for column in alike[:5])}. Rename them."
+            )
+        return exact[0]
