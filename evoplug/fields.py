@@ -45,8 +45,12 @@ class Fields:
     def estimator(self, kind: type) -> Any:
         """A `kind` with the settings and input columns that `estimator_fields` gave."""
         settings = self.get("settings", dict)
-        if unknown := set(settings) - (set(kind().get_params(deep=False)) - _UNSAVED_SETTINGS):
-            raise ValueError(f"this release's {kind.__name__} has no setting {unknown.pop()!r}")
+        defaults = kind().get_params(deep=False)
+        for name, value in settings.items():
+            if name not in defaults or name in _UNSAVED_SETTINGS:
+                raise ValueError(f"this release's {kind.__name__} has no setting {name!r}")
+            if isinstance(value, np.ndarray) and isinstance(defaults[name], bool | str):
+                raise TypeError(f"the setting {name} holds an array")
         estimator = kind(**settings)
         estimator.n_features_in_ = n_inputs = self.get("n_inputs", int)
         if n_inputs < 1:
