@@ -56,6 +56,13 @@ def test_a_mixture_example(name, least, script, tmp_path):
     assert (tmp_path / f"{name}.png").exists()
 
 
+def test_the_pareto_example(script, tmp_path):
+    out, _ = script("examples/pareto_front.py")
+    assert "from 0.000 to 1.000" in out
+    assert float(re.search(r"exact front: (\S+)", out)[1]) < 0.02
+    assert (tmp_path / "pareto_front.png").exists()
+
+
 @pytest.mark.skipif("EVOPLUG_DATA" not in os.environ, reason="needs EVOPLUG_DATA")
 def test_the_santa_fe_example_in_brief(script, tmp_path):
     out, _ = script("examples/santa_fe_b.py", "--generations=3")

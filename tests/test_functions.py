@@ -2,12 +2,13 @@
 
 from fractions import Fraction
 
+import joblib
 import numpy as np
 import pytest
 
 import evoplug as ep
 from evoplug_vector import Box, FunctionProblem, differential_evolution
-from toys import Line, strategy
+from toys import Line, genomes, strategy
 
 BOX = Box(-2, 2, size=2)
 POINTS = [np.array([1.0, 2.0]), np.array([0.0, -1.0])]
@@ -67,6 +68,29 @@ def test_a_function_that_works_in_place_spoils_nothing(vectorised):
 def test_a_function_that_gives_no_scores_is_explained(function, options, message):
     with pytest.raises(ep.ScoreError, match=message):
         FunctionProblem(function, BOX, **options).score(POINTS)
+
+
+def distance_from(centre, bound=2, **options):
+    return FunctionProblem(lambda x: abs(x - centre).sum(), Box(-bound, bound, 2), **options)
+
+
+def last_population(problem, generations=6, **options):
+    result = ep.run(problem, differential_evolution(8), seed=0, generations=generations, **options)
+    return np.array(genomes(result.state)).tolist()
+
+
+def test_workers_can_receive_a_lambda():
+    with joblib.parallel_config("loky"):
+        assert last_population(distance_from(1), n_jobs=2) == last_population(distance_from(1))
+
+
+def test_a_checkpoint_tells_problems_apart(tmp_path):
+    file = tmp_path / "run"
+    last_population(distance_from(1), generations=2, checkpoint=file)
+    for other in (distance_from(1.1), distance_from(1, bound=3), distance_from(1, goal="max")):
+        with pytest.raises(ep.CheckpointError, match="other data"):
+            last_population(other, checkpoint=file)
+    assert last_population(distance_from(1), checkpoint=file) == last_population(distance_from(1))
 
 
 def test_bad_arguments_are_refused():

@@ -16,6 +16,7 @@ from evoplug_vector import (
     SimulatedBinary,
     differential_evolution,
     ensemble_sampler,
+    nsga2,
 )
 
 
@@ -41,6 +42,14 @@ def test_a_minimum_on_the_boundary_is_reached_exactly():
     problem = FunctionProblem(np.sum, Box([1, -2, 3], [2, 5, 4]))
     result = ep.run(problem, differential_evolution(20), seed=0, generations=60)
     assert result.best.genome.tolist() == [1, -2, 3]
+
+
+def test_nsga2_spreads_along_the_exact_front():
+    problem = ep.registry.create("problem", "vector.zdt1", size=10)
+    front = ep.run(problem, nsga2(40), seed=0, generations=120).front
+    first, second = problem.value([individual.score for individual in front]).T
+    assert second == pytest.approx(1 - np.sqrt(first), abs=0.03)
+    assert np.diff([0, *sorted(first), 1]).max() < 0.1
 
 
 def test_the_ensemble_samples_a_correlated_normal_cut_by_the_box():

@@ -16,6 +16,16 @@ def differential_evolution(size: int = 50) -> ep.Algorithm:
     return ep.Algorithm(size, [step])
 
 
+def nsga2(size: int = 100) -> ep.Algorithm:
+    """For several objectives, where `Plus` selects by rank and crowding as NSGA-II does."""
+    step = ep.Step(
+        mating=ep.Brood(size),
+        operators=["vector.sbx", "vector.nudge", Differential(crossover=0.3)],
+        survival="plus",
+    )
+    return ep.Algorithm(size, [step])
+
+
 def ensemble_sampler(size: int = 50) -> ep.Algorithm:
     """Walkers that sample ``exp(score)`` exactly. Use at least two for each coordinate."""
     step = ep.Step(
