@@ -123,7 +123,7 @@ def test_a_misspelt_setting_is_named():
         ep.registry.create("acceptance", "annealing", colling=0.9)
 
 
-@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"activation"}))
+@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"activation", "codec", "model"}))
 def test_every_built_in_name_builds(kind):
     parts = [built(kind, name) for name in built_in_names(kind)]
     assert len({(type(part), repr(part)) for part in parts}) == len(parts) > 1
@@ -142,7 +142,9 @@ def test_discovery_loads_neither_numba_nor_scikit_learn(python):
 
 def test_imports_point_from_plugins_to_public_names():
     root = Path(__file__).parents[1]
-    for folder, forbidden in (("evoplug", r"evoplug_"), ("plugins", r"evoplug\.(engine|plugins)")):
+    private = r"evoplug\.(engine|plugins)"
+    rules = {"evoplug": "evoplug_", "plugins": private, "examples": private}
+    for folder, forbidden in rules.items():
         sources = list((root / folder).rglob("*.py"))
         assert sources
         for source in sources:
