@@ -70,7 +70,9 @@ def bare_numbers(cells: pd.Series, decimal: str) -> NDArray[np.float64] | None:
     """A short cut for a column of nothing but unadorned numbers and empty cells."""
     column = pa.array(cells)
     pattern = rf"^(-?[0-9]+([{decimal}][0-9]+)?([eE][-+]?[0-9]+)?)?$"
-    if not pc.all(pc.match_substring_regex(column, pattern)).as_py():
+    if not all(
+        pc.all(pc.match_substring_regex(part, pattern)).as_py() for part in (column[:9], column)
+    ):
         return None
     column = pc.if_else(pc.equal(column, ""), "nan", pc.replace_substring(column, ",", "."))
     return np.asarray(column.cast(pa.float64()))

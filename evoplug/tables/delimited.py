@@ -10,6 +10,8 @@ from typing import IO, Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from bs4 import UnicodeDammit
 from numpy.typing import NDArray
 
@@ -24,7 +26,7 @@ from evoplug.tables.dialect import (
 )
 from evoplug.tables.grid import Grid, find_decimal, is_empty, is_numeric, without_blank_rows
 from evoplug.tables.layout import SAMPLE_ROWS, Kinds, Layout, Record, describe_layout, find_layout
-from evoplug.tables.options import SPACES, ReadOptions, TableError, require_width
+from evoplug.tables.options import ReadOptions, TableError, require_width
 
 HEAD_BYTES = 2**18
 _LINE_END = re.compile(r"\r*\n|\r")
@@ -116,14 +118,14 @@ class _Text:
                 path.absolute(),
                 self.dialect,
                 encoding=encoding,
-                encoding_errors="replace",
+                skipinitialspace=any(f"{self.dialect.separator} " in line for line in self.head),
                 compression=None,
                 skiprows=self.start - 1,
                 decimal=sample.decimal,
                 # In one column only an empty cell is NaN, so that a row of NaN is a blank line.
                 na_values={at: flags if at else [""] for at in range(self.width)},
             )
-        except (TableError, pd.errors.ParserError):
+        except (TableError, UnicodeError, pd.errors.ParserError):
             return None
         columns = [frame[at] for at in frame]
         for at, column in enumerate(columns):
@@ -133,10 +135,13 @@ class _Text:
                 columns[at] = as_text(column)
                 if matches(plain(sample.columns[at]), ANY_NUMBER).mean() > 0.5:
                     return None
-        has_comments = not is_numeric(columns[0]) and columns[0].str.match(r"[#%/`]").any()
-        if has_comments or (self.width == 1 and is_numeric(columns[0]) and columns[0].hasnans):
+        first = columns[0]
+        if _is_free_text(first) and first.str.match("[#%/]").any():
+            return None  # These may be comments.
+        if self.width == 1 and is_numeric(first) and first.hasnans:
             return None
-        grid = Grid(self.headings, columns, self._lines(columns), self.notes, sample.decimal)
+        lines = self._lines([column for column in columns if _is_free_text(column)], len(frame))
+        grid = Grid(self.headings, columns, lines, self.notes, sample.decimal)
         return self._checked(without_blank_rows(grid))
 
     def read_as_text(self, lines: Sequence[str]) -> Grid:
@@ -148,14 +153,19 @@ class _Text:
         if self.width == 1:  # How pandas and R tell a missing value from a blank line.
             body = ["NA" if line == '""' else line for line in body]
         try:
-            frame = self._parse(io.BytesIO("\n".join(body).encode()), dialect, dtype=TEXT)
+            source = io.BytesIO("\n".join(body).encode())
+            frame = self._parse(
+                source, dialect, dtype=TEXT, skipinitialspace=not dialect.is_aligned
+            )
         except pd.errors.ParserError as error:
             if found := re.search(r"fields in line (\d+)", str(error)):
                 raise self._too_long(self.start - 1 + int(found[1])) from None
             found = re.search(r"row (\d+)", str(error))
             raise _open_quote(self.start + (int(found[1]) if found else 0)) from None
         columns = [frame[at].fillna("") for at in frame]
-        grid = Grid(self.headings, columns, self._lines(columns), self.notes)
+        is_quoted = any('"' in line for line in body)
+        starts = self._lines(columns if is_quoted else [], len(frame))
+        grid = Grid(self.headings, columns, starts, self.notes)
         grid = self._checked(without_blank_rows(grid))
         points_are_likely = dialect.separator != ";"
         decimal = find_decimal(grid.columns, grid.lines, self.options, points_are_likely)
@@ -170,16 +180,15 @@ class _Text:
                 header=None,
                 names=list(range(self.width)),
                 skip_blank_lines=False,
-                skipinitialspace=dialect.separator != SPACES,
                 keep_default_na=False,
                 **settings,
             )
 
-    def _lines(self, columns: Sequence[pd.Series]) -> NDArray[Any]:
-        """The line on which each row starts."""
-        lines = np.arange(self.start, self.start + len(columns[0]))
-        for column in columns:
-            if not is_numeric(column) and column.str.contains("\n", regex=False).any():
+    def _lines(self, texts: Sequence[pd.Series], n_rows: int) -> NDArray[Any]:
+        """The line on which each row starts, given the columns whose cells could span lines."""
+        lines = np.arange(self.start, self.start + n_rows)
+        for column in texts:
+            if column.str.contains("\n", regex=False).any():
                 breaks = column.str.count("\n").to_numpy(int)
                 separators = column.str.count(re.escape(self.dialect.separator)).to_numpy(int)
                 swallows_rows = (breaks > 0) & (separators >= breaks * (self.dialect.width - 1))
@@ -205,6 +214,14 @@ class _Text:
             f"Line {line} has more values than the {self.n_named} columns. Name every column, put "
             f"quotes round a value that holds the separator, or pass --separator."
         )
+
+
+def _is_free_text(column: pd.Series) -> bool:
+    """Cells all of one length, as time stamps are, need no search for comments or line breaks."""
+    if is_numeric(column):
+        return False
+    lengths = pc.min_max(pc.binary_length(pa.array(column))).as_py()
+    return bool(lengths["min"] < lengths["max"])
 
 
 def _open_quote(line: int) -> TableError:

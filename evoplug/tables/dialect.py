@@ -13,6 +13,7 @@ from evoplug.tables.options import MAX_COLUMNS, SEPARATORS, SPACES, ReadOptions,
 WIDE_SPACES = r" {2,}"
 # A separator that no line holds, for a single column.
 NO_SEPARATOR = "\x1f"
+_BEST_SCORE = 1.75
 _LONGEST_CELL = 1_000
 _ASIDE = re.compile(r"\s*(#|%|//|```|sep=.\s*$|\x1a)")
 _CERTAIN_ASIDE = re.compile(r"\s*(#+\s(?![\t,;])|% |// |```|sep=.\s*$)")
@@ -60,7 +61,12 @@ def find_dialect(lines: Sequence[str], options: ReadOptions) -> Dialect:
     widest = max(max(len(row.split()), *(row.count(m) + 1 for m in "\t;,|")) for row in rows)
     if widest > 3 * MAX_COLUMNS:
         require_width(widest)
-    best = max((_score(rows, mark, options) for mark in candidates), key=lambda pair: pair[0])[1]
+    top, best = -np.inf, Dialect(candidates[0], 1)
+    for separator in candidates:
+        if top < _BEST_SCORE:
+            score, dialect = _score(rows, separator, options)
+            if score > top:
+                top, best = score, dialect
     require_width(best.width)
     return best
 
@@ -68,10 +74,10 @@ def find_dialect(lines: Sequence[str], options: ReadOptions) -> Dialect:
 def _score(rows: Sequence[str], separator: str, options: ReadOptions) -> tuple[float, Dialect]:
     if separator == NO_SEPARATOR:
         rows = [row[:_LONGEST_CELL] for row in rows]
+    elif not any(map(re.compile(separator.replace("|", r"\|")).search, rows)):
+        return -1, Dialect(separator, 1)
     records = [Record(0, split(row, separator)) for row in rows]
     widths = np.array([len(record.cells) for record in records])
-    if widths.max() < 2 and separator != NO_SEPARATOR:
-        return -1, Dialect(separator, 1)
     kinds = Kinds.of(records, options)
     typical = kinds.typical_rows
     if not len(typical):

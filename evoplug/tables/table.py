@@ -22,7 +22,7 @@ def tidy_name(name: str) -> str:
 
 def name_key(name: str) -> str:
     """What two spellings of one name have in common."""
-    return "".join(unicodedata.normalize("NFKC", tidy_name(name)).casefold().split())
+    return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", tidy_name(name)).casefold())
 
 
 @dataclass(frozen=True, eq=False)

@@ -18,9 +18,9 @@ from evoplug.tables.table import Column, Table, name_key
 DAY = 86_400.0
 _TIME_NAME = re.compile(
     r"(t|time|timestamp|datetime|date|year|month|week|day|hour|seconds|epoch|elapsed|zeit|datum)"
-    r"(_?time|_?stamp)?([_/](s|ms|us|sec|min|h|utc)|\[.*\]|\(.*\))?"
+    r"([_ ]?(time|stamp))?([_ /]+(s|ms|us|sec|min|h|utc)|[_ ]?[\[(].*[\])])?"
 )
-_TEMPERATURE = re.compile(r"t[\[(](°|deg|[ckf][\])]).*")
+_TEMPERATURE = re.compile(r"t[_ ]?[\[(](°|deg|[ckf][\])]).*")
 _YEAR_NOT_FIRST = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{1,4})(.*)"
 
 
@@ -149,7 +149,7 @@ def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()
 
 
 def _has_a_times_name(column: Column) -> bool:
-    key = name_key(column.name)
+    key = column.name.casefold()
     if column.values is None or not _TIME_NAME.fullmatch(key) or _TEMPERATURE.fullmatch(key):
         return False
     # T alone is as often a temperature.
