@@ -180,6 +180,7 @@ def test_inspect_gives_counts_means_and_strays(evoplug):
         ("inspect nowhere.csv", "nowhere.csv: No such file"),
         ("inspect log.csv --missing -999,9", "one number or two"),
         ("inspect log.csv --encoding klingon", "not known"),
+        ("run nowhere.toml", "nowhere.toml"),
         ("show log.csv", "not an evoplug model"),
         ("fit log.csv --target levle", "Did you mean 'level'"),
         ("fit log.csv --target note", "does not hold numbers: line 2"),

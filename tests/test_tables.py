@@ -176,6 +176,7 @@ def test_the_column_limit(read):
 def test_columns_match_whatever_their_case_or_padding(read):
     table = read("De\u0301bit (m³/h) ,T,t,Level\n1,2,3,4\n")
     assert table.numbers([" DÉBIT_(m3/h)", "t", "T"]).to_numpy().tolist() == [[1, 3, 2]]
+    assert table.column("d\udcc3\udca9bit (m3/h)") is table.columns[0]
     with pytest.raises(TableError, match=r"no column 'levle' or 'z'.*'Level'"):
         table.numbers(["levle", "z"])
     with pytest.raises(TableError, match="2 columns that could be 'a'"):

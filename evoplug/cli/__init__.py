@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 import typer
 
-from evoplug.cli import density, fit, inspect, plugins, predict, show
+from evoplug.cli import density, fit, inspect, plugins, predict, run, show
 from evoplug.cli.console import note
 from evoplug.cli.options import ListsModels
 from evoplug.errors import EvoplugError
@@ -31,6 +31,7 @@ app.command(cls=ListsModels)(density.density)
 app.command()(predict.predict)
 app.command()(show.show)
 app.command()(inspect.inspect)
+app.command()(run.run)
 app.command()(plugins.plugins)
 
 

@@ -47,9 +47,8 @@ class Dataset:
 
 def predictable_rows(model: Any, inputs: pd.DataFrame) -> NDArray[np.bool_]:
     known = inputs.notna().to_numpy()
-    return np.asarray(
-        known.any(axis=1) if get_tags(model).input_tags.allow_nan else known.all(axis=1)
-    )
+    takes_gaps = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan
+    return np.asarray(known.any(axis=1) if takes_gaps else known.all(axis=1))
 
 
 def gather(

@@ -22,6 +22,8 @@ def tidy_name(name: str) -> str:
 
 def name_key(name: str) -> str:
     """What two spellings of one name have in common."""
+    # An ASCII locale hands over an accented argument as escaped bytes.
+    name = name.encode(errors="surrogateescape").decode(errors="replace")
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", tidy_name(name)).casefold())
 
 
