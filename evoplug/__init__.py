@@ -24,6 +24,7 @@ from evoplug.engine.protocols import (
 from evoplug.engine.run import Result, run
 from evoplug.engine.state import State
 from evoplug.engine.survival import Comma, InPlace, Plus
+from evoplug.engine.venues import Jobs
 from evoplug.engine.workers import Workers
 from evoplug.errors import (
     CheckpointError,
@@ -52,6 +53,7 @@ __all__ = [
     "InPlace",
     "Individual",
     "Islands",
+    "Jobs",
     "Journal",
     "Mating",
     "Operator",

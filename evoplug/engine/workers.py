@@ -13,7 +13,7 @@ from evoplug.engine.venues import Jobs, Venue, venue_for
 
 _GRAINS_IN_A_CHUNK = 10
 _CHUNKS_FOR_A_WORKER = 8
-_SHARE_RISKED = 0.05  # Of the time worked here, what may be lost on trying the workers again.
+_SHARE_RISKED = 0.05  # Of the time worked, what may be lost on trying the workers.
 _MOST_CREDIT = 0.5  # Seconds. Old gains must not excuse losses for long.
 
 
@@ -67,8 +67,9 @@ class Workers:
                 pool := self._ready_pool(venue, each or 0.0)
             ):
                 return results + self._spread(pool, venue, job, rest, kind)
-            if promising and self._credit >= 0:  # Do only a little, and then look again.
-                rest = rest[: max(1, int(venue.patience / 4 / each)) if each else 1]
+            if promising:  # Work only until the workers may have started, or earned another try.
+                pause = venue.patience / 4 if self._credit >= 0 else -self._credit / _SHARE_RISKED
+                rest = rest[: 1 + int(pause / each) if each else 1]
             began = time.perf_counter()
             results += job(self.shared, rest)
             seconds = time.perf_counter() - began
@@ -103,7 +104,8 @@ class Workers:
         began = time.perf_counter()
         done = pool.run(job, _divide(items, min(len(items), rounds * venue.size)))
         work = sum(seconds for _, seconds in done)
-        self._credit = min(self._credit + work - (time.perf_counter() - began), _MOST_CREDIT)
+        gain = (1 + _SHARE_RISKED) * work - (time.perf_counter() - began)
+        self._credit = min(self._credit + gain, _MOST_CREDIT)
         self._item_seconds[kind] = work / len(items)
         return [result for results, _ in done for result in results]
 

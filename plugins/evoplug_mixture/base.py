@@ -8,10 +8,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 import evoplug as ep
+from evoplug.atomic import FilePath
 from evoplug.errors import require_between, require_choice, require_count
 from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
 from evoplug_mixture import criteria, recipes, selection
 from evoplug_mixture.candidates import CrossValidation
+from evoplug_mixture.descents import Descents
 from evoplug_mixture.folds import is_series
 from evoplug_mixture.mixture import Floats, Mixture
 from evoplug_mixture.space import MAX_COLUMNS, MAX_COMPONENTS
@@ -42,6 +44,10 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         ``"entropy"``; the length of the run; and whether to show its progress.
     random_state
         An integer or a NumPy generator. None draws a fresh seed, which is kept as `seed_`.
+    n_jobs
+        How many threads, or workers of a joblib backend, share the fit. It changes no result.
+    checkpoint
+        A file that keeps the fit's progress. Fitting again with it resumes, or extends.
 
     Attributes
     ----------
@@ -68,6 +74,8 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         generations: int = 500,
         progress: bool = False,
         random_state: RandomState = None,
+        n_jobs: ep.Jobs = 1,
+        checkpoint: FilePath | None = None,
     ) -> None:
         self.method = method
         self.n_components = n_components
@@ -79,6 +87,8 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         self.generations = generations
         self.progress = progress
         self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.checkpoint = checkpoint
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -88,12 +98,13 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
     def _fit_rows(self, X: ArrayLike, table: Table) -> None:
         """Fit the table made from `X`. Nothing changes until the fit has succeeded."""
         self._check_settings(len(table))
-        seed = seed_from(self.random_state)
+        given = self.random_state
+        seed = seed_from(ep.saved_seed(self.checkpoint) if given is None else given)
         rng = np.random.default_rng(seed)
         blocked = is_series(table) if self.validation == "auto" else self.validation == "blocked"
         members = logbook = None
         if self.method == "auto":
-            mixture, members = self._select(CrossValidation(table, blocked, rng))
+            mixture, members = self._select(CrossValidation(table, blocked, rng), seed)
         else:
             result = self._evolve(table, blocked, rng, seed)
             mixture, logbook = result.best.genome, result.logbook
@@ -122,14 +133,18 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
                     f"Lower it, or give more rows."
                 )
 
-    def _select(self, validation: CrossValidation) -> tuple[Mixture, list[selection.Member]]:
+    def _select(
+        self, validation: CrossValidation, seed: int
+    ) -> tuple[Mixture, list[selection.Member]]:
         covariances = [self.covariance]
         if self.covariance == "auto":
             columns = len(validation.table.scale)
             covariances = ["diag", "full"] if 1 < columns <= MAX_COLUMNS["full"] else ["diag"]
-        if self.n_components is None:
-            return selection.select(validation, covariances, self.max_components)
-        return selection.select_at_size(validation, covariances, self.n_components)
+        settings = covariances, self.n_components, self.max_components
+        with Descents(validation, self.n_jobs, seed, self.checkpoint, settings) as descents:
+            if self.n_components is None:
+                return selection.select(descents, covariances, self.max_components)
+            return selection.select_at_size(descents, covariances, self.n_components)
 
     def _evolve(
         self, table: Table, blocked: bool, rng: np.random.Generator, seed: int
@@ -150,6 +165,8 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
             seed=seed,
             generations=self.generations,
             progress=bool(self.progress),
+            n_jobs=self.n_jobs,
+            checkpoint=self.checkpoint,
         )
         if result.stopped_by == "interrupt":
             warn_interrupted()

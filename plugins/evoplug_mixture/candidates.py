@@ -1,13 +1,12 @@
 """Mixtures of every size, type and smoothing, each scored on rows that it was not fitted to."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import evoplug as ep
-from evoplug_mixture import recipes, smoothing
+from evoplug_mixture import recipes
 from evoplug_mixture.folds import assign_folds
 from evoplug_mixture.mixture import Floats, Mixture
 from evoplug_mixture.objectives import Likelihood
@@ -20,6 +19,18 @@ SELECTION_ROWS = 20_000
 EM_STEPS = 8
 _SERIES_STRETCHES = 30
 _WORST_SCORE = 50.0
+
+Setting = tuple[list[Mixture], Smoothing]
+
+
+class Descent(NamedTuple):
+    """The fits that leave out one fold, from `most` components down to `least`."""
+
+    fold: int
+    covariance: str
+    most: int
+    least: int
+    seed: int
 
 
 @dataclass(eq=False)
@@ -71,19 +82,9 @@ class CrossValidation:
         deviations = np.bincount(self._units, self._shares * (scores - self.mean(scores)))
         return float(np.linalg.norm(deviations))
 
-    def candidates(
-        self, covariance: str, most: int, least: int, every_size: bool = True
-    ) -> Iterator[Candidate]:
-        """Candidates from under `most` components down to `least`, or only the last of them."""
-        paths = [self._descend(fold, covariance, most, least) for fold in np.unique(self.folds)]
-        longest = max(paths, key=len)
-        sizes = [len(mixture) for mixture in longest] if every_size else [least]
-        for size in sizes:
-            mixtures = [min(path, key=lambda m: abs(len(m) - size)) for path in paths]
-            for choice in smoothing.choices(mixtures[0], self.n_targets, len(self.rows)):
-                yield self.candidate(mixtures, choice)
-
-    def candidate(self, mixtures: list[Mixture], choice: Smoothing) -> Candidate:
+    def held_out_densities(self, setting: Setting) -> tuple[Floats, Floats]:
+        """A `Candidate`'s `of_rows` and `of_inputs`."""
+        mixtures, choice = setting
         smoothed = [choice(mixture, self.n_targets) for mixture in mixtures]
         of_rows = _log_densities(self.held_out, smoothed)
         of_inputs = (
@@ -91,9 +92,10 @@ class CrossValidation:
         )
         # One wild row, unseen while it is held out, must not decide for all the others.
         least = of_inputs - _WORST_SCORE - 2 * (self.n_targets or len(self.table.scale))
-        return Candidate(mixtures, choice, np.maximum(of_rows, least), of_inputs)
+        return np.maximum(of_rows, least), of_inputs
 
-    def _descend(self, fold: int, covariance: str, most: int, least: int) -> list[Mixture]:
+    def descend(self, descent: Descent) -> list[Mixture]:
+        fold, covariance, most, least, seed = descent
         problem = self.problem(
             self.rows.take(self.folds != fold),
             covariance=covariance,
@@ -101,7 +103,6 @@ class CrossValidation:
             first_sizes=(most, most),
             spread_out=True,
         )
-        seed = int(self.rng.integers(2**63))
         states = ep.iterate(problem, recipes.descent(EM_STEPS, least), seed=seed)
         next(states)  # The first state has had no EM.
         path = [next(states).population[0].genome]

@@ -23,6 +23,8 @@ class MixtureProblem:
     is given, so standardise it for an objective that has units, as `Smooth` does.
     """
 
+    prefers_threads = True
+
     def __init__(
         self,
         X: ArrayLike,

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from evoplug_mixture import moves
 from evoplug_mixture.candidates import EM_STEPS, Candidate, CrossValidation
-from evoplug_mixture.mixture import Floats, Mixture
+from evoplug_mixture.descents import Descents
+from evoplug_mixture.mixture import Floats, Ints, Mixture
 from evoplug_mixture.refiners import ShrunkEm
 from evoplug_mixture.rows import Rows
 from evoplug_mixture.smoothing import Smoothing
@@ -31,55 +33,57 @@ class Member(NamedTuple):
 
 
 def select(
-    validation: CrossValidation, covariances: list[str], max_components: int
+    descents: Descents, covariances: list[str], max_components: int
 ) -> tuple[Mixture, list[Member]]:
     """The average of the chosen settings' mixtures over all folds, with near twins merged."""
-    candidates = [
-        candidate
-        for covariance in covariances
-        for candidate in _all_sizes(validation, covariance, max_components)
-    ]
+    validation = descents.validation
+    candidates = _all_sizes(descents, covariances, max_components)
     if validation.blocked and validation.n_targets:
-        chosen = _widened(validation, _best_sizes(validation, candidates))
+        chosen = _widened(descents, _best_sizes(validation, candidates))
     else:
         chosen = _ensemble(validation, candidates)
     averages = []
     for candidate in chosen:
-        folds = [_on_more_rows(validation, mixture) for mixture in candidate.mixtures]
+        folds = _on_more_rows(descents, candidate.mixtures)
         smoothed = [candidate.smoothing(mixture, validation.n_targets) for mixture in folds]
         averages.append(_merged_average(validation, smoothed, max_components))
     return _merged_average(validation, averages, max_components), list(map(_describe, chosen))
 
 
 def select_at_size(
-    validation: CrossValidation, covariances: list[str], size: int
+    descents: Descents, covariances: list[str], size: int
 ) -> tuple[Mixture, list[Member]]:
     """One mixture of `size` components fitted to all rows, with a validated type and smoothing."""
-    most = min(2 * size + 2, MAX_COMPONENTS)
-    candidates = [
-        candidate
-        for covariance in covariances
-        for candidate in validation.candidates(covariance, most, size, every_size=False)
-    ]
-    best = _simplest_good(validation, candidates)
+    validation, most = descents.validation, min(2 * size + 2, MAX_COMPONENTS)
+    found = descents.candidates(dict.fromkeys(covariances, most), size, every_size=False)
+    best = _simplest_good(validation, list(chain(*found.values())))
     start = moves.condense(Mixture.average(best.mixtures), size)
     rows = Rows(validation.table.values, validation.table.weights)
     fitted = ShrunkEm(3 * EM_STEPS).fit(start, validation.problem(rows))
     return best.smoothing(fitted, validation.n_targets), [_describe(best)]
 
 
-def _all_sizes(validation: CrossValidation, covariance: str, limit: int) -> list[Candidate]:
+def _all_sizes(descents: Descents, covariances: list[str], limit: int) -> list[Candidate]:
     """Descend from well above the sizes that validate best, as far as the rows can support."""
+    validation = descents.validation
     n, d = validation.rows.values.shape
-    rows_needed = 5 if covariance == "diag" else max(2 * (d + 1), d * d // 4)
-    limit = max(1, min(limit + 1, n // rows_needed, MAX_COMPONENTS))
-    most = min(FIRST_SIZE, limit)
-    while True:
-        candidates = list(validation.candidates(covariance, most, 1))
+    rows_needed = {"diag": 5, "full": max(2 * (d + 1), d * d // 4)}
+    limits = {c: max(1, min(limit + 1, n // rows_needed[c], MAX_COMPONENTS)) for c in covariances}
+    most = {covariance: min(FIRST_SIZE, limits[covariance]) for covariance in covariances}
+    found: dict[str, list[Candidate]] = {}
+
+    def largest_wins(candidates: list[Candidate]) -> bool:
         best = max(candidates, key=lambda candidate: validation.mean(candidate.scores))
-        if most == limit or best.mixtures is not candidates[0].mixtures:
-            return candidates
-        most = min(3 * most, limit)
+        return best.mixtures is candidates[0].mixtures
+
+    while most:
+        found |= descents.candidates(most, 1)
+        most = {
+            covariance: min(3 * size, limits[covariance])
+            for covariance, size in most.items()
+            if size < limits[covariance] and largest_wins(found[covariance])
+        }
+    return list(chain(*found.values()))
 
 
 def _simplest_good(validation: CrossValidation, candidates: list[Candidate]) -> Candidate:
@@ -113,20 +117,20 @@ def _best_sizes(validation: CrossValidation, candidates: list[Candidate]) -> lis
     return list(filter(plausible, leaders.values()))[:_SERIES_MEMBERS]
 
 
-def _widened(validation: CrossValidation, chosen: list[Candidate]) -> list[Candidate]:
+def _widened(descents: Descents, chosen: list[Candidate]) -> list[Candidate]:
     """The same members, with the residual variance at which their average validates best."""
 
     def score(members: list[Candidate]) -> float:
         of_rows = reduce(_log_add, [member.of_rows for member in members])
-        return validation.mean(of_rows - reduce(_log_add, [m.of_inputs for m in members]))
+        return descents.validation.mean(of_rows - reduce(_log_add, [m.of_inputs for m in members]))
 
     trials = (
-        [
-            validation.candidate(
-                c.mixtures, replace(c.smoothing, widening=c.smoothing.widening + share)
-            )
-            for c in chosen
-        ]
+        descents.validate(
+            [
+                (c.mixtures, replace(c.smoothing, widening=c.smoothing.widening + share))
+                for c in chosen
+            ]
+        )
         for share in (0.0, 0.1, 0.2, 0.35, 0.5)
     )
     return max(trials, key=score)
@@ -155,13 +159,19 @@ def _log_add(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.maximum(first, second) + np.log(1 + np.exp(-gap)))
 
 
-def _on_more_rows(validation: CrossValidation, mixture: Mixture) -> Mixture:
-    """If validation saw only some rows, carry on fitting to a fold's share of them all."""
-    table, used = validation.table, len(validation.rows)
-    if used == len(table):
-        return mixture
-    count = max(used, len(table) // len(validation.held_out))
-    share = np.sort(validation.rng.choice(len(table), count, replace=False))
+def _on_more_rows(descents: Descents, mixtures: list[Mixture]) -> list[Mixture]:
+    """If validation saw only some rows, carry on fitting each to a fold's share of them all."""
+    validation = descents.validation
+    total, used = len(validation.table), len(validation.rows)
+    if used == total:
+        return mixtures
+    count = max(used, total // len(validation.held_out))
+    shares = [np.sort(validation.rng.choice(total, count, replace=False)) for _ in mixtures]
+    return descents.workers.map(_refitted, list(zip(mixtures, shares, strict=True)))
+
+
+def _refitted(validation: CrossValidation, order: tuple[Mixture, Ints]) -> Mixture:
+    (mixture, share), table = order, validation.table
     problem = validation.problem(Rows(table.values[share], table.weights[share]))
     return ShrunkEm(EM_STEPS).fit(mixture, problem)
 
