@@ -1,6 +1,7 @@
 """Evolve the structure of models, with DEAP's toolbox and pluggy's plugins."""
 
 from evoplug import lazy
+from evoplug.deap_programs import from_deap
 from evoplug.engine.algorithm import Algorithm, Step
 from evoplug.engine.fingerprint import fingerprint
 from evoplug.engine.individual import Individual
@@ -74,6 +75,7 @@ __all__ = [
     "Survival",
     "Workers",
     "fingerprint",
+    "from_deap",
     "hookimpl",
     "iterate",
     "registry",

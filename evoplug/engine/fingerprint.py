@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import os
+import random
 from array import array
 from collections import deque
 from collections.abc import Mapping
@@ -69,6 +70,8 @@ class _Reader:
                 return [value.tolist()]
             raw = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
             return [value.dtype.str, value.shape, _hash(raw)]
+        if isinstance(value, random.Random):  # `random.gauss` is a method of the global one.
+            return []
         if isinstance(value, os.PathLike):
             return [os.fspath(value)]
         if hasattr(type(value), "__array__"):

@@ -14,6 +14,12 @@ Returned = TypeVar("Returned")
 _in_use = threading.RLock()
 
 
+def global_generators() -> list[Any]:
+    """The objects whose methods are the functions of `random` and of `numpy.random`."""
+    functions: list[Any] = [random.random, np.random.random]
+    return [function.__self__ for function in functions]
+
+
 def seeding(
     function: Callable[Arguments, Returned], rng: np.random.Generator
 ) -> Callable[Arguments, Returned]:

@@ -30,10 +30,6 @@ class Fitness(base.Fitness):  # type: ignore[misc]
     def weights(self) -> tuple[float, ...]:
         return (1.0,) * len(self.wvalues)
 
-    @property
-    def values(self) -> tuple[float, ...]:
-        return self.wvalues
-
 
 @dataclass(slots=True, eq=False)  # Not frozen, which would triple the cost of making one.
 class Individual:

@@ -13,12 +13,14 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 from deap import creator
 
+from evoplug.engine.global_random import global_generators
 from evoplug.errors import EvoplugError
 
 Job = Callable[[Any, Sequence[Any]], Sequence[Any]]
 Done = tuple[Sequence[Any], float]  # A job's results, and the seconds of work in them.
 
 _MOST_RECEIVED = 4  # Someone else's executor outlives a run, and cannot be told to forget it.
+_GENERATORS = {id(generator): place for place, generator in enumerate(global_generators())}
 _sent: dict[str, "Parcel"] = {}
 _received: dict[str, "Parcel"] = {}
 _unpacking = threading.Lock()
@@ -121,6 +123,10 @@ def _class_at(key: str, position: int) -> type:
     return (_sent.get(key) or _received[key]).classes[position]
 
 
+def _generator_at(place: int) -> Any:
+    return global_generators()[place]
+
+
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Offers each class to `reduce_class` first."""
 
@@ -129,6 +135,8 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         self.reduce_class = reduce_class
 
     def reducer_override(self, value: Any) -> Any:
+        if id(value) in _GENERATORS:  # A copy of `random.randint` would draw from a copy of this.
+            return _generator_at, (_GENERATORS[id(value)],)
         if isinstance(value, type):
             # DEAP registers how to pickle its generated classes, which cloudpickle would ignore.
             registered = copyreg.dispatch_table.get(type(value))

@@ -50,7 +50,7 @@ class SeededSelector:
 
     def __init__(self, selector: Selector, rng: np.random.Generator) -> None:
         selector = _without_memory(selector)
-        self._function = _innermost(selector)
+        self._function = innermost(selector)
         proportional = inspect.unwrap(self._function) in _PROPORTIONAL
         own = is_deaps_own(selector)
         self._fitness_values = _ranks if proportional else _finite if own else _positive
@@ -99,18 +99,18 @@ def best_first(individuals: Sequence[Individual]) -> list[int]:
 
 
 def is_deaps_own(selector: Selector) -> bool:
-    return bool(getattr(_innermost(selector), "__globals__", {}).get("__package__") == "deap.tools")
+    return bool(getattr(innermost(selector), "__globals__", {}).get("__package__") == "deap.tools")
 
 
 def _is_default(selector: Selector) -> bool:
     """Whether it is `select_best`, or the copy that a toolbox or a worker has made of that."""
     keywords = getattr(selector, "keywords", None)
-    return _innermost(selector) is tools.selBest and keywords == {"fit_attr": "score"}
+    return innermost(selector) is tools.selBest and keywords == {"fit_attr": "score"}
 
 
 def _without_memory(selector: Selector) -> Selector:
     """A new selector if it remembers, or one run would inherit the memory of the last."""
-    if isinstance(function := _innermost(selector), tools.selNSGA3WithMemory):
+    if isinstance(function := innermost(selector), tools.selNSGA3WithMemory):
         fresh: Selector = tools.selNSGA3WithMemory(function.ref_points, nd="standard")
         return fresh
     return selector
@@ -119,7 +119,7 @@ def _without_memory(selector: Selector) -> Selector:
 def _seeded(selector: Selector, rng: np.random.Generator) -> Selector:
     if "rng" in inspect.signature(selector).parameters:
         return partial(selector, rng=rng)
-    if _innermost(selector) in _DETERMINISTIC:
+    if innermost(selector) in _DETERMINISTIC:
         return selector
     if is_deaps_own(selector):
         return _with_private_generators(selector, rng)
@@ -152,14 +152,14 @@ def _positive(scores: list[float]) -> list[float]:
     return [value - low + lift for value in values]
 
 
-def _innermost(selector: Selector) -> Any:
-    return _innermost(selector.func) if isinstance(selector, partial) else selector
+def innermost(selector: Selector) -> Any:
+    return innermost(selector.func) if isinstance(selector, partial) else selector
 
 
 def _with_private_generators(selector: Selector, rng: np.random.Generator) -> Selector:
     """Rebuild a DEAP selector's module, so that even other threads cannot disturb its draws."""
     private = random.Random()
-    original = _innermost(selector).__globals__
+    original = innermost(selector).__globals__
     namespace = original | {
         "random": private,
         "numpy": SimpleNamespace(**vars(np) | {"random": rng}),  # NSGA-III shuffles with it.

@@ -1,0 +1,129 @@
+"""A toolbox's individuals as a representation, and its `evaluate` as a problem."""
+
+import array
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Real
+from operator import mul
+from typing import Any, ClassVar
+
+import numpy as np
+from deap import base, creator, gp
+
+from evoplug.deap_programs.nodes import Nodes
+from evoplug.engine.individual import Individual, as_tuple
+from evoplug.engine.protocols import Score
+from evoplug.errors import CheckpointError, ScoreError
+
+_CONTAINERS = (list, array.array, np.ndarray, base.Fitness)
+
+
+class DeapSpace:
+    """What `individual` makes. It draws from the global generators, which a run seeds."""
+
+    def __init__(
+        self, individual: Callable[[], Any], example: Any, psets: Sequence[gp.PrimitiveSetTyped]
+    ) -> None:
+        self.individual = individual
+        self._nodes = Nodes(psets)
+        own = [gp.PrimitiveTree, array.array, type(example), type(example.fitness)]
+        self._classes = {cls.__name__: cls for cls in own}
+
+    def sample(self, rng: np.random.Generator) -> Any:
+        return self.individual()
+
+    def log_prior(self, genome: Any) -> float:
+        return 0.0
+
+    def encode(self, genome: Any) -> dict[str, Any]:
+        if not isinstance(genome, _CONTAINERS):
+            raise CheckpointError(
+                f"A checkpoint holds individuals that are lists, arrays or trees, which "
+                f"{type(genome).__name__} is not. Base it on one of those."
+            )
+        return {"individual": self._flatten(genome)}
+
+    def decode(self, arrays: Mapping[str, Any]) -> Any:
+        return self._rebuild(arrays["individual"])
+
+    def _flatten(self, value: Any) -> Any:
+        cls = type(value)
+        if cls is list or cls is tuple:
+            return cls([self._flatten(item) for item in value])
+        if cls is dict:
+            return {"dict": [(key, self._flatten(item)) for key, item in value.items()]}
+        if cls is np.ndarray or not isinstance(value, _CONTAINERS):
+            return value
+        if self._class_named(cls.__name__) is None:
+            raise CheckpointError(
+                f"An individual holds a {cls.__name__}, which could not be found again on "
+                f"resuming. Make that class with creator.create, or use a plain list."
+            )
+        items: Any = None
+        if isinstance(value, gp.PrimitiveTree):
+            items = list(map(self._nodes.encode, value))
+        elif isinstance(value, list):
+            items = self._flatten(list(value))
+        elif isinstance(value, array.array):
+            items = value.typecode, value.tolist()
+        elif isinstance(value, np.ndarray):
+            items = np.asarray(value)
+        attributes = self._flatten(getattr(value, "__dict__", {}))
+        return {"class": cls.__name__, "items": items, "attributes": attributes}
+
+    def _rebuild(self, plain: Any) -> Any:
+        kind = type(plain)
+        if kind is list or kind is tuple:
+            return kind([self._rebuild(item) for item in plain])
+        if kind is not dict:
+            return plain
+        if "dict" in plain:
+            return {key: self._rebuild(item) for key, item in plain["dict"]}
+        cls, items = self._class_named(plain["class"]), plain["items"]
+        value: Any
+        if issubclass(cls, list):
+            value = list.__new__(cls)
+            is_tree = issubclass(cls, gp.PrimitiveTree)
+            list.extend(value, map(self._nodes.decode if is_tree else self._rebuild, items))
+        elif issubclass(cls, array.array):
+            value = array.array.__new__(cls, *items)
+        else:
+            value = items.view(cls) if issubclass(cls, np.ndarray) else object.__new__(cls)
+        getattr(value, "__dict__", {}).update(self._rebuild(plain["attributes"]))
+        return value
+
+    def _class_named(self, name: str) -> Any:
+        created = vars(creator).get(name)
+        return self._classes.get(name, created if type(created) is creator.MetaCreator else None)
+
+
+@dataclass(frozen=True)
+class DeapProblem:
+    """Scores an individual by its fitness values times their `weights`."""
+
+    representation: DeapSpace
+    evaluate: Callable[[Any], Any]
+    weights: tuple[float, ...]
+    uses_global_random: ClassVar[bool] = True
+
+    def score(self, genomes: Sequence[Any]) -> list[Score]:
+        return [self._weighted(genome) for genome in genomes]
+
+    def _weighted(self, genome: Any) -> Score:
+        values = self.evaluate(genome)
+        if type(values) is not tuple and isinstance(values, Real):
+            values = (values,)
+        try:
+            if len(values) == len(self.weights):
+                weighted = tuple(map(mul, map(float, values), self.weights))
+                return weighted if len(weighted) > 1 else weighted[0]
+        except (TypeError, ValueError):
+            pass
+        raise ScoreError(
+            f"toolbox.evaluate must return one number for each of the weights {self.weights}, "
+            f"but returned {values!r:.80}."
+        )
+
+    def record_scores(self, individuals: Sequence[Individual]) -> None:
+        for individual in individuals:
+            individual.genome.fitness.wvalues = tuple(as_tuple(individual.score))

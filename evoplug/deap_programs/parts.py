@@ -1,0 +1,151 @@
+"""A toolbox's functions as parts of a step."""
+
+import array
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from deap import creator, gp
+
+from evoplug.engine.individual import Individual
+from evoplug.engine.protocols import Proposal, Select
+from evoplug.engine.selection import Selector
+from evoplug.errors import CompositionError
+
+Function = Callable[..., Any]
+
+_ATOMS = frozenset({bool, int, float, str, np.bool_, np.int64, np.float64})
+_FLAT = (gp.PrimitiveTree, creator.class_replacers[array.array])
+
+
+class _Variation:
+    genome_type: ClassVar[type] = object
+    reversible: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class Mate(_Variation):
+    """Cross two clones, and then mutate each with probability `mutpb`."""
+
+    clone: Function
+    mate: Function
+    mutate: Function
+    mutpb: float
+    name: ClassVar[str] = "mate"
+    arity: ClassVar[int] = 2
+
+    def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> Proposal:
+        first, second = _cloned(parents[0], self.clone), _cloned(parents[1], self.clone)
+        children = _offspring(self.mate(first, second), 2, "mate")
+        for position in (0, 1):
+            if rng.random() < self.mutpb:
+                children[position] = _offspring(self.mutate(children[position]), 1, "mutate")[0]
+        return Proposal(children)
+
+
+@dataclass(frozen=True)
+class Mutate(_Variation):
+    clone: Function
+    mutate: Function
+    name: ClassVar[str] = "mutate"
+    arity: ClassVar[int] = 1
+
+    def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> Proposal:
+        return Proposal(_offspring(self.mutate(_cloned(parents[0], self.clone)), 1, "mutate"))
+
+
+class Copy(_Variation):
+    """Lets the parent through, at no evaluation."""
+
+    name, arity = "copy", 1
+
+    def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> None:
+        return None
+
+
+def _cloned(individual: Any, clone: Function) -> Any:
+    """`clone(individual)`. A deep copy is most of DEAP's loop, and is seldom needed."""
+    cls = type(individual)
+    if clone is copy.deepcopy and type(cls) is creator.MetaCreator and len(vars(individual)) == 1:
+        base = cls.__base__
+        if base in _FLAT or (base is list and _ATOMS.issuperset(map(type, individual))):
+            twin = cls(individual)
+            twin.fitness.wvalues = individual.fitness.wvalues
+            return twin
+    return clone(individual)
+
+
+def _offspring(returned: Any, count: int, alias: str) -> list[Any]:
+    try:
+        children = list(returned)
+        for child in children:
+            child.fitness.wvalues = ()
+    except (AttributeError, TypeError):
+        children = []
+    if len(children) != count:
+        raise CompositionError(
+            f"toolbox.{alias} must return a tuple of {count} individual(s), as DEAP's own "
+            f"operators do, but returned {returned!r:.80}."
+        )
+    return children
+
+
+@dataclass(frozen=True)
+class Pairs:
+    """Select a population's worth of parents, and deal them to the operators."""
+
+    selector: Selector
+    keeps_siblings: ClassVar[bool] = True
+
+    def count(self, size: int) -> int:
+        return size
+
+    def mate(
+        self,
+        population: Sequence[Individual],
+        arities: Sequence[int],
+        select: Select,
+        rng: np.random.Generator,
+    ) -> list[list[int]]:
+        deck = select(population, len(population))
+        rng.shuffle(deck)
+        deck.append(deck[0])  # A partner for the last, should it draw a crossover.
+        groups, dealt = [], 0
+        for arity in arities:
+            if dealt >= len(population):
+                break
+            groups.append(deck[dealt : dealt + arity])
+            dealt += arity
+        return groups
+
+
+class Replace:
+    """The offspring become the population."""
+
+    def survive(
+        self,
+        population: Sequence[Individual],
+        offspring: Sequence[Individual],
+        places: Sequence[int],
+        select: Select,
+        rng: np.random.Generator,
+    ) -> Sequence[Individual]:
+        return offspring[: len(population)]
+
+
+@dataclass(frozen=True)
+class OnGenomes:
+    """A program's own selector, which is given the program's own individuals."""
+
+    select: Selector
+
+    def __call__(self, individuals: Sequence[Any], k: int) -> list[Any]:
+        owner = {id(individual.genome): individual for individual in individuals}
+        chosen = self.select([individual.genome for individual in individuals], k)
+        if not all(id(genome) in owner for genome in chosen):
+            raise CompositionError(
+                "toolbox.select must return the individuals that it is given, and not copies."
+            )
+        return [owner[id(genome)] for genome in chosen]

@@ -1,0 +1,80 @@
+"""The same runs on a Dask cluster of processes."""
+
+import os
+import signal
+
+import joblib
+import pytest
+
+import evoplug as ep
+from deap_toolboxes import noisy, regression
+from test_workers import Failing, Witnessed, outcome, strangers
+from toys import Bowl, adaptive
+
+distributed = pytest.importorskip("distributed")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster) as client,
+    ):
+        yield client
+
+
+def parcels_held():
+    from evoplug.engine import parcels
+
+    return len(parcels._received)
+
+
+def test_a_cluster_changes_nothing_and_gets_the_data_once(client, tmp_path):
+    with joblib.parallel_config(backend="dask"):
+        assert outcome(Witnessed(tmp_path), n_jobs=-1) == outcome(Bowl())
+    assert strangers(tmp_path) == set(client.run(os.getpid).values())
+    assert [path.read_text() for path in tmp_path.glob("*.arrived")] == ["arrived\n"] * 2
+    assert set(client.run(parcels_held).values()) == {0}
+
+
+@pytest.mark.parametrize("program", [noisy, regression])
+def test_a_deap_program_and_its_islands(program, client):
+    problem, algorithm = ep.from_deap(program(), 20)
+    assert outcome(problem, algorithm, n_jobs=client) == outcome(problem, algorithm)
+    islands = ep.Islands(algorithm, 3, every=2)
+    assert outcome(problem, islands, n_jobs=client.get_executor()) == outcome(problem, islands)
+
+
+def test_an_error_brings_its_genome(client, tmp_path):
+    with pytest.raises(ZeroDivisionError) as caught:
+        outcome(Failing(tmp_path), generations=99, n_jobs=client)
+    assert caught.value.genome > 2
+
+
+class Fatal(Witnessed):
+    """Kills the first worker that meets a genome near the optimum."""
+
+    def score(self, genomes):
+        if max(genomes) > 2:
+            try:
+                (self.folder / "killed").touch(exist_ok=False)
+            except FileExistsError:
+                pass
+            else:
+                os.kill(os.getpid(), signal.SIGKILL)
+        return super().score(genomes)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="sends a signal")
+def test_a_lost_worker_changes_nothing_and_its_successor_joins_in(client, tmp_path):
+    def rejoined(state):
+        if (tmp_path / "killed").exists():
+            client.wait_for_workers(2, timeout=60)
+        return len(strangers(tmp_path) - first) > 0
+
+    first = set(client.run(os.getpid).values())
+    found = outcome(Fatal(tmp_path), adaptive(), generations=200, n_jobs=client, hooks=[rejoined])
+    assert strangers(tmp_path) - first
+    assert found == outcome(Bowl(), generations=found[0][1])
