@@ -96,6 +96,7 @@ def test_columns_without_a_header_are_numbered(content, read, size):
         ("Laser run 2\n\nx y\n1 5\n2 6\n", [[1, 5], [2, 6]]),
         ("flow rate\n1.5\n\n2\n", [[1.5], [2]]),
         ('x\n1\n""\nNA\n3\n', [[1], [np.nan], [np.nan], [3]]),
+        ("x\nn/a\n1\n2\n", [[np.nan], [1], [2]]),
         ("1,5\n2,6\n", [[1, 5], [2, 6]]),
         ("a,b\n1,5\n2\n3,6\n", [[1, 5], [2, np.nan], [3, 6]]),
         ("#,b\n1,#N/A\n#N/A,2\nNA,NA\n3,4\n", [[1, np.nan], [np.nan, 2], [np.nan] * 2, [3, 4]]),
@@ -124,6 +125,11 @@ def test_a_stray_is_reported_with_its_line_and_retypes_nothing(word, read, size)
 def test_a_word_in_most_rows_or_the_first_does_not_retype_a_column(read):
     table = read("a,b\nERR,ERR\n" + "1,ERR\n" * 9 + "2,3\n")
     assert [(c.name, len(c.strays)) for c in table.columns] == [("a", 1), ("b", 10)]
+
+
+@pytest.mark.parametrize("word", ["ERR", "about 2.5", "<0.1"])
+def test_a_stray_below_a_lone_heading_is_not_taken_for_the_heading(word, read):
+    assert read(f"x\n{word}\n1\n2\n").column("x").strays == [0]
 
 
 def test_a_numeric_flag_matches_however_it_is_written(read, size):

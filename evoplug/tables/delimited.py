@@ -37,8 +37,8 @@ _QUICK_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "NAN", "nan", "NULL", "
 def read_delimited(path: Path, head: bytes, rest: IO[bytes], options: ReadOptions) -> Grid:
     """Read a file of which `head` is the start, and `rest` what follows."""
     # Enough lines to show the layout, ending on a whole character.
-    while head[-1] > 127 or (len(head) < 16 * HEAD_BYTES and head.count(b"\n") < 30):
-        if not (more := rest.read(2 if head[-1] > 127 else HEAD_BYTES)):
+    while len(head) < 16 * HEAD_BYTES and (head[-1] > 127 or head.count(b"\n") < 30):
+        if not (more := rest.read(HEAD_BYTES)):
             break
         head += more
     decoded = UnicodeDammit(
@@ -91,8 +91,7 @@ class _Text:
         self.notes = describe_layout(records, Layout(header, layout.first))
         self.headings = header.cells if header else []
         self.width = max(len(self.headings), *(len(record.cells) for record in self.body))
-        named = len(self.headings) if header else self.dialect.width
-        self.n_named = named if self.dialect.is_aligned else max(named, 1)
+        self.n_named = len(self.headings) if header else self.dialect.width
 
     def _commented_header(self) -> Record | None:
         """The comment above the data if it has a name for each column, as NumPy writes it."""

@@ -13,7 +13,7 @@ from evoplug.tables.options import MAX_COLUMNS, SEPARATORS, SPACES, ReadOptions,
 WIDE_SPACES = r" {2,}"
 # A separator that no line holds, for a single column.
 NO_SEPARATOR = "\x1f"
-_BEST_SCORE = 1.75
+_BEST_SCORE = 1.75  # All cells are values, the header agrees, and no row is ragged.
 _LONGEST_CELL = 1_000
 _ASIDE = re.compile(r"\s*(#|%|//|```|sep=.\s*$|\x1a)")
 _CERTAIN_ASIDE = re.compile(r"\s*(#+\s(?![\t,;])|% |// |```|sep=.\s*$)")
@@ -94,9 +94,8 @@ def _score(rows: Sequence[str], separator: str, options: ReadOptions) -> tuple[f
     else:
         agrees = bool(len(above)) and abs(widths[above[-1]] - width) <= _slack(rows, separator)
     share = values / max(values + words, 1)
-    return share + 0.5 * agrees + 0.25 * (widths[typical] == width).mean(), Dialect(
-        separator, width
-    )
+    regular = (widths[typical] == width).mean()
+    return share + 0.5 * agrees + 0.25 * regular, Dialect(separator, width)
 
 
 def _slack(rows: Sequence[str], separator: str) -> int:

@@ -13,7 +13,8 @@ from evoplug.tables.options import ReadOptions, TableError
 SAMPLE_ROWS = 400
 _VALUE = rf"{ANY_NUMBER}|{DATE}|{CLOCK}|[-+]?inf(?:inity)?"
 _UNIT = re.compile(
-    r"[\[(].*[\])]|[-\u2013]+|(?:[Dd]eg|°) ?[CF]?|%\w*|(?:[^\W_]{1,4}\^?\d?/)+\w{1,3}\^?\d?"
+    r"[\[(].*[\])]|[-\u2013]+|(?:[Dd]eg|°) ?[CF]?|%\w*"
+    r"|(?![nN]/[aA])(?:[^\W_]{1,4}\^?\d?/)+\w{1,3}\^?\d?"
     r"|[µμmckMGh]?(?:s|m[23²³]?|g|V|A|W|Wh|Hz|Pa|bar|Nm?|J|[Ll]|K)|sec|min|h|rpm|pp[mb]|psi|dB|rad"
     r"|[Vv]olts?|[Aa]mps?|[Ss]econds|TS|RN|Avg|Smp|Tot|Min|Max|hh:mm\S*|yyyy\S*"
 )
@@ -123,7 +124,10 @@ def _adjoin(upper: Record, lower: Record) -> bool:
 
 
 def _could_be_names(record: Record) -> bool:
-    return not _is_units(record) and not all(map(_FAULT.fullmatch, _filled(record)))
+    """Not if it is units, a sensor's fault, or a lone reading such as "about 5"."""
+    cells = _filled(record)
+    is_reading = len(cells) == 1 and re.search(r"(^|[\s<>~])-?\d[\d.,]*(\s|$)", cells[0])
+    return not (is_reading or _is_units(record) or all(map(_FAULT.fullmatch, cells)))
 
 
 def _is_units(record: Record) -> bool:

@@ -47,6 +47,6 @@ class ReadOptions:
 def require_width(n_columns: int) -> None:
     if n_columns > MAX_COLUMNS:
         raise TableError(
-            f"It has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Each row should be "
-            f"one observation: transpose the table, or drop columns."
+            f"It has at least {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Each row "
+            f"should be one observation: transpose the table, or drop columns."
         )
