@@ -11,11 +11,10 @@ from types import SimpleNamespace
 import joblib
 import numpy as np
 import pytest
-import typer
 from scipy import stats
 
 import evoplug as ep
-from evoplug.cli.run import run as run_command
+from evoplug.cli import main
 from evoplug.experiments import ExperimentError, load_experiment, run_experiment
 from evoplug_standard import Annealing, Greedy
 from evoplug_vector import Gaussian
@@ -203,12 +202,12 @@ def test_the_command_prints_and_writes_the_comparison(load, tmp_path, monkeypatc
     odd = "=1+[red]../x"
     expected = run_experiment(load(VARIANTS, ".best", f".'{odd}'"))
     monkeypatch.chdir(tmp_path)
-    app = typer.Typer()
-    app.command()(run_command)
 
-    def command(*arguments):
-        app(["trial.toml", "--out=a/b", "--checkpoints=saved", *arguments], standalone_mode=False)
-        return capsys.readouterr().out
+    def command(*arguments, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main(["run", "trial.toml", "--out=a/b", "--checkpoints=saved", *arguments])
+        assert ended.value.code == status
+        return capsys.readouterr()[status]
 
     assert f"{odd}  {expected.summary()[0]['median']:.5g}" in re.sub(" +", "  ", command())
     rows = list(csv.DictReader(Path("a/b/runs.csv").read_text("utf-8").splitlines()))
@@ -216,6 +215,5 @@ def test_the_command_prints_and_writes_the_comparison(load, tmp_path, monkeypatc
     assert rows[0]["variant"] == "'" + odd
     assert Path("a/b/comparison.png").read_bytes().startswith(b"\x89PNG")
     assert len(list(Path("saved").glob("*.checkpoint"))) == 6
-    with pytest.raises(ValueError, match="--force"):
-        command()
+    assert "pass --force" in command(status=1)
     assert json.loads(command("--force", "--json", "--jobs=2"))["summary"] == expected.summary()
