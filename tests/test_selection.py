@@ -99,3 +99,11 @@ def test_a_selector_with_an_rng_parameter_gets_the_runs_generator():
     algorithm = strategy(survival=ep.Comma(selector=lottery))
     first, second = (ep.run(Peak(), algorithm, seed=4, generations=5) for _ in range(2))
     assert genomes(first.state) == genomes(second.state)
+
+
+@pytest.mark.parametrize("size", [1, 2, 4])
+def test_tournaments_pick_each_rank_as_often_as_theory_says(size, rng):
+    individuals = [ep.Individual(None, score) for score in (-math.inf, -3.0, 0.0, 1.0, 7.0)]
+    select = SeededSelector(partial(tools.selTournament, tournsize=size), rng)
+    shares = np.bincount(select(individuals, 40_000)) / 40_000
+    assert shares == pytest.approx(np.diff(np.linspace(0, 1, 6) ** size), abs=0.01)

@@ -8,7 +8,7 @@ import numpy as np
 
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.batches import Batches, uses_global_random
-from evoplug.engine.global_random import seeding
+from evoplug.engine.global_random import borrowed, seeding
 from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual
 from evoplug.engine.protocols import Problem
@@ -49,6 +49,8 @@ class Evolution:
         self._stream: Any = self.rng.bit_generator.state
         batches = Batches(problem, algorithm, self.rng, n_jobs)
         self.score, self.close = batches.score, batches.workers.close
+        # One loan for a generation is cheaper than several, but would lock worker threads out.
+        self._one_loan = uses_global_random(problem) and n_jobs == 1
         self.steps = [
             BoundStep(parts, algorithm.toolbox, problem, self.rng, batches.refiner(parts.suffix))
             for parts in algorithm.parts
@@ -105,6 +107,12 @@ class Evolution:
         )
 
     def next_state(self, state: State) -> State:
+        if self._one_loan:
+            with borrowed:
+                return self._next_state(state)
+        return self._next_state(state)
+
+    def _next_state(self, state: State) -> State:
         generation = state.generation + 1
         scorer = Scorer(self.score, self.record, state.objectives, state.evaluations, state.nans)
         population: Sequence[Individual] = state.population

@@ -2,8 +2,8 @@
 
 import random
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -11,7 +11,38 @@ import numpy as np
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
-_in_use = threading.RLock()
+
+class _Loan:
+    """Holds the global generators for one thread. Only the outermost loan saves and restores."""
+
+    def __init__(self) -> None:
+        self._lock, self._depth = threading.RLock(), 0
+        self._saved: Any = None
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+        try:
+            if not self._depth:
+                self._saved = random.getstate(), np.random.get_state(legacy=False)
+        except BaseException:  # Ctrl-C, which must not leave the lock held.
+            self._lock.release()
+            raise
+        self._depth += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._depth -= 1
+        try:
+            if not self._depth:
+                python_state, numpy_state = self._saved
+                if "key" in (words := numpy_state["state"]):
+                    words["key"] = words["key"].tolist()  # NumPy reads a list far faster.
+                random.setstate(python_state)
+                np.random.set_state(numpy_state)
+        finally:
+            self._lock.release()
+
+
+borrowed = _Loan()
 
 
 def global_generators() -> list[Any]:
@@ -26,7 +57,7 @@ def seeding(
     """`function`, with the global generators seeded from `rng` for the length of each call."""
 
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
-        with _borrowed():
+        with borrowed:
             _seed(rng.bit_generator.random_raw())
             return function(*args, **kwargs)
 
@@ -41,18 +72,17 @@ class SeededBatches:
     """
 
     def __init__(self) -> None:
-        self._draws = False
+        self._draws: bool | None = None
 
     def __call__(
         self, function: Callable[[Sequence[Any]], list[Any]], seeded: Sequence[tuple[Any, int]]
     ) -> list[Any]:
-        items, seeds = map(list, zip(*seeded, strict=True))
         results: list[Any] = []
-        with _borrowed():
-            if not self._draws:
-                results, self._draws = _watching(function, items[:1], seeds[0])
-            if not self._draws and len(items) > 1:
-                rest, self._draws = _watching(function, items[1:], seeds[1])
+        with borrowed:
+            if self._draws is None:  # One item first, so that a noisy objective wastes nothing.
+                results, self._draws = _watching(function, [seeded[0][0]], seeded[0][1])
+            if not self._draws and (items := [item for item, _ in seeded[len(results) :]]):
+                rest, self._draws = _watching(function, items, 0)
                 results += [] if self._draws else rest
             for item, seed in seeded[len(results) :]:
                 _seed(seed)
@@ -64,11 +94,16 @@ def _watching(
     function: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], seed: int
 ) -> tuple[list[Any], bool]:
     """The function's results under `seed`, and whether it drew."""
-    _seed(seed)
-    untouched = random.random(), np.random.random()
+    untouched = _first_draws(seed)
     _seed(seed)
     results = function(items)
     return results, (random.random(), np.random.random()) != untouched
+
+
+@lru_cache(maxsize=8)
+def _first_draws(seed: int) -> tuple[float, float]:
+    _seed(seed)
+    return random.random(), np.random.random()
 
 
 def _seed(seed: int) -> None:
@@ -76,12 +111,3 @@ def _seed(seed: int) -> None:
     np.random.seed(seed >> 32)
 
 
-@contextmanager
-def _borrowed() -> Iterator[None]:
-    with _in_use:
-        python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)

@@ -55,7 +55,9 @@ class SeededSelector:
         own = is_deaps_own(selector)
         self._fitness_values = _ranks if proportional else _finite if own else _positive
         self._for_one = self._for_several = _seeded(selector, rng)
-        if _is_default(selector):
+        self._rng, self._tournament = rng, _tournament_size(selector)
+        self._is_default = _is_default(selector)
+        if self._is_default:
             self._for_several = partial(tools.selNSGA2, nd="log")
         elif self._function in (tools.selNSGA2, tools.selNSGA3):
             # DEAP's far faster non-dominated sort needs two objectives.
@@ -71,6 +73,10 @@ class SeededSelector:
         if type(scores[0]) is Scores:
             columns = map(list, zip(*scores, strict=True))
             values, call = zip(*map(self._fitness_values, columns), strict=True), self._for_several
+        elif self._is_default and k <= len(scores):  # What `selBest` gives, without its wrappers.
+            return sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:k]
+        elif self._tournament:
+            return _tournaments(scores, k, self._tournament, self._rng)
         else:
             values, call = zip(self._fitness_values(scores)), self._for_one
         genomes = map(_genome, individuals)
@@ -106,6 +112,20 @@ def _is_default(selector: Selector) -> bool:
     """Whether it is `select_best`, or the copy that a toolbox or a worker has made of that."""
     keywords = getattr(selector, "keywords", None)
     return innermost(selector) is tools.selBest and keywords == {"fit_attr": "score"}
+
+
+def _tournament_size(selector: Selector) -> int:
+    """The size of DEAP's plain tournament, or 0 for any other selector."""
+    keywords = getattr(selector, "keywords", {})
+    plain = innermost(selector) is tools.selTournament and keywords.keys() == {"tournsize"}
+    return int(keywords["tournsize"]) if plain else 0
+
+
+def _tournaments(scores: list[float], k: int, size: int, rng: np.random.Generator) -> list[int]:
+    """`selTournament` with all its draws made at once, as they are a third of a cheap run."""
+    entrants = (rng.random((k, size)) * len(scores)).astype(np.intp)
+    winners: list[int] = entrants[np.arange(k), np.array(scores)[entrants].argmax(axis=1)].tolist()
+    return winners
 
 
 def _without_memory(selector: Selector) -> Selector:
