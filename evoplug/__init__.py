@@ -1,5 +1,7 @@
 """Evolve the structure of models, with DEAP's toolbox and pluggy's plugins."""
 
+from typing import TYPE_CHECKING
+
 from evoplug import lazy
 from evoplug.deap_programs import from_deap
 from evoplug.engine.algorithm import Algorithm, Step
@@ -37,6 +39,10 @@ from evoplug.errors import (
 )
 from evoplug.plugins.hooks import Factories, hookimpl
 from evoplug.plugins.registry import registry
+
+if TYPE_CHECKING:
+    from evoplug.saving import load as load
+    from evoplug.saving import save as save
 
 # These need pandas or scikit-learn, which would make `import evoplug` slow.
 __getattr__ = lazy.attributes(__name__, {"Narx": "narx", "load": "saving", "save": "saving"})

@@ -177,6 +177,27 @@ def test_another_runs_checkpoint_is_refused_and_left_intact(change, cause, path)
     assert path.read_bytes() == before
 
 
+def test_other_data_is_noticed_even_if_the_first_genomes_score_alike(path):
+    def problem(peak):
+        return Peak(lambda x: -abs(x - peak) if x > 2.5 else -9.0)
+
+    algorithm = strategy(operators=[Nudge(2.0)])
+    first = ep.run(problem(3), algorithm, seed=0, generations=9, checkpoint=path).logbook[0]
+    assert first["best"] == -9
+    with pytest.raises(ep.CheckpointError, match="other data"):
+        ep.run(problem(4), algorithm, generations=20, checkpoint=path)
+
+
+def test_a_genome_that_cannot_be_saved_is_refused_at_once(path):
+    problem = Peak(lambda genome: 0.0)
+    problem.representation = type("Sets", (), {"sample": lambda self, rng: {1}})()
+    algorithm = strategy(operators=[type("Any", (Nudge,), {"genome_type": set})()])
+    with pytest.raises(ArchiveError, match="encode and decode"):
+        ep.run(problem, algorithm, generations=5, checkpoint=path)
+    assert len(problem.scored) == 6
+    assert not list(path.parent.iterdir())
+
+
 class Noisy(Bowl):
     def score(self, genomes):
         return super().score(genomes) + np.random.default_rng().normal(size=len(genomes))

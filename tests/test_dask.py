@@ -47,6 +47,20 @@ def test_a_deap_program_and_its_islands(program, client):
     assert outcome(problem, islands, n_jobs=client.get_executor()) == outcome(problem, islands)
 
 
+def test_dask_takes_no_draw_from_the_global_generators(client):
+    """One taken in the middle of a DEAP program's generation would change its result."""
+
+    def global_state():
+        import random
+
+        return random.getstate()
+
+    outcome(Bowl(), generations=0, n_jobs=client)
+    before = global_state(), client.run(global_state)
+    outcome(Bowl(), ep.Islands(adaptive(), 3, every=1), n_jobs=client)
+    assert (global_state(), client.run(global_state)) == before
+
+
 def test_an_error_brings_its_genome(client, tmp_path):
     with pytest.raises(ZeroDivisionError) as caught:
         outcome(Failing(tmp_path), generations=99, n_jobs=client)

@@ -136,6 +136,7 @@ def test_what_cannot_be_sent_runs_here_unless_workers_were_named(tmp_path):
 class StubbornError(Exception):
     def __init__(self, first, second):
         super().__init__(f"{first} and {second}")
+        self.lock = threading.Lock()
 
 
 class Failing(Witnessed):

@@ -62,14 +62,14 @@ class DeapSpace:
         items: Any = None
         if isinstance(value, gp.PrimitiveTree):
             items = list(map(self._nodes.encode, value))
-        elif isinstance(value, list):
-            items = self._flatten(list(value))
-        elif isinstance(value, array.array):
-            items = value.typecode, value.tolist()
+        elif isinstance(value, list | array.array):
+            items = _as_array(value)
+            items = self._flatten(list(value)) if items is None else items
         elif isinstance(value, np.ndarray):
             items = np.asarray(value)
         attributes = self._flatten(getattr(value, "__dict__", {}))
-        return {"class": cls.__name__, "items": items, "attributes": attributes}
+        code = value.typecode if isinstance(value, array.array) else None
+        return {"class": cls.__name__, "items": items, "code": code, "attributes": attributes}
 
     def _rebuild(self, plain: Any) -> Any:
         kind = type(plain)
@@ -80,13 +80,15 @@ class DeapSpace:
         if "dict" in plain:
             return {key: self._rebuild(item) for key, item in plain["dict"]}
         cls, items = self._class_named(plain["class"]), plain["items"]
+        if isinstance(items, np.ndarray) and not issubclass(cls, np.ndarray):
+            items = items.tolist()
         value: Any
         if issubclass(cls, list):
             value = list.__new__(cls)
             is_tree = issubclass(cls, gp.PrimitiveTree)
             list.extend(value, map(self._nodes.decode if is_tree else self._rebuild, items))
         elif issubclass(cls, array.array):
-            value = array.array.__new__(cls, *items)
+            value = array.array.__new__(cls, plain["code"], items)
         else:
             value = items.view(cls) if issubclass(cls, np.ndarray) else object.__new__(cls)
         getattr(value, "__dict__", {}).update(self._rebuild(plain["attributes"]))
@@ -95,6 +97,14 @@ class DeapSpace:
     def _class_named(self, name: str) -> Any:
         created = vars(creator).get(name)
         return self._classes.get(name, created if type(created) is creator.MetaCreator else None)
+
+
+def _as_array(items: Sequence[Any]) -> Any:
+    """Items of one numeric type as an array, which is far smaller than their JSON, or else None."""
+    kinds = set(map(type, items))
+    if kinds in ({float}, {bool}) or (kinds == {int} and max(map(abs, items)) < 2**63):
+        return np.array(items)
+    return None
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from evoplug.archive import ArchiveError
 from evoplug.atomic import FilePath
 from evoplug.engine.algorithm import Algorithm, bare
 from evoplug.engine.encoding import StateCodec
@@ -21,6 +22,7 @@ from evoplug.engine.state import State
 _WITNESSES = 16
 _WITNESSES_IF_UNCHANGED = 2
 _ROUNDING = 1e-12
+_ROUNDING_IF_UNCHANGED = 1e-5  # Single precision, in a batch of another shape.
 
 
 class Checkpoint:
@@ -44,6 +46,7 @@ class Checkpoint:
             "problem, or other data": fingerprint(self._declared),
         }
         self.journal = Journal(path, identity, self._content)
+        self._refines = any(alias.startswith("refine") for alias in vars(inner.toolbox))
         self._codec = StateCodec(space, inner)
         undeclared = [problem, problem.score] if self._declared is None else None
         self._digest = fingerprint(undeclared, deep=True)
@@ -68,14 +71,21 @@ class Checkpoint:
         if keep not in (None, state.hall_of_fame.maxsize):
             journal.refuse(f"keep={state.hall_of_fame.maxsize}")
         search.check_state(state)
-        if not _same_problem(search, old, unchanged=digest == self._digest):
+        unchanged = digest == self._digest
+        if not unchanged and not self._refines:  # Random genomes may all be infeasible alike.
+            old += [state.best, *state.population[:_WITNESSES]]
+        if not _same_problem(search, old, unchanged):
             journal.refuse("another problem, or other data, as its genomes now score differently")
         return state
 
     def reached(self, state: State) -> None:
         if state is not self._state:
             self._state = state
-            self.journal.changed()
+            try:
+                self.journal.changed()
+            except ArchiveError as error:
+                error.add_note("Any other genome needs encode and decode on its representation.")
+                raise
 
     def _content(self) -> dict[str, Any]:
         assert self._state is not None
@@ -97,16 +107,18 @@ def _settings(algorithm: Algorithm | Islands) -> list[Any]:
 
 def _same_problem(search: Search, witnesses: list[Individual], unchanged: bool) -> bool:
     """`unchanged` says that the problem's content is as it was, which settles it if it is noisy."""
-    asked = witnesses[:_WITNESSES_IF_UNCHANGED] if unchanged else witnesses
-    if _agree(asked, _scored_again(search, asked)):
+    if not unchanged:
+        return _agree(witnesses, _scored_again(search, witnesses), _ROUNDING)
+    few = witnesses[:_WITNESSES_IF_UNCHANGED]
+    if _agree(few, _scored_again(search, few), _ROUNDING_IF_UNCHANGED):
         return True
-    return unchanged and not _agree(*(_scored_again(search, witnesses) for _ in range(2)))
+    return not _agree(_scored_again(search, witnesses), _scored_again(search, witnesses), 0.0)
 
 
 def _scored_again(search: Search, individuals: Sequence[Individual]) -> list[Individual]:
     return Scorer(search.score, None)([individual.genome for individual in individuals])
 
 
-def _agree(first: Sequence[Individual], second: Sequence[Individual]) -> bool:
+def _agree(first: Sequence[Individual], second: Sequence[Individual], rounding: float) -> bool:
     old, new = (np.array([as_tuple(each.score) for each in side]) for side in (first, second))
-    return old.shape == new.shape and np.allclose(old, new, rtol=_ROUNDING, atol=0)
+    return old.shape == new.shape and np.allclose(old, new, rtol=rounding, atol=0)

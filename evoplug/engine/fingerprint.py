@@ -7,6 +7,9 @@ import random
 from array import array
 from collections import deque
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date
+from enum import Enum
 from functools import cached_property, partial
 from numbers import Number
 from types import CodeType, FunctionType, MethodType, ModuleType
@@ -15,12 +18,13 @@ from typing import Any
 import numpy as np
 
 _DEEPEST = 100
+_SCALARS = (str, float, int, bytes, Number, range, Enum, date)
 
 
 def fingerprint(value: Any, deep: bool = False) -> str:
     """A digest of data, settings and the names of functions and classes.
 
-    `deep` adds private attributes, and the code and the global data of functions.
+    `deep` adds private containers, which may be caches, and the code and globals of functions.
     """
     return _hash(_Reader(deep).describe(value).encode(errors="replace"))
 
@@ -37,7 +41,7 @@ class _Reader:
     def describe(self, value: Any) -> str:
         if isinstance(value, np.generic):
             value = value.item()
-        if value is None or isinstance(value, str | float | int | bytes | Number | range):
+        if value is None or isinstance(value, _SCALARS):
             return repr(value)
         if isinstance(value, type | ModuleType):
             return value.__name__
@@ -75,7 +79,8 @@ class _Reader:
         if isinstance(value, os.PathLike):
             return [os.fspath(value)]
         if hasattr(type(value), "__array__"):
-            return [np.asarray(value)]
+            with suppress(Exception):  # It may live on another device.
+                return [np.asarray(value)]
         if callable(value) and hasattr(
             value, "__name__"
         ):  # A built-in, a ufunc or a compiled function.
@@ -109,7 +114,7 @@ class _Reader:
         return {
             name: getattr(value, name, None)
             for name in names
-            if (self.deep or not name.startswith("_"))
+            if (self.deep or name[0] != "_" or isinstance(getattr(value, name, None), _SCALARS))
             and not isinstance(getattr(cls, name, None), cached_property)
         }
 

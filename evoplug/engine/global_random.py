@@ -1,9 +1,11 @@
 """Makes code that draws from `random` or `numpy.random` repeat, and leaves both as they were."""
 
 import random
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache
+from types import BuiltinMethodType, MethodType, SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -47,8 +49,24 @@ borrowed = _Loan()
 
 def global_generators() -> list[Any]:
     """The objects whose methods are the functions of `random` and of `numpy.random`."""
-    functions: list[Any] = [random.random, np.random.random]
+    functions: list[Any] = [random.getstate, np.random.get_state]
     return [function.__self__ for function in functions]
+
+
+def keep_dask_off() -> None:
+    """Give Dask a generator of its own. Its threads draw from `random` at any moment."""
+    shared, private = global_generators()[0], random.Random()
+
+    def is_draw(value: object) -> bool:
+        return isinstance(value, MethodType | BuiltinMethodType) and value.__self__ is shared
+
+    draws = {name: getattr(private, name) for name, f in vars(random).items() if is_draw(f)}
+    stand_in = SimpleNamespace(**vars(random) | draws)
+    for name, module in sys.modules.copy().items():
+        if name.partition(".")[0] in ("dask", "distributed"):
+            for alias, value in list(getattr(module, "__dict__", {}).items()):
+                if value is random or is_draw(value):
+                    setattr(module, alias, stand_in if value is random else draws[value.__name__])
 
 
 def seeding(
@@ -109,5 +127,3 @@ def _first_draws(seed: int) -> tuple[float, float]:
 def _seed(seed: int) -> None:
     random.seed(seed)
     np.random.seed(seed >> 32)
-
-

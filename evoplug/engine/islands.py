@@ -1,6 +1,5 @@
 """Populations that evolve apart, on any workers, and now and then trade their best."""
 
-import statistics
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -151,5 +150,5 @@ def _joined_row(rows: Sequence[Row]) -> Row:
     for of_islands in zip(*operators, strict=True):
         rate, *totals = map(sum, zip(*of_islands, strict=True))
         tallies.append(Tally(rate / len(rows), *totals))
-    median = statistics.median_low(medians)
+    median = sorted(medians)[len(rows) // 2]
     return Row(gens[0], sum(evaluations), sum(nans), max(bests), max(maxima), median, (*tallies,))

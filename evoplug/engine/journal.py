@@ -65,7 +65,11 @@ class Journal:
         """Say that there is new content. It is written now, unless a write was recent."""
         self._stale = True
         if time.perf_counter() >= self._due:
-            self._write()
+            try:
+                self._write()
+            except Exception:
+                self._stale = False  # It would fail again on the way out.
+                raise
 
     def _write(self) -> None:
         began = time.perf_counter()

@@ -13,7 +13,7 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 from deap import creator
 
-from evoplug.engine.global_random import global_generators
+from evoplug.engine.global_random import global_generators, keep_dask_off
 from evoplug.errors import EvoplugError
 
 Job = Callable[[Any, Sequence[Any]], Sequence[Any]]
@@ -50,6 +50,7 @@ class Parcel:
 
 def pack(shared: Any) -> tuple[Parcel, bytes]:
     """The sender's parcel, which stays on record until `forget`, and the bytes for a worker."""
+    keep_dask_off()
     # A script's functions find these by name, so no pickle would lead to them.
     created = [cls for cls in vars(creator).values() if isinstance(cls, creator.MetaCreator)]
     classes: list[type] = []
@@ -66,6 +67,7 @@ def receive(key: str, payload: bytes) -> None:
     """Unpack a parcel on a worker, unless it is there already."""
     with _unpacking:
         if _find(key) is None:
+            keep_dask_off()
             reader = pickle.Unpickler(io.BytesIO(payload))
             _received[key] = Parcel(key, reader.load()[0], reader.load())
             if len(_received) > _MOST_RECEIVED:
@@ -106,7 +108,7 @@ def _portable(error: Exception, parcel: Parcel) -> bytes:
     try:
         reply = parcel.dumps(error)
         pickle.loads(reply)
-    except Exception:  # Many exceptions cannot be rebuilt from their arguments.
+    except Exception:  # Many exceptions cannot be pickled, or rebuilt from their arguments.
         stand_in = EvoplugError(f"{type(error).__name__}: {error}")
         vars(stand_in).update(
             {k: v for k, v in vars(error).items() if k in ("__notes__", "genome")}

@@ -162,6 +162,7 @@ class Joblib(Remote):
     """Any other backend that is registered with joblib."""
 
     def _deliver(self) -> None:
+        self._executor.__enter__()  # Or `Parallel` would start its workers anew for each batch.
         self._call_all(parcels.receive, [(self._parcel.key, self._payload)] * self._size)
 
     def _serve(self, calls: Calls) -> list[Any]:
@@ -169,3 +170,7 @@ class Joblib(Remote):
 
     def _call_all(self, function: Callable[..., Any], calls: Calls) -> list[Any]:
         return list(self._executor((function, call, {}) for call in calls))
+
+    def close(self) -> None:
+        self._executor.__exit__(None, None, None)
+        super().close()
