@@ -1,90 +1,89 @@
-"""Evolve the structure of models, with DEAP's toolbox and pluggy's plugins."""
+"""Evolve the structure of models, with DEAP's toolbox and pluggy's plugins.
+
+Names load on first use, so that the command line starts without NumPy.
+"""
 
 from typing import TYPE_CHECKING
 
 from evoplug import lazy
-from evoplug.deap_programs import from_deap
-from evoplug.engine.algorithm import Algorithm, Step
-from evoplug.engine.fingerprint import fingerprint
-from evoplug.engine.individual import Individual
-from evoplug.engine.islands import Islands
-from evoplug.engine.iterating import iterate
-from evoplug.engine.journal import Journal, saved_seed
-from evoplug.engine.mating import Brood, Disjoint
-from evoplug.engine.protocols import (
-    Acceptance,
-    Mating,
-    Operator,
-    Outcome,
-    Problem,
-    Proposal,
-    Refined,
-    Refiner,
-    Representation,
-    Scheduler,
-    Survival,
-)
-from evoplug.engine.run import Result, run
-from evoplug.engine.state import State
-from evoplug.engine.survival import Comma, InPlace, Plus
-from evoplug.engine.venues import Jobs
-from evoplug.engine.workers import Workers
-from evoplug.errors import (
-    CheckpointError,
-    CompositionError,
-    EvoplugError,
-    PluginError,
-    PluginWarning,
-    ScoreError,
-)
-from evoplug.plugins.hooks import Factories, hookimpl
-from evoplug.plugins.registry import registry
 
 if TYPE_CHECKING:
+    from evoplug.deap_programs import from_deap as from_deap
+    from evoplug.engine.algorithm import Algorithm as Algorithm
+    from evoplug.engine.algorithm import Step as Step
+    from evoplug.engine.fingerprint import fingerprint as fingerprint
+    from evoplug.engine.individual import Individual as Individual
+    from evoplug.engine.islands import Islands as Islands
+    from evoplug.engine.iterating import iterate as iterate
+    from evoplug.engine.journal import Journal as Journal
+    from evoplug.engine.journal import saved_seed as saved_seed
+    from evoplug.engine.mating import Brood as Brood
+    from evoplug.engine.mating import Disjoint as Disjoint
+    from evoplug.engine.protocols import Acceptance as Acceptance
+    from evoplug.engine.protocols import Mating as Mating
+    from evoplug.engine.protocols import Operator as Operator
+    from evoplug.engine.protocols import Outcome as Outcome
+    from evoplug.engine.protocols import Problem as Problem
+    from evoplug.engine.protocols import Proposal as Proposal
+    from evoplug.engine.protocols import Refined as Refined
+    from evoplug.engine.protocols import Refiner as Refiner
+    from evoplug.engine.protocols import Representation as Representation
+    from evoplug.engine.protocols import Scheduler as Scheduler
+    from evoplug.engine.protocols import Survival as Survival
+    from evoplug.engine.run import Result as Result
+    from evoplug.engine.run import run as run
+    from evoplug.engine.state import State as State
+    from evoplug.engine.survival import Comma as Comma
+    from evoplug.engine.survival import InPlace as InPlace
+    from evoplug.engine.survival import Plus as Plus
+    from evoplug.engine.venues import Jobs as Jobs
+    from evoplug.engine.workers import Workers as Workers
+    from evoplug.errors import CheckpointError as CheckpointError
+    from evoplug.errors import CompositionError as CompositionError
+    from evoplug.errors import EvoplugError as EvoplugError
+    from evoplug.errors import PluginError as PluginError
+    from evoplug.errors import PluginWarning as PluginWarning
+    from evoplug.errors import ScoreError as ScoreError
+    from evoplug.functions import FunctionProblem as FunctionProblem
+    from evoplug.narx import DivergenceError as DivergenceError
+    from evoplug.narx import Narx as Narx
+    from evoplug.plugins.hooks import Factories as Factories
+    from evoplug.plugins.hooks import hookimpl as hookimpl
+    from evoplug.plugins.registry import registry as registry
     from evoplug.saving import load as load
     from evoplug.saving import save as save
 
-# These need pandas or scikit-learn, which would make `import evoplug` slow.
-__getattr__ = lazy.attributes(__name__, {"Narx": "narx", "load": "saving", "save": "saving"})
+_NAMES_IN = {
+    "deap_programs": "from_deap",
+    "engine.algorithm": "Algorithm Step",
+    "engine.fingerprint": "fingerprint",
+    "engine.individual": "Individual",
+    "engine.islands": "Islands",
+    "engine.iterating": "iterate",
+    "engine.journal": "Journal saved_seed",
+    "engine.mating": "Brood Disjoint",
+    "engine.protocols": (
+        "Acceptance Mating Operator Outcome Problem Proposal "
+        "Refined Refiner Representation Scheduler Survival"
+    ),
+    "engine.run": "Result run",
+    "engine.state": "State",
+    "engine.survival": "Comma InPlace Plus",
+    "engine.venues": "Jobs",
+    "engine.workers": "Workers",
+    "errors": (
+        "CheckpointError CompositionError EvoplugError PluginError PluginWarning ScoreError "
+    ),
+    "functions": "FunctionProblem",
+    "narx": "DivergenceError Narx",
+    "plugins.hooks": "Factories hookimpl",
+    "plugins.registry": "registry",
+    "saving": "load save",
+}
+_MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names.split()}
+__all__ = list(_MODULE_OF)
+__getattr__ = lazy.attributes(__name__, _MODULE_OF)
 
-__all__ = [
-    "Acceptance",
-    "Algorithm",
-    "Brood",
-    "CheckpointError",
-    "Comma",
-    "CompositionError",
-    "Disjoint",
-    "EvoplugError",
-    "Factories",
-    "InPlace",
-    "Individual",
-    "Islands",
-    "Jobs",
-    "Journal",
-    "Mating",
-    "Operator",
-    "Outcome",
-    "PluginError",
-    "PluginWarning",
-    "Plus",
-    "Problem",
-    "Proposal",
-    "Refined",
-    "Refiner",
-    "Representation",
-    "Result",
-    "Scheduler",
-    "ScoreError",
-    "State",
-    "Step",
-    "Survival",
-    "Workers",
-    "fingerprint",
-    "from_deap",
-    "hookimpl",
-    "iterate",
-    "registry",
-    "run",
-    "saved_seed",
-]
+
+def __dir__() -> list[str]:
+    return __all__

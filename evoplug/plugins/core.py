@@ -6,6 +6,7 @@ from evoplug.plugins.hooks import Factories, hookimpl
 @hookimpl
 def evoplug_codecs() -> Factories:
     return {
+        "narx": "evoplug.narx.codec:NarxCodec",
         "deap.logbook": "evoplug.codecs:LogbookCodec",
         "sklearn.elastic_net": "evoplug.codecs:ElasticNetCodec",
         "sklearn.lasso": "evoplug.codecs:LassoCodec",

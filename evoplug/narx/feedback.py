@@ -1,0 +1,109 @@
+"""Running a regressor on its own outputs."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evoplug.errors import EvoplugError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Predict = Callable[[Floats], Floats]
+"""Maps rows x regressors to rows x outputs."""
+
+WILD = 1e30  # Beyond any plant, and still finite in float32.
+
+
+class Feedback(NamedTuple):
+    """Which regressors are earlier outputs, in a table whose rows are in time order.
+
+    Each row of `loops` is ``(column, lag, output)``. `ages` counts, for each row, the rows before
+    it in its unbroken stretch. In free run a row takes that column from the model's own output
+    `lag` rows back if ``lag <= age``, and otherwise from the table. A fit is to restart from the
+    table every `horizon` rows, or never if that is None.
+    """
+
+    loops: Ints
+    ages: Ints
+    horizon: int | None = None
+
+
+class DivergenceError(EvoplugError, ArithmeticError):
+    """A model blew up on its own outputs. `step` is the position at which it did."""
+
+    def __init__(self, step: int) -> None:
+        super().__init__(step)
+        self.step = step
+
+    def __str__(self) -> str:
+        return (
+            f"The model diverged at step {self.step}: fed its own outputs, it left the training "
+            f"range a thousand times over. Fit it on data that covers these inputs, or with a "
+            f"longer horizon or fewer lags."
+        )
+
+
+def feeds_back(estimator: Any) -> bool:
+    """Whether the estimator takes ``fit(X, y, feedback=)``, and has ``simulate``."""
+    return bool(getattr(estimator, "fits_feedback", False))
+
+
+def free_run(
+    predict: Predict, X: Floats, loops: Ints, shocks: Floats, earlier: Floats | None = None
+) -> Floats:
+    """Paths x rows x outputs over one stretch, with `shocks` of that shape added at each step.
+
+    The paths carry on from their `earlier` rows, if any. One that runs wild is not finite again.
+    """
+    n_paths, n_rows, n_outputs = shocks.shape
+    columns, lags, outputs = loops.T
+    known, longest = 0 if earlier is None else earlier.shape[1], int(lags.max())
+    paths = np.full((n_paths, known + n_rows, n_outputs), np.nan)
+    paths[:, :known] = 0.0 if earlier is None else earlier
+    rows = np.empty((n_paths, X.shape[1]))
+    for now in range(known, known + n_rows):
+        rows[:] = X[now - known]
+        fed = slice(None) if now >= longest else lags <= now
+        rows[:, columns[fed]] = paths[:, now - lags[fed], outputs[fed]]
+        paths[:, now] = where_known(predict, rows, n_outputs) + shocks[:, now - known]
+    return paths[:, known:]
+
+
+def carried_on(X: Floats, loops: Ints, earlier: Floats) -> Floats:
+    """`X` with the outputs before its first row taken from the end of `earlier`."""
+    table = X.copy()
+    for column, lag, output in loops.tolist():
+        table[:lag, column] = earlier[-lag:, output][: len(X)]
+    return table
+
+
+def steps_ahead(predict: Predict, X: Floats, loops: Ints, steps: int, shocks: Floats) -> Floats:
+    """Each row's outputs as predicted from `steps` rows before, with `shocks` added at each step.
+
+    A row of `X` that has NaN outside the fed-back columns gives NaN.
+    """
+    recent: deque[Floats] = deque(maxlen=int(loops[:, 1].max(initial=1)))
+    rows = X.copy() if steps > 1 else X
+    is_blank = np.isnan(X).all(axis=1)
+    for _ in range(steps if len(loops) else 1):
+        for column, lag, output in loops.tolist():
+            if lag <= len(recent):
+                rows[lag:, column] = recent[-lag][:-lag, output]
+                rows[is_blank, column] = np.nan
+        ahead = where_known(predict, rows, shocks.shape[1]) + shocks
+        recent.append(ahead)
+    return ahead
+
+
+def where_known(predict: Predict, rows: Floats, n_outputs: int) -> Floats:
+    """Predictions; NaN for rows with a missing value, and infinity for those with a wild one."""
+    if rows.size and np.abs(rows).max() < WILD:
+        return predict(rows)
+    sizes = np.abs(rows).max(axis=1)
+    found = np.where(sizes >= WILD, np.inf, np.nan)[:, None].repeat(n_outputs, axis=1)
+    if (known := sizes < WILD).any():
+        found[known] = predict(rows[known])
+    return found

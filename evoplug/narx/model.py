@@ -1,0 +1,278 @@
+"""The NARX model that users call."""
+
+import copy
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from evoplug.errors import require_count
+from evoplug.narx import paths
+from evoplug.narx.choosing import choose_lags
+from evoplug.narx.dynamics import Dynamics, Line
+from evoplug.narx.feedback import DivergenceError, Floats, feeds_back
+from evoplug.narx.lags import MAX_LAG, Lags, for_each, wanted_lags
+from evoplug.narx.records import Record, Signals, following
+from evoplug.narx.starting import Start
+from evoplug.narx.training import fitted_estimators, training_errors, training_rows
+from evoplug.narx.validation import Validation, validate
+
+Method = TypeVar("Method")
+
+MAX_STEPS = 1_000
+MAX_HORIZON = 1_000_000
+_ERRORS_KEPT = 5000
+
+
+def _estimator_has(name: str) -> Callable[[Method], Method]:
+    return available_if(lambda self: hasattr(self.estimator, name))  # type: ignore[no-any-return]
+
+
+class Narx(BaseEstimator):  # type: ignore[misc]
+    """Predicts outputs `y` from their own past, and from the present and past of inputs `u`.
+
+    `y` and `u` are arrays or pandas objects with a row for each time, or lists of them for several
+    recordings. NaN, and a skip in a pandas index, mark gaps, which no lag reaches across. Results
+    have the form of `y`. Intervals are arrays with the two ends along a last axis.
+
+    Parameters
+    ----------
+    estimator
+        Any scikit-learn regressor.
+    y_lags, u_lags
+        A count n for lags 1 to n, a list of lags (0 is allowed for `u`), or ``"auto"``. A list of
+        lists, or a dict by column name, gives each signal its own.
+    delay
+        Dead time that is added to the inputs' lags: one count, or a list or dict of them.
+    horizon
+        The error to fit: 1, up to n steps ahead, or ``"free"`` run. Only neural trees can fit more
+        than one step, and by default they fit free run if there is an input.
+
+    Attributes
+    ----------
+    estimator_
+        The fitted regressor, or a list with one for each output if it takes only one.
+    y_lags_, u_lags_, regressor_names_, horizon_
+        Each signal's lags, the estimator's columns, and the horizon that was fitted.
+    history_
+        The longest lag: how many rows it takes to start.
+    """
+
+    def __init__(
+        self,
+        estimator: Any,
+        y_lags: Any = 3,
+        u_lags: Any = 3,
+        *,
+        delay: Any = 0,
+        horizon: int | str | None = None,
+    ) -> None:
+        self.estimator = estimator
+        self.y_lags = y_lags
+        self.u_lags = u_lags
+        self.delay = delay
+        self.horizon = horizon
+
+    def fit(self, y: Any, u: Any = None) -> Self:
+        """Fit on every row whose outputs and regressors are all known."""
+        if not hasattr(self.estimator, "fit") or isinstance(self.estimator, type):
+            raise ValueError(f"estimator must be a regressor object, but is {self.estimator!r}.")
+        record = Record.read(y, u)
+        y_names, u_names = record.names()
+        horizon, lags = self._horizon(bool(u_names)), self._lags(record, y_names, u_names)
+        X, Y, feedback = training_rows(record, lags, horizon)
+        warm = (
+            getattr(self, "dynamics_", None) if getattr(self.estimator, "warm_start", 0) else None
+        )
+        earlier = warm.estimators if warm and warm.lags == lags else None
+        estimators = fitted_estimators(self.estimator, X, Y, feedback, earlier)
+        low, high = Y.min(axis=0), Y.max(axis=0)
+        self.dynamics_, self.line_ = Dynamics(estimators, lags, low, high), Line.fit(X, Y)
+        self.output_names_, self.input_names_, self.horizon_ = y_names, u_names, horizon
+        self.has_names_ = [bool(s and s[0].names) for s in (record.outputs, record.inputs)]
+        recent = slice(-_ERRORS_KEPT, None)
+        ages = feedback.ages[recent] if horizon == "free" else None
+        self._errors: paths.Errors | None = None
+        self._training = X[recent].copy(), Y[recent].copy(), ages
+        return self
+
+    def predict(self, y: Any, u: Any = None, steps: int = 1) -> Any:
+        """Each output from the outputs `steps` rows before it; NaN where history is short."""
+        record, X = self._table(y, u, steps)
+        return record.split(self._ahead(record, X, steps))
+
+    def simulate(self, y_start: Any, u: Any) -> Any:
+        """Free run: as long as `u`, and beginning with `y_start`, of at least `history_` rows."""
+        start = Start.of_simulation(self, y_start, u)
+        return start.y.shaped(np.vstack([start.y.values, self._run(start)]), start.times)
+
+    def forecast(self, y: Any, horizon: int, u: Any = None) -> Any:
+        """The `horizon` values after `y`. `u` starts with `y`, and goes on as far as is needed."""
+        require_count("horizon", horizon, most=MAX_HORIZON)
+        start = Start.of_forecast(self, y, horizon, u)
+        return start.y.shaped(self._run(start), following(start.y.index, horizon))
+
+    def predict_interval(self, y: Any, u: Any = None, steps: int = 1, coverage: float = 0.9) -> Any:
+        """Intervals around `predict`; the estimator's own, if it has them and fitted one step."""
+        record, X = self._table(y, u, steps)
+        centre, dynamics = self._ahead(record, X, steps), self.dynamics_
+        if steps == self.horizon_ == 1 and hasattr(self.estimator_, "predict_interval"):
+            known, ends = ~np.isnan(centre[:, 0]), np.full((*centre.shape, 2), np.nan)
+            if known.any():
+                own = self.estimator_.predict_interval(X[known], coverage=coverage)
+                ends[known] = np.reshape(own, ends[known].shape)
+        else:
+            ends = paths.around_predictions(dynamics, X, centre, steps, self.errors_, coverage)
+        return record.split(record.outputs[0].squeezed(ends), plain=True)
+
+    def simulate_interval(self, y_start: Any, u: Any, coverage: float = 0.9) -> Floats:
+        """Intervals around `simulate`, of no width over `y_start`."""
+        start = Start.of_simulation(self, y_start, u)
+        given = start.y.values[..., None].repeat(2, axis=-1)
+        return start.y.squeezed(np.vstack([given, self._band(start, coverage)]))
+
+    def forecast_interval(
+        self, y: Any, horizon: int, u: Any = None, coverage: float = 0.9
+    ) -> Floats:
+        """Intervals around `forecast`."""
+        require_count("horizon", horizon, most=MAX_HORIZON)
+        start = Start.of_forecast(self, y, horizon, u)
+        return start.y.squeezed(self._band(start, coverage))
+
+    def validate(
+        self, y: Any, u: Any = None, steps: int | None = None, skip: int = 0
+    ) -> Validation:
+        """Scores beside naive and linear baselines, and residual tests. Print the result.
+
+        The horizons are one step, `steps` or the fitted horizon, and free run if there is an input.
+        The first `skip` rows of each stretch only set the state, and are not scored.
+        """
+        require_count("skip", skip, least=0)
+        record, X = self._table(y, u, 1 if steps is None else steps)
+        X[record.ages < skip] = np.nan
+        horizons = [1, steps or 1, self.horizon_, "free" if self.input_names_ else 1]
+        names = self.output_names_, self.input_names_
+        residual = "free" if self.horizon_ == "free" else 1
+        ordered = sorted(set(horizons), key=lambda each: np.inf if each == "free" else each)
+        return validate(self.dynamics_, self.line_, record, X, names, ordered, residual)
+
+    def score(self, y: Any, u: Any = None) -> float:
+        """R² at the fitted horizon, averaged over the outputs."""
+        report = self.validate(y, u)
+        return report.r_squared(self.horizon_)
+
+    @_estimator_has("to_text")
+    def to_text(self, **settings: Any) -> Any:
+        """The estimator's formula, in the signals' names."""
+        return self.estimator_.to_text(self.regressor_names_, **settings)
+
+    @_estimator_has("to_latex")
+    def to_latex(self, **settings: Any) -> Any:
+        return self.estimator_.to_latex(self.regressor_names_, **settings)
+
+    @_estimator_has("to_sympy")
+    def to_sympy(self, **settings: Any) -> Any:
+        return self.estimator_.to_sympy(self.regressor_names_, **settings)
+
+    @_estimator_has("pick")
+    def pick(self, nodes: int | None = None) -> "Narx":
+        """This model around ``estimator_.pick(nodes)``: one readable tree for each output."""
+        picked, single = copy.copy(self), self.estimator_.pick(nodes)
+        picked.dynamics_ = replace(self.dynamics_, estimators=[single])
+        if hasattr(self, "_training"):
+            picked._errors = None
+        else:  # A loaded model has no training rows, so the committee's errors stand in.
+            growth = max(single.train_mse_ / (self.estimator_.train_mse_ or 1.0), 1.0) ** 0.5
+            picked._errors = paths.Errors(*(growth * each for each in self.errors_))
+        return picked
+
+    @property
+    def estimator_(self) -> Any:
+        estimators = self.dynamics_.estimators
+        return estimators[0] if len(estimators) == 1 else estimators
+
+    @property
+    def history_(self) -> int:
+        return self.dynamics_.lags.history
+
+    @property
+    def y_lags_(self) -> list[list[int]]:
+        return list(map(list, self.dynamics_.lags.by_signal[: len(self.output_names_)]))
+
+    @property
+    def u_lags_(self) -> list[list[int]]:
+        return list(map(list, self.dynamics_.lags.by_signal[len(self.output_names_) :]))
+
+    @property
+    def regressor_names_(self) -> list[str]:
+        return self.dynamics_.lags.names(self.output_names_ + self.input_names_)
+
+    @property
+    def errors_(self) -> paths.Errors:
+        """Those of the last training rows, found on first use since that may take refits."""
+        if self._errors is None:
+            self._errors = training_errors(self.dynamics_, *self._training)
+        return self._errors
+
+    def check_signals(self, y: Signals, u: Signals | None) -> None:
+        """Refuse signals that are not those of the fit."""
+        check_is_fitted(self)
+        if (u is None) != (not self.input_names_):
+            cure = "so pass u" if u is None else "so leave u out"
+            raise ValueError(f"The model has {len(self.input_names_)} input(s), {cure}.")
+        named_y, named_u = self.has_names_
+        y.require_like("y", len(self.output_names_), self.output_names_ if named_y else None)
+        if u is not None:
+            u.require_like("u", len(self.input_names_), self.input_names_ if named_u else None)
+
+    def _table(self, y: Any, u: Any, steps: int) -> tuple[Record, Floats]:
+        require_count("steps", steps, most=MAX_STEPS)
+        record = Record.read(y, u)
+        self.check_signals(record.outputs[0], record.inputs[0] if record.inputs else None)
+        return record, self.dynamics_.lags.table(record.values, record.ages)
+
+    def _ahead(self, record: Record, X: Floats, steps: int) -> Floats:
+        found = self.dynamics_.ahead(X, steps)
+        if steps > 1:
+            self._require_tame(found, record.values[:, : record.n_outputs], 0)
+        return found
+
+    def _run(self, start: Start) -> Floats:
+        if not len(start.X):
+            return start.y.values[:0]
+        found: Floats = np.nan_to_num(self.dynamics_.run(start.X)[0], nan=np.inf, posinf=np.inf)
+        self._require_tame(found, start.y.values, start.first_step)
+        return found
+
+    def _band(self, start: Start, coverage: float) -> Floats:
+        return paths.around_run(self.dynamics_, start.X, self._run(start), self.errors_, coverage)
+
+    def _require_tame(self, values: Floats, measured: Floats, first_step: int) -> None:
+        if (wild := self.dynamics_.is_wild(values, measured)).any():
+            raise DivergenceError(first_step + int(wild.argmax()))
+
+    def _horizon(self, has_inputs: bool) -> int | str:
+        if self.horizon is None:
+            return "free" if has_inputs and feeds_back(self.estimator) else 1
+        if self.horizon != "free":
+            require_count("horizon, unless it is 'free',", self.horizon, most=MAX_STEPS)
+        if self.horizon != 1 and not feeds_back(self.estimator):
+            raise ValueError(
+                f"horizon={self.horizon!r} needs an estimator that can fit its own free run, such "
+                f"as NeuralTreeRegressor(), and {self.estimator!r} cannot. Leave horizon out."
+            )
+        return "free" if self.horizon == "free" else int(self.horizon)
+
+    def _lags(self, record: Record, y_names: list[str], u_names: list[str]) -> Lags:
+        is_each = isinstance(self.delay, list | tuple | Mapping) and u_names
+        delays = for_each("delay", self.delay, u_names) if is_each else [self.delay] * len(u_names)
+        wanted = wanted_lags("y_lags", self.y_lags, y_names, least=1)
+        inputs = wanted_lags("u_lags", self.u_lags, u_names, least=0) if u_names else []
+        for lags, delay in zip(inputs, delays, strict=True):
+            require_count("delay", delay, least=0, most=MAX_LAG)
+            wanted.append(lags and [lag + int(delay) for lag in lags])
+        return choose_lags(record, wanted, [1] * len(y_names) + delays)

@@ -1,0 +1,93 @@
+"""Intervals from sampled trajectories.
+
+Each path takes a stretch of the training record's errors, from its own starting point, so that
+their correlation in time is kept. Paths take turns among a committee's members.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from evoplug.errors import require_between
+from evoplug.narx.dynamics import Dynamics
+from evoplug.narx.feedback import Floats
+from evoplug.narx.lags import MAX_LAG
+from evoplug.narx.validation import correlate
+
+N_PATHS = 200
+_ROWS_AT_ONCE = MAX_LAG
+_LONGEST_MEMORY = 500
+
+
+class Errors(NamedTuple):
+    """Rows x outputs, as large as they would be on new data. `free_run` is empty unless fitted."""
+
+    one_step: Floats
+    free_run: Floats
+
+
+def around_run(
+    dynamics: Dynamics, X: Floats, centre: Floats, errors: Errors, coverage: float
+) -> Floats:
+    """The band of a free run, found a piece at a time so that memory does not grow with it.
+
+    One-step errors are fed back. A model that was fitted in free run takes its errors to be in the
+    measurement, so there they are added to the members' own runs.
+    """
+    ends, runs = np.empty((*centre.shape, 2)), None
+    for first in range(0, len(X), _ROWS_AT_ONCE):
+        rows = range(first, min(first + _ROWS_AT_ONCE, len(X)))
+        if len(errors.free_run):
+            calm = np.zeros((dynamics.estimators[0].n_members_, len(rows), centre.shape[1]))
+            runs = dynamics.run(X[rows], calm, earlier=runs)
+            found = runs[np.arange(N_PATHS) % len(runs)] + _since_a_start(errors.free_run, rows)
+        else:
+            found = runs = dynamics.run(X[rows], _stretches(errors.one_step, rows), earlier=runs)
+        ends[rows] = _band(found, centre[rows], coverage)
+    return ends
+
+
+def around_predictions(
+    dynamics: Dynamics, X: Floats, centre: Floats, steps: int, errors: Errors, coverage: float
+) -> Floats:
+    """The band of predictions `steps` ahead."""
+    ends = np.empty((*centre.shape, 2))
+    for first in range(0, len(X), _ROWS_AT_ONCE):
+        rows = range(max(first - steps, 0), min(first + _ROWS_AT_ONCE, len(X)))
+        shocks, piece = _stretches(errors.one_step, rows), X[rows]
+        if steps == 1:
+            found = centre[rows] + shocks
+        else:
+            found = np.array([dynamics.ahead(piece, steps, each) for each in shocks])
+        ends[first : rows.stop] = _band(found, centre[rows], coverage)[first - rows.start :]
+    return ends
+
+
+def _stretches(errors: Floats, rows: range) -> Floats:
+    """Paths x rows x outputs. The starting points are evenly spread, so results repeat."""
+    starts = np.arange(N_PATHS)[:, None] * len(errors) // N_PATHS
+    return np.asarray(errors[(starts + np.asarray(rows)) % len(errors)])
+
+
+def _since_a_start(errors: Floats, rows: range) -> Floats:
+    """Stretches less what remains of the error just before them, which a fresh start removes."""
+    found, reach = _stretches(errors, rows), min(len(errors) // 4, _LONGEST_MEMORY)
+    memory = np.column_stack([correlate(each, each, reach)[reach + 1 :] for each in errors.T])
+    remaining = memory[rows.start : rows.stop]
+    found[:, : len(remaining)] -= remaining * _stretches(errors, range(-1, 0))
+    return found
+
+
+def _band(paths: Floats, centre: Floats, coverage: float) -> Floats:
+    """Rows x outputs x 2. A path that ran wild counts as beyond both ends."""
+    require_between("coverage", coverage, 0, 0.99)
+    rank = (N_PATHS + 1) * (1 - coverage) / 2 - 1
+    near, part = int(rank), rank % 1
+    ends = []
+    for side in (1.0, -1.0):
+        ranked = np.where(np.isfinite(paths), side * paths, -np.inf)
+        outer, inner = np.partition(ranked, (near, near + 1), axis=0)[near : near + 2]
+        with np.errstate(invalid="ignore"):
+            end = np.where(np.isinf(outer), outer, outer + part * (inner - outer))
+        ends.append(np.where(np.isnan(centre), np.nan, side * end))
+    return np.stack(ends, axis=-1)

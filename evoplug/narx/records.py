@@ -1,0 +1,193 @@
+"""A user's outputs and inputs as one table of signals, with its breaks marked."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evoplug.estimators import require_numbers
+from evoplug.narx.feedback import Floats, Ints
+from evoplug.spacing import skips, usual_step
+
+_PANDAS = (pd.Series, pd.DataFrame)
+
+
+@dataclass(frozen=True, eq=False)
+class Signals:
+    """One recording of outputs, or of inputs. `names` is None unless pandas gave some."""
+
+    values: Floats
+    names: list[str] | None
+    source: Any
+
+    @classmethod
+    def read(cls, given: Any, role: str) -> "Signals":
+        require_numbers(**{role: given})
+        try:
+            if isinstance(given, _PANDAS):
+                values = given.to_numpy(np.float64, na_value=np.nan)
+            else:
+                values = np.asarray(given, np.float64)
+        except (TypeError, ValueError) as error:
+            raise ValueError(f"{role} must hold only numbers, but: {error}.") from None
+        if values.ndim not in (1, 2) or 0 in values.shape[1:]:
+            raise ValueError(
+                f"{role} must be a series, or a table with a row for each time, but has shape "
+                f"{values.shape}. Pass several recordings as a list."
+            )
+        values = values[:, None] if values.ndim == 1 else values
+        if np.isinf(values).any():
+            row = np.isinf(values).any(axis=1).argmax()
+            raise ValueError(f"{role} is infinite in row {row}. Mark a gap with NaN instead.")
+        labels = getattr(given, "columns", [getattr(given, "name", None)])
+        return cls(values, list(labels) if all(isinstance(n, str) for n in labels) else None, given)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def index(self) -> pd.Index | None:
+        return self.source.index if isinstance(self.source, _PANDAS) else None
+
+    def require_like(self, role: str, count: int, names: list[str] | None) -> None:
+        if self.values.shape[1] != count:
+            raise ValueError(
+                f"{role} has {self.values.shape[1]} column(s), but the model has {count}. Pass the "
+                f"same columns each time."
+            )
+        if names and self.names and self.names != names:
+            raise ValueError(f"{role} has the columns {self.names}, not {names} in that order.")
+
+    def squeezed(self, ends: Floats) -> Floats:
+        """Rows x outputs x 2, without the outputs' axis if these signals had none."""
+        return ends[:, 0] if np.ndim(self.source) == 1 else ends
+
+    def shaped(self, values: Floats, index: pd.Index | None) -> Any:
+        """Rows x outputs in the form in which these signals were given."""
+        is_flat = np.ndim(self.source) == 1
+        if index is None:
+            return values[:, 0] if is_flat else values
+        if is_flat:
+            return pd.Series(values[:, 0], index, name=getattr(self.source, "name", None))
+        return pd.DataFrame(values, index, getattr(self.source, "columns", None))
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """Recordings end to end: the outputs and then the inputs, and each row's age in its stretch."""
+
+    values: Floats
+    ages: Ints
+    outputs: list[Signals]
+    inputs: list[Signals]
+    is_several: bool
+
+    @classmethod
+    def read(cls, y: Any, u: Any) -> "Record":
+        is_several = _is_several(y)
+        ys = list(y) if is_several else [y]
+        if u is not None and is_several and not (_is_several(u) and len(u) == len(y)):
+            raise ValueError(f"y is a list of {len(y)} recordings, so u must be such a list too.")
+        outputs = [Signals.read(each, "y") for each in ys]
+        inputs = [] if u is None else [Signals.read(e, "u") for e in (u if is_several else [u])]
+        for role, signals in (("y", outputs), ("u", inputs)):
+            for each in signals[1:]:
+                each.require_like(role, signals[0].values.shape[1], signals[0].names)
+        tables, opens = [], []
+        for place, output in enumerate(outputs):
+            both = [output, *inputs[place : place + 1]]
+            if len(both[-1]) != len(output):
+                raise ValueError(
+                    f"y has {len(output)} rows and u has {len(both[-1])}. They must have the same "
+                    f"length, one row for each time."
+                )
+            tables.append(np.hstack([each.values for each in both]))
+            opens.append(stretch_openings(shared_index(*both), len(output)))
+        return cls(
+            np.vstack(tables), ages_since(np.concatenate(opens)), outputs, inputs, is_several
+        )
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.outputs[0].values.shape[1])
+
+    def names(self) -> tuple[list[str], list[str]]:
+        """The outputs' and the inputs' names: pandas', or else y and u, numbered if several."""
+        found = []
+        for stem, signals in (("y", self.outputs), ("u", self.inputs)):
+            count = signals[0].values.shape[1] if signals else 0
+            made = [stem] if count == 1 else [f"{stem}{place}" for place in range(count)]
+            found.append((signals[0].names if signals else None) or made)
+        if len({*found[0], *found[1]}) < len(found[0] + found[1]):
+            raise ValueError(f"The signals {found[0] + found[1]} repeat a name. Rename one.")
+        return found[0], found[1]
+
+    def split(self, values: NDArray[Any], plain: bool = False) -> Any:
+        """Values for every row, divided as the recordings were, and unless `plain` so shaped."""
+        parts = np.split(values, np.cumsum([len(each) for each in self.outputs])[:-1])
+        if not plain:
+            parts = [y.shaped(part, y.index) for y, part in zip(self.outputs, parts, strict=True)]
+        return parts if self.is_several else parts[0]
+
+
+def shared_index(*signals: Signals) -> pd.Index | None:
+    """The longest of the indexes, with which the others must begin."""
+    indexes = sorted((each.index for each in signals if each.index is not None), key=len)
+    if len(indexes) > 1 and not indexes[0].equals(indexes[1][: len(indexes[0])]):
+        raise ValueError(
+            "y and u have different indexes, so their rows may not be of the same times. Align "
+            "them, or pass arrays."
+        )
+    return indexes[-1] if indexes else None
+
+
+def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
+    """Marks the first row, and each row that follows a skip in the index."""
+    opens: NDArray[np.bool_] = np.arange(length) == 0
+    if isinstance(index, pd.PeriodIndex):
+        index = pd.Index(index.asi8)
+    if index is None or length < 2 or index.dtype.kind not in "iufmM":
+        return opens
+    differences = index[1:] - index[:-1]
+    steps = np.asarray(getattr(differences, "total_seconds", differences.copy)(), np.float64)
+    if (steps <= 0).any():
+        row = (steps <= 0).argmax() + 1
+        raise ValueError(
+            f"The index repeats or runs backwards at {index[row]} (row {row}). Sort the rows, pass "
+            f"separate recordings as a list, or pass arrays if the index is not time."
+        )
+    if not (isinstance(index, pd.DatetimeIndex) and _frequency(index)):
+        opens[1:] = skips(steps, usual_step(steps))
+    return opens
+
+
+def _frequency(index: pd.DatetimeIndex) -> Any:
+    """A calendar's rule that the dates follow, such as business days, if there is one."""
+    if index.freq or len(index) < 3:
+        return index.freq
+    with warnings.catch_warnings(action="ignore"):  # That its type will change; either one serves.
+        return pd.infer_freq(index)
+
+
+def ages_since(opens: NDArray[np.bool_]) -> Ints:
+    positions = np.arange(len(opens), dtype=np.int32)
+    return np.asarray(positions - np.maximum.accumulate(positions * opens))
+
+
+def following(index: pd.Index | None, count: int) -> pd.Index | None:
+    """The next `count` labels of an even index, or None if they cannot be told."""
+    if isinstance(index, pd.PeriodIndex):
+        return pd.period_range(index[-1] + 1, periods=count, name=index.name)
+    if index is None or len(index) < 2 or index.dtype.kind not in "iufmM":
+        return None
+    if isinstance(index, pd.DatetimeIndex) and (frequency := _frequency(index)):
+        return pd.date_range(index[-1], periods=count + 1, freq=frequency, name=index.name)[1:]
+    step = (index[1:] - index[:-1]).sort_values()[(len(index) - 2) // 2]
+    return pd.Index(index[-1] + step * pd.Index(np.arange(1, count + 1)), name=index.name)
+
+
+def _is_several(given: Any) -> bool:
+    return isinstance(given, list | tuple) and len(given) > 0 and np.ndim(given[0]) > 0
