@@ -4,7 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from evoplug.errors import require_count
 
@@ -47,3 +47,18 @@ def warn_interrupted() -> None:
     from sklearn.exceptions import ConvergenceWarning
 
     warnings.warn("Interrupted; kept the best model so far.", ConvergenceWarning, stacklevel=3)
+
+
+def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64]:
+    """One weight a row, by default 1."""
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.array(sample_weight, np.float64)
+    if weights.shape != (n_rows,):
+        raise ValueError(
+            f"sample_weight must have one value for each of the {n_rows} rows, but has shape "
+            f"{weights.shape}."
+        )
+    if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
+        raise ValueError("Sample weights must be finite, not negative, and not all zero.")
+    return weights

@@ -11,10 +11,10 @@ import evoplug as ep
 from evoplug.atomic import FilePath
 from evoplug.errors import require_between, require_choice, require_count
 from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
+from evoplug.observations import is_series
 from evoplug_mixture import criteria, recipes, selection
 from evoplug_mixture.candidates import CrossValidation
 from evoplug_mixture.descents import Descents
-from evoplug_mixture.folds import is_series
 from evoplug_mixture.mixture import Floats, Mixture
 from evoplug_mixture.space import MAX_COLUMNS, MAX_COMPONENTS
 from evoplug_mixture.table import Table
@@ -101,7 +101,9 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         given = self.random_state
         seed = seed_from(ep.saved_seed(self.checkpoint) if given is None else given)
         rng = np.random.default_rng(seed)
-        blocked = is_series(table) if self.validation == "auto" else self.validation == "blocked"
+        blocked = self.validation == "blocked" or (
+            self.validation == "auto" and is_series(table.values, table.positions)
+        )
         members = logbook = None
         if self.method == "auto":
             mixture, members = self._select(CrossValidation(table, blocked, rng), seed)

@@ -9,10 +9,9 @@ from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
 from evoplug.errors import require_choice, require_count
-from evoplug.estimators import RandomState, require_numbers, seed_from
+from evoplug.estimators import RandomState, checked_weights, require_numbers, seed_from
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
 from evoplug_mixture.mixture import Floats, Ints, Mixture
-from evoplug_mixture.rows import checked_weights
 from evoplug_mixture.table import Table
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from evoplug.estimators import checked_weights
 from evoplug_mixture import kernels
 from evoplug_mixture.mixture import Floats, Ints, Mixture
 
@@ -110,20 +111,6 @@ def read_only(values: Floats) -> Floats:
     view = np.ascontiguousarray(values).view()
     view.setflags(write=False)
     return view
-
-
-def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> Floats:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = np.array(sample_weight, np.float64)
-    if weights.shape != (n_rows,):
-        raise ValueError(
-            f"sample_weight must have one value for each of the {n_rows} rows, but has shape "
-            f"{weights.shape}."
-        )
-    if not (weights.min() >= 0 and 0 < weights.sum() < np.inf):
-        raise ValueError("Sample weights must be finite, not negative, and not all zero.")
-    return weights
 
 
 def _check_separation(mixture: Mixture) -> None:

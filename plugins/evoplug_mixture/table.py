@@ -8,27 +8,21 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evoplug.estimators import is_constant
+from evoplug.estimators import checked_weights, is_constant
+from evoplug.observations import observations
 from evoplug_mixture.em import column_moments
 from evoplug_mixture.mixture import Bools, Floats, Ints, Mixture
-from evoplug_mixture.rows import checked_weights
 
 _ATOM_EXCESS = 4  # How many times its neighbours' weight makes a tied value an atom.
 _WIDEST_ATOM = 0.1
 _WIDEST_INPUT = 0.3
-_CELLS_PER_ROW = 10
-_MOST_COPIES = 20_000
-_PIECES = 20
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     """Distinct rows in sorted order, as ``(value - centre) / scale``.
 
-    `positions` says where each first stood. Repeats add up their `weights`, which are then scaled
-    to count effective rows. So neither order, repetition nor the weights' unit changes a table,
-    and an ordinary row is never on both sides of a split. Rows that fill a grid, as small counts
-    do, keep their repeats, which there are the data; if they have none, weights are counts.
+    `positions` and `weights` are as `evoplug.observations.observations` gives them.
     """
 
     values: Floats
@@ -47,17 +41,12 @@ class Table:
         """From one float array, or from inputs and targets. Errors call columns by `names`."""
         X = parts[0] if len(parts) == 1 else np.hstack(parts)
         weights = checked_weights(sample_weight, len(X))
-        usable = np.flatnonzero((weights > 0) & ~np.isnan(X).all(axis=1))
-        positions, totals = _distinct_rows(X, usable, weights)
+        positions, weights = observations(X, weights)
         if len(positions) < 2:
             raise ValueError(
                 f"A mixture needs at least 2 distinct rows with a value and a weight, but the data "
                 f"has {len(positions)} sample(s) of that kind. Give more rows."
             )
-        if _fills_a_grid(X, positions):
-            is_histogram = len(positions) == len(usable)
-            positions, totals = _counted_rows(X, usable, weights, is_histogram)
-        positions, weights = _as_counts(positions, totals)
         values = X[positions].astype(np.float64, copy=False)
         if (empty := np.isnan(values).all(axis=0)).any():
             raise ValueError(
@@ -88,56 +77,6 @@ class Table:
         """A mixture of these rows as one of the originals, heaviest component first."""
         heaviest_first = np.argsort(-mixture.weights, kind="stable")
         return mixture.take(heaviest_first).rescaled(self.scale, self.centre)
-
-
-def _distinct_rows(X: NDArray[Any], usable: Ints, weights: Floats) -> tuple[Ints, Floats]:
-    first_column = np.sort(X[usable, 0])
-    if (first_column[1:] > first_column[:-1]).all():  # Then the other columns need no sorting.
-        order = usable[np.argsort(X[usable, 0])]
-        return order, weights[order]
-    order = np.lexsort(X.T[::-1])
-    order = order[np.isin(order, usable)]
-    opens = np.arange(len(order)) == 0
-    for column in X.T:
-        ranked = column[order]
-        opens[1:] |= (ranked[1:] != ranked[:-1]) & ~(np.isnan(ranked[1:]) & np.isnan(ranked[:-1]))
-    return order[opens], np.add.reduceat(weights[order], np.flatnonzero(opens))
-
-
-def _as_counts(positions: Ints, weights: Floats) -> tuple[Ints, Floats]:
-    """Scale weights to about 1 for an ordinary row, and cut a very heavy row into pieces.
-
-    A row that holds much of the weight would otherwise make the rest look like no data at all,
-    and would sit in a single fold.
-    """
-    weights = weights / weights.max()
-    ordinary = np.minimum(weights, max(np.quantile(weights, 0.95, method="lower"), 1e-6))
-    weights *= ordinary.sum() / (ordinary**2).sum()
-    pieces = np.where(weights >= _PIECES, _PIECES, 1)
-    return positions.repeat(pieces), (weights / pieces).repeat(pieces)
-
-
-def _fills_a_grid(X: NDArray[Any], distinct: Ints) -> bool:
-    """Whether the rows take so few values that fresh ones would mostly repeat them."""
-    cells = 1.0
-    for column in X.T:
-        levels = np.unique(column[distinct])
-        if len(levels := levels[~np.isnan(levels)]) > 1:
-            cells *= 1 + float(np.ptp(levels)) / float(np.diff(levels).min())
-        if cells > _CELLS_PER_ROW * len(distinct):
-            return False
-    return True
-
-
-def _counted_rows(
-    X: NDArray[Any], usable: Ints, weights: Floats, is_histogram: bool
-) -> tuple[Ints, Floats]:
-    """The rows, sorted. In a histogram each comes as often as its weight, up to a limit."""
-    order = usable[np.lexsort(X[usable].T[::-1])]
-    if not is_histogram:
-        return order, weights[order]
-    copies = np.ceil(weights[order] * min(1, _MOST_COPIES / weights.sum())).astype(np.intp)
-    return order.repeat(copies), (weights[order] / copies).repeat(copies)
 
 
 def _warn_of_wild_values(values: Floats, names: Sequence[object]) -> None:
