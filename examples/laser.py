@@ -49,7 +49,8 @@ def main() -> None:
     seconds = time.perf_counter() - began
     linear = LinearRegression().fit(task.X_train, task.y_train)
 
-    print(f"\n{tree.describe(['y(t-1)', 'y(t-2)', 'y(t-3)'])}\n")
+    names = ["y[t-1]", "y[t-2]", "y[t-3]"]
+    print(f"\nIn scaled units:\n{tree.tree_.format(names)}\n\n{tree.describe(names)}\n")
     print(f"{tree.n_nodes_} nodes, {tree.n_evaluations_:,} evaluations, {seconds:.1f} s\n")
     print(f"{'one-step NMSE':<16}{'train':>8}{'test':>8}")
     for name, model in (("neural tree", tree), ("linear", linear)):

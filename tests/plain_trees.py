@@ -9,7 +9,14 @@ from scipy.special import expit
 
 from evoplug_neural_tree import PI, SIGMA, NeuralTree, Unit
 
-ACTIVATIONS = {"sigmoid": expit, "tanh": np.tanh, "identity": lambda net: net}
+ACTIVATIONS = {
+    "sigmoid": expit,
+    "tanh": np.tanh,
+    "identity": lambda net: net,
+    "ramp": lambda net: (net + np.hypot(net, 1)) / 2,
+    "hinge": lambda net: (net + np.hypot(net, 0.1)) / 2,
+    "bump": lambda net: np.exp(-(net**2)),
+}
 
 # The tree for which values were worked out by hand.
 WORKED = NeuralTree.build(

@@ -13,7 +13,7 @@ FIT_ALL = """
         from evoplug_neural_tree import NeuralTreeRegressor
         on_import = len(compiles.buffer)
         X, y, *_ = datasets.sunspot_task()
-        timed = NeuralTreeRegressor(max_depth=3, max_time=1, random_state=0).fit(X, y)
+        timed = NeuralTreeRegressor(FIRST, max_depth=3, max_time=1, random_state=0).fit(X, y)
         assert len(timed.logbook_) > 10, "compiling used up the time"
         for method in ("emcmc", "mcmc", "ea"):
             model = NeuralTreeRegressor(method, max_evaluations=9000, max_depth=3, random_state=0)
@@ -23,8 +23,8 @@ FIT_ALL = """
 
 
 def test_import_compiles_nothing_and_a_second_run_reuses_the_first(python, tmp_path):
-    cache = str(tmp_path / "cache")
-    first, second = (python(FIT_ALL, NUMBA_CACHE_DIR=cache).stdout.split() for _ in range(2))
+    cache, code = str(tmp_path / "cache"), FIT_ALL.replace("FIRST", "'auto'")
+    first, second = (python(code, NUMBA_CACHE_DIR=cache).stdout.split() for _ in range(2))
     assert first[0] == "0"
     assert int(first[1]) > 0
     assert second == ["0", "0"]
@@ -38,7 +38,8 @@ def test_fitting_works_where_no_cache_can_be_written(python, tmp_path):
         (folder / "__pycache__").touch()
     (tmp_path / "home").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
-    done = python(FIT_ALL + "    import evoplug; print(evoplug.__file__)", **nowhere)
+    code = FIT_ALL.replace("FIRST", "'emcmc'")
+    done = python(code + "    import evoplug; print(evoplug.__file__)", **nowhere)
     _, compiled, location = done.stdout.split(maxsplit=2)
     assert int(compiled) > 0
     assert tmp_path.resolve() in Path(location.strip()).resolve().parents

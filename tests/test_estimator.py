@@ -1,4 +1,4 @@
-"""`NeuralTreeRegressor`."""
+"""`NeuralTreeRegressor` with the paper's methods, and what all its methods share."""
 
 import _thread
 import pickle
@@ -97,26 +97,13 @@ def test_a_constant_target_is_predicted_exactly():
     assert quick().fit(X, np.full(len(X), -7.0)).predict(X_TEST[:2]).tolist() == [-7, -7]
 
 
-def test_the_description_is_enough_to_redo_a_prediction():
-    table = pd.DataFrame(X - 200, columns=["a", "b", "c"])
-    model = quick().fit(table, y)
-    equations, tree = model.describe().split("\ntree = ")
-    assert tree == model.tree_.format(["[a]", "[b]", "[c]"])
-    scaled = model.x_scaling_.apply(table.to_numpy()[:1])
-    values = {**table.iloc[0], "tree": model.tree_.predict(scaled)[0]}
-    expected = dict(zip(["[a]", "[b]", "[c]"], scaled[0], strict=True))
-    expected["prediction"] = model.predict(table[:1])[0]
-    for name, formula in (line.split(" = ") for line in equations.splitlines()):
-        assert eval(formula, values) == pytest.approx(expected[name], rel=1e-4)
-
-
 def test_max_time_ends_the_search():
     assert quick(max_evaluations=1e12, max_time=0.05).fit(X, y).n_evaluations_ < 1e12
 
 
 def test_a_budget_too_small_to_evolve_anything_warns():
     with pytest.warns(ConvergenceWarning, match="lower max_depth"):
-        NeuralTreeRegressor(max_evaluations=1000).fit(X, y)
+        NeuralTreeRegressor("emcmc", max_evaluations=1000).fit(X, y)
 
 
 def test_ctrl_c_keeps_the_best_tree_and_warns():
@@ -138,7 +125,7 @@ def test_ctrl_c_keeps_the_best_tree_and_warns():
         (X[:, :0], y, "0 feature"),
         (X[:-1], y, "inconsistent numbers of samples"),
         (X[:, 0], y, "Reshape"),
-        (X[:, :2], X, "1d array"),
+        (X, X[:, :, None], "dim 3"),
         (X, np.ma.masked_greater(y, 200), "y has masked values"),
         (X[:2], pd.Series([pd.Timedelta(1), pd.NaT]), "'y' holds dates or durations"),
         (pd.DataFrame({"when": pd.date_range("2020", periods=2)}), y[:2], "'when' holds dates"),

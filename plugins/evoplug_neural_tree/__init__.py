@@ -1,4 +1,4 @@
-"""Neural trees and evolutionary MCMC (Zhang and Cho 2001).
+"""Neural trees: a committee grown by the evidence, and Zhang and Cho's evolutionary MCMC.
 
 Names load on first use, so that plugin discovery imports neither numba nor scikit-learn.
 """
@@ -10,19 +10,29 @@ from evoplug import lazy
 
 if TYPE_CHECKING:
     from evoplug_neural_tree.estimator import NeuralTreeRegressor as NeuralTreeRegressor
+    from evoplug_neural_tree.learner.member import Draft as Draft
+    from evoplug_neural_tree.learner.member import Member as Member
+    from evoplug_neural_tree.learner.problem import EvidenceProblem as EvidenceProblem
     from evoplug_neural_tree.priors import BranchingPrior as BranchingPrior
     from evoplug_neural_tree.priors import TreePrior as TreePrior
     from evoplug_neural_tree.problem import TreeProblem as TreeProblem
     from evoplug_neural_tree.recipes import ea as ea
     from evoplug_neural_tree.recipes import emcmc as emcmc
+    from evoplug_neural_tree.recipes import evidence_search as evidence_search
     from evoplug_neural_tree.recipes import mcmc as mcmc
     from evoplug_neural_tree.space import TreeSpace as TreeSpace
     from evoplug_neural_tree.tree import NeuralTree as NeuralTree
     from evoplug_neural_tree.units import PI as PI
     from evoplug_neural_tree.units import SIGMA as SIGMA
+    from evoplug_neural_tree.units import Activation as Activation
     from evoplug_neural_tree.units import Unit as Unit
 
 _MODULE_OF = {
+    "Activation": "units",
+    "Draft": "learner.member",
+    "EvidenceProblem": "learner.problem",
+    "Member": "learner.member",
+    "evidence_search": "recipes",
     "BranchingPrior": "priors",
     "NeuralTree": "tree",
     "NeuralTreeRegressor": "estimator",
@@ -52,6 +62,15 @@ def evoplug_representations() -> ep.Factories:
 @ep.hookimpl
 def evoplug_operators() -> ep.Factories:
     return {
+        "grow.gate": f"{__name__}.learner.moves:Gate",
+        "grow.inputs": f"{__name__}.learner.moves:AddInputs",
+        "grow.limit": f"{__name__}.learner.moves:Limit",
+        "grow.multiply": f"{__name__}.learner.moves:Multiply",
+        "grow.products": f"{__name__}.learner.moves:AddProducts",
+        "grow.prune": f"{__name__}.learner.moves:Prune",
+        "grow.simplify": f"{__name__}.learner.moves:Simplify",
+        "grow.unit": f"{__name__}.learner.moves:AddUnit",
+        "grow.wrap": f"{__name__}.learner.moves:Wrap",
         "tree.crossover": f"{__name__}.operators:SubtreeCrossover",
         "tree.delete": f"{__name__}.operators:Delete",
         "tree.insert": f"{__name__}.operators:Insert",
@@ -63,6 +82,21 @@ def evoplug_operators() -> ep.Factories:
 @ep.hookimpl
 def evoplug_refiners() -> ep.Factories:
     return {
+        "grow.fit": f"{__name__}.learner.refiner:EvidenceFit",
         "tree.hill_climb": f"{__name__}.refiners:HillClimb",
+        "tree.levenberg_marquardt": f"{__name__}.refiners:LevenbergMarquardt",
         "tree.sweep": f"{__name__}.refiners:WeightSweep",
+    }
+
+
+@ep.hookimpl
+def evoplug_models() -> ep.Factories:
+    return {"neural-tree": f"{__name__}.estimator:NeuralTreeRegressor"}
+
+
+@ep.hookimpl
+def evoplug_codecs() -> ep.Factories:
+    return {
+        "tree.genome": f"{__name__}.codecs:TreeCodec",
+        "tree.regressor": f"{__name__}.codecs:RegressorCodec",
     }

@@ -1,180 +1,269 @@
 """The scikit-learn estimator."""
 
 import warnings
-from collections.abc import Sequence
-from functools import cache
-from itertools import islice
-from typing import Self
+from collections.abc import Callable, Sequence
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 import evoplug as ep
-from evoplug.errors import require_choice, require_count, require_positive
-from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
-from evoplug_neural_tree import recipes
-from evoplug_neural_tree.priors import TreePrior
-from evoplug_neural_tree.problem import TreeProblem
-from evoplug_neural_tree.scaling import RangeScaling
-from evoplug_neural_tree.space import TreeSpace
-from evoplug_neural_tree.tree import Floats
+from evoplug.errors import require_between, require_choice, require_count, require_positive
+from evoplug.estimators import (
+    RandomState,
+    checked_weights,
+    require_numbers,
+    seed_from,
+    warn_interrupted,
+)
+from evoplug.narx import Feedback
+from evoplug_neural_tree import paper
+from evoplug_neural_tree.committee import ROWS_AT_ONCE, Committee, Simulator
+from evoplug_neural_tree.reading import Readable
+from evoplug_neural_tree.recipes import ACTIVATIONS
+from evoplug_neural_tree.training import Trained, train
+from evoplug_neural_tree.tree import Floats, Ints
 
-PAPER_BUDGET = 1_000_000
+MAX_MEMBERS = 256
 _FEWEST_GENERATIONS = 10
 _FLOATS = (np.float64, np.float32)
 
 
-class NeuralTreeRegressor(RegressorMixin, BaseEstimator):  # type: ignore[misc]
-    """Regression by one evolved neural tree, as in Zhang and Cho (2001).
-
-    Inputs and target are scaled to [0.01, 0.99] on the training data, and predictions come back in
-    the target's units. The root is a sigmoid, so they stay within about 1% of the training range.
+class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    """Regression by evolved neural trees, with intervals and a readable formula.
 
     Parameters
     ----------
     method
-        ``"emcmc"``, the single chain ``"mcmc"``, or the plain evolutionary algorithm ``"ea"``.
+        ``"auto"`` grows a committee by the evidence. ``"emcmc"``, the single chain ``"mcmc"`` and
+        the plain evolutionary algorithm ``"ea"`` are those of Zhang and Cho (2001).
     max_evaluations, max_time
-        Budgets in passes over the data and in seconds, checked between generations. The first
-        is 1,000,000 by default. A fit that `max_time` cuts short does not repeat exactly.
+        Budgets in passes over the data for each target, and in seconds for all. By default the
+        first follows the data, or is 1,000,000 for the paper's methods. A fit that `max_time` cuts
+        short does not repeat exactly.
     random_state
         An integer or a NumPy generator. None draws a fresh seed, which is kept as `seed_`.
-    population_size
-        The number of parents, each with two offspring a generation. ``"mcmc"`` has one.
-    max_branches, min_depth, max_depth, mean_depth
-        The limits on trees and their prior; see `TreePrior`. ``"ea"`` has no prior.
-    noise
-        The residuals' standard deviation in scaled units. Lower values give larger trees.
-    progress
-        Whether to show the search's progress on standard error.
+    n_jobs, checkpoint, progress
+        As for `evoplug.run`. No result depends on them.
+    warm_start
+        Whether another ``"auto"`` fit grows the same trees on, in the first fit's scaling.
+    n_members, activations
+        The size of the committee, and what its units may apply besides sums and products.
+    max_depth
+        The most edges between a root and a leaf.
+    population_size, max_branches, min_depth, mean_depth, noise
+        For the paper's methods: the number of parents, the trees' limits and prior (see
+        `TreePrior`), and the residuals' standard deviation in scaled units.
 
     Attributes
     ----------
     tree_, n_nodes_
-        The best tree ever scored, which works in scaled units, and its size.
-    train_mse_
-        Its mean squared error on the training data, in the target's units.
+        The best single tree, which works in scaled units, and its size. Formulas are of this tree.
+    front_
+        The size and training error of each tree that `pick` can choose.
+    feature_importances_
+        Each input's share of the change that shuffling it makes to predictions.
+    train_mse_, optimism_
+        The mean squared error of `predict` on the training rows, and how many times larger errors
+        are expected to be on new ones.
+    wild_rows_
+        The training rows that were taken for spikes. They widen intervals, but bend no tree.
     n_evaluations_, seed_, logbook_
-        The evaluations spent, the seed and the search's history.
+        The evaluations spent, the seed, and the first search's history.
     """
 
     def __init__(
         self,
-        method: str = "emcmc",
+        method: str = "auto",
         *,
         max_evaluations: float | None = None,
         max_time: float | None = None,
         random_state: RandomState = None,
+        n_jobs: Any = 1,
+        checkpoint: Any = None,
+        progress: bool = False,
+        warm_start: bool = False,
+        n_members: int = 16,
+        activations: Sequence[str] = ACTIVATIONS,
+        max_depth: int = 7,
         population_size: int = 50,
         max_branches: int = 3,
         min_depth: int = 3,
-        max_depth: int = 7,
         mean_depth: float = 5.0,
         noise: float = 0.05,
-        progress: bool = False,
     ) -> None:
         self.method = method
         self.max_evaluations = max_evaluations
         self.max_time = max_time
         self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.checkpoint = checkpoint
+        self.progress = progress
+        self.warm_start = warm_start
+        self.n_members = n_members
+        self.activations = activations
+        self.max_depth = max_depth
         self.population_size = population_size
         self.max_branches = max_branches
         self.min_depth = min_depth
-        self.max_depth = max_depth
         self.mean_depth = mean_depth
         self.noise = noise
-        self.progress = progress
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        """Evolve a tree. Ctrl-C ends the search with a warning, and keeps the best tree so far."""
-        for name in ("max_evaluations", "max_time"):
-            if getattr(self, name) is not None:
-                require_positive(name, getattr(self, name))
-        algorithm = self._algorithm()
+    @property
+    def fits_feedback(self) -> bool:
+        """Tells `evoplug.Narx` that this estimator can fit and run its own free run."""
+        return self.method == "auto"
+
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        feedback: Feedback | None = None,
+    ) -> Self:
+        """Ctrl-C ends the search with a warning, and keeps the best so far.
+
+        `evoplug.Narx` passes `feedback`.
+        """
+        self._check_settings()
         require_numbers(X=X, y=y)
-        inputs, targets = check_X_y(X, y, dtype=_FLOATS, ensure_min_samples=2, estimator=self)
-        targets = check_array(targets, dtype=_FLOATS, ensure_2d=False, input_name="y")
-        x_scaling, y_scaling = RangeScaling.fit(inputs), RangeScaling.fit(targets)
-        space = self._space(inputs.shape[1])
-        problem = TreeProblem(x_scaling.apply(inputs), y_scaling.apply(targets), space, self.noise)
-        if self.max_time is not None:
-            _compile_kernels()
-        result = ep.run(
-            problem,
-            algorithm,
-            seed=seed_from(self.random_state),
-            evaluations=self.max_evaluations or PAPER_BUDGET,
-            seconds=self.max_time,
-            progress=bool(self.progress),
+        inputs, targets = check_X_y(
+            X, y, dtype=_FLOATS, ensure_min_samples=2, multi_output=True, estimator=self
         )
+        targets = check_array(targets, dtype=_FLOATS, ensure_2d=False, input_name="y")
+        columns, weights = (
+            targets.reshape(len(targets), -1),
+            checked_weights(sample_weight, len(inputs)),
+        )
+        saved = ep.saved_seed(self.checkpoint) if self.random_state is None else None
+        seed = seed_from(self.random_state) if saved is None else saved
+        earlier = self._earlier(X, columns.shape[1])
+        trained = train(inputs, columns, weights, feedback, self.get_params(), seed, earlier)
         # Attributes change only from here, so that a refused fit leaves an earlier one whole.
         validate_data(self, X, skip_check_array=True)
-        self.x_scaling_, self.y_scaling_ = x_scaling, y_scaling
-        self.tree_ = result.best.genome
-        self.n_nodes_ = len(self.tree_)
-        scaled_mse = problem.squared_error(self.tree_) / problem.n_rows
-        self.train_mse_ = float(scaled_mse * y_scaling.unit**2)
-        self.n_evaluations_, self.seed_ = result.state.evaluations, result.state.seed
-        self.logbook_ = result.logbook
-        if result.stopped_by == "interrupt":
+        self.x_scaling_, self.y_scaling_ = trained.x_scaling, trained.y_scaling
+        self.committees_, self.target_shape_ = trained.committees, targets.shape[1:]
+        self.target_names_ = _target_names(y, targets)
+        self.n_evaluations_, self.seed_ = trained.evaluations, seed
+        self.logbook_, self.wild_rows_ = trained.results[0].logbook, trained.wild_rows
+        squares = (self._predicted(inputs).reshape(columns.shape) - columns) ** 2
+        self.train_mse_ = float(np.average(squares.mean(axis=1), weights=weights))
+        if any(result.stopped_by == "interrupt" for result in trained.results):
             warn_interrupted()
-        elif result.state.generation < _FEWEST_GENERATIONS:
+        elif (generations := trained.results[0].state.generation) < _FEWEST_GENERATIONS:
+            cheaper = "n_members" if self.method == "auto" else "max_depth or population_size"
             warnings.warn(
-                f"The budget ended after {result.state.generation} generation(s), so the tree is "
-                f"little better than a random one. Raise max_evaluations or max_time, or make "
-                f"generations cheaper with a lower max_depth or population_size.",
+                f"The budget ended after {generations} generation(s), before the search got far. "
+                f"Raise max_evaluations or max_time, or make generations cheaper with a lower "
+                f"{cheaper}.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """Predictions in the target's units."""
+        """The committee's predictions, in the target's units."""
+        return self._predicted(self._checked(X))
+
+    def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
+        """Central intervals for new measurements, with their two ends along the last axis."""
+        require_between("coverage", coverage, 0, 1 - 1e-12)
+        centres, scales = self._distribution(self._checked(X))
+        reach = scales * [each.noise.half_width(coverage) for each in self.committees_]
+        ends = [self.y_scaling_.invert(end) for end in (centres - reach, centres + reach)]
+        return np.stack(ends, axis=-1).reshape(len(centres), *self.target_shape_, 2)
+
+    def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
+        """The log density of each row's targets, which count as independent given the inputs."""
+        centres, scales = self._distribution(self._checked(X))
+        require_numbers(y=y)
+        targets = check_array(y, ensure_2d=False, input_name="y")
+        if targets.size != centres.size or len(targets) != len(centres):
+            raise ValueError(f"y must have shape {centres.shape}, but has {targets.shape}.")
+        names = _target_names(y, targets)
+        if set(names) == set(self.target_names_) and names != self.target_names_:
+            raise ValueError(f"y's columns must be in the order {self.target_names_}, as in fit.")
+        unit = np.where(self.y_scaling_.unit > 0, self.y_scaling_.unit, 1.0)
+        misses = (targets.reshape(centres.shape) - self.y_scaling_.invert(centres)) / unit
+        parts = zip(self.committees_, misses.T, scales.T, strict=True)
+        logs = [committee.noise.log_density(miss, scale) for committee, miss, scale in parts]
+        return np.asarray(np.sum(logs, axis=0) - np.log(unit).sum())
+
+    def simulate(
+        self, X: Floats, loops: Ints, shocks: Floats | None = None, member: int | None = None
+    ) -> Floats:
+        """The compiled free run that `evoplug.Narx` calls, as rows x targets.
+
+        `shocks` are added at each step. `member` picks one tree for each target, by any count.
+        """
+        panels = [committee.panel for committee in self.committees_]
+        if member is not None:
+            panels = [panel.alone(member) for panel in panels]
+        scaled = None if shocks is None else shocks * self.y_scaling_.gain
+        return self.y_scaling_.invert(
+            Simulator(panels).run(self.x_scaling_.apply(X), loops, scaled)
+        )
+
+    @property
+    def n_members_(self) -> int:
+        return len(self.committees_[0].panel.voters)
+
+    @property
+    def optimism_(self) -> Floats:
+        return np.array([committee.optimism for committee in self.committees_])
+
+    def _checked(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
         require_numbers(X=X)
-        inputs = validate_data(self, X, dtype=_FLOATS, reset=False)
-        return self.y_scaling_.invert(self.tree_.predict(self.x_scaling_.apply(inputs)))
+        inputs: Floats = validate_data(self, X, dtype=_FLOATS, reset=False)
+        return inputs
 
-    def describe(self, input_names: Sequence[str] | None = None) -> str:
-        """The whole model as text: how inputs are scaled, the tree, and how it is scaled back."""
-        check_is_fitted(self)
-        unnamed = [f"x{column}" for column in range(self.n_features_in_)]
-        names = getattr(self, "feature_names_in_", unnamed) if input_names is None else input_names
-        if len(names) != len(unnamed):
-            raise ValueError(f"Give {len(unnamed)} input names, one a column, not {len(names)}.")
-        scaling, lines = self.x_scaling_, []
-        for column in sorted({label for label in self.tree_.labels.tolist() if label >= 0}):
-            name, unit = names[column], scaling.unit[column]
-            shifted = f" + ({name} {_signed(-scaling.centre[column])}) / {unit:.6g}" if unit else ""
-            lines.append(f"[{name}] = 0.5{shifted}")
-        centre, unit = self.y_scaling_.centre, self.y_scaling_.unit
-        lines.append(f"prediction = {centre:.15g} + {unit:.6g} * (tree - 0.5)")
-        lines.append("tree = " + self.tree_.format([f"[{name}]" for name in names]))
-        return "\n".join(lines)
+    def _predicted(self, inputs: Floats) -> Floats:
+        found = self._in_batches(inputs, lambda committee, X: committee.panel.predict(X), ())
+        return self.y_scaling_.invert(found).reshape(len(inputs), *self.target_shape_)
 
-    def _algorithm(self) -> ep.Algorithm:
-        require_choice("method", self.method, ("emcmc", "mcmc", "ea"))
-        if self.method == "mcmc":
-            return recipes.mcmc()
-        require_count("population_size", self.population_size, least=2)
-        return (recipes.ea if self.method == "ea" else recipes.emcmc)(self.population_size)
+    def _distribution(self, inputs: Floats) -> Floats:
+        return self._in_batches(inputs, Committee.distribution, (2,))
 
-    def _space(self, n_inputs: int) -> TreeSpace:
-        limits = n_inputs, self.max_branches, self.min_depth, self.max_depth
-        if self.method == "ea":
-            return TreeSpace(*limits)
-        return TreePrior(*limits, mean_depth=self.mean_depth)
+    def _in_batches(
+        self, inputs: Floats, compute: Callable[[Committee, Floats], Any], shape: tuple[int, ...]
+    ) -> Floats:
+        found = np.empty((*shape, len(inputs), len(self.committees_)))
+        for first in range(0, len(inputs), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
+            scaled = self.x_scaling_.apply(inputs[rows])
+            for target, committee in enumerate(self.committees_):
+                found[..., rows, target] = compute(committee, scaled)
+        return found
+
+    def _check_settings(self) -> None:
+        require_choice("method", self.method, ("auto", *paper.METHODS))
+        for name in ("max_evaluations", "max_time"):
+            if getattr(self, name) is not None:
+                require_positive(name, getattr(self, name))
+        require_count("n_members", self.n_members, most=MAX_MEMBERS)
+        if not isinstance(self.activations, list | tuple):
+            raise ValueError(f"activations must be a list of names, but is {self.activations!r}.")
+        defaults = NeuralTreeRegressor()
+        unused = paper.SETTINGS if self.method == "auto" else ("warm_start", "n_members")
+        if changed := [name for name in unused if getattr(self, name) != getattr(defaults, name)]:
+            other = "emcmc" if self.method == "auto" else "auto"
+            message = f"method={self.method!r} ignores {changed}, which are for method={other!r}."
+            warnings.warn(message, stacklevel=3)
+
+    def _earlier(self, X: ArrayLike, n_targets: int) -> Trained | None:
+        if not (self.warm_start and hasattr(self, "committees_") and self.committees_[0].bags):
+            return None
+        validate_data(self, X, skip_check_array=True, reset=False)
+        if n_targets != len(self.committees_):
+            raise ValueError(f"A warm start needs the same {len(self.committees_)} target(s).")
+        return Trained(self.x_scaling_, self.y_scaling_, self.committees_, [], 0, self.wild_rows_)
 
 
-@cache
-def _compile_kernels() -> None:
-    """Evolve tiny trees for a generation, so that compiling does not use up `max_time`."""
-    problem = TreeProblem([[0.0]], [0.0], TreeSpace(1, min_depth=1, max_depth=2))
-    list(islice(ep.iterate(problem, recipes.emcmc(10), seed=0), 2))
-
-
-def _signed(value: float) -> str:
-    return f"{'-' if value < 0 else '+'} {abs(value):.15g}"
+def _target_names(y: ArrayLike, targets: Floats) -> list[str]:
+    if targets.ndim == 1:
+        return [str(getattr(y, "name", None) or "y")]
+    return list(map(str, getattr(y, "columns", [f"y{place}" for place in range(targets.shape[1])])))

@@ -7,54 +7,55 @@ which is small enough to stay in the processor's nearest cache.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoplug.jit import helper, kernel, sigmoid, summing
-from evoplug_neural_tree.tree import Floats, Ints, NeuralTree, read_only
-from evoplug_neural_tree.units import (
-    ACTIVATION_CODES,
-    BIAS,
-    IDENTITY,
-    PRODUCT,
-    SIGMOID,
-    SUM,
-    TANH,
-)
+from evoplug.jit import helper, kernel, summing
+from evoplug_neural_tree.activations import activate, is_known, kind_of
+from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
+from evoplug_neural_tree.units import BIAS, SUM
 
 LANES = 64
 NODE_ROWS_PER_CALL = 200_000_000  # A fraction of a second, since a kernel does not see Ctrl-C.
 
 # The rows of a tree's wiring.
 PARENT, SIBLING, SLOT = range(3)
-_NOWHERE = -1
-_ONES, _TARGET, _IS_REAL, _FIRST_FREE = range(4)  # The slots that every table starts with.
+NOWHERE = -1
+_ONES, _TARGET, _EMPHASIS, _FIRST_FREE = range(4)  # The slots that every table starts with.
 
 
 def in_blocks(table: Floats) -> Floats:
     """Rows x columns, laid out as blocks x columns x `LANES` and padded with zeros."""
     padded = np.zeros((-(-len(table) // LANES) * LANES, table.shape[1]))
     padded[: len(table)] = table
-    return read_only(padded.reshape(-1, LANES, table.shape[1]).transpose(0, 2, 1), np.float64)
+    return np.ascontiguousarray(padded.reshape(-1, LANES, table.shape[1]).transpose(0, 2, 1))
 
 
-def predict(tree: NeuralTree, X: ArrayLike) -> Floats:
-    rows = np.asarray(X, dtype=np.float64)
+def predict(tree: NeuralTree, X: ArrayLike, nodes: ArrayLike = (0,)) -> Floats:
+    """The outputs of the units at `nodes`, as nodes x rows."""
+    rows, units = np.asarray(X, dtype=np.float64), np.array(nodes, np.int32)
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise ValueError(f"X must be a table of rows by inputs, but has shape {rows.shape}.")
-    outputs = np.empty((-(-len(rows) // LANES), LANES))
-    stride = min(max(1, NODE_ROWS_PER_CALL // (LANES * len(tree))), 256)
-    for first in range(0, len(outputs), stride):
-        blocks = in_blocks(rows[first * LANES : (first + stride) * LANES])
-        _predict(tree.labels, tree.depths, tree.weights, blocks, outputs[first : first + stride])
-    return outputs.ravel()[: len(rows)]
+    outputs = np.empty((len(units), len(rows)))
+    stride = LANES * min(max(1, NODE_ROWS_PER_CALL // (LANES * len(tree))), 256)
+    for first in range(0, len(rows), stride):
+        part = rows[first : first + stride]
+        blocks = in_blocks(part)
+        found = np.empty((len(units), len(blocks) * LANES))
+        unit_outputs(*tree.arrays(), units, blocks, found)
+        outputs[:, first : first + stride] = found[:, : len(part)]
+    return outputs
 
 
 @kernel
-def _predict(labels: Ints, depths: Ints, weights: Floats, blocks: Floats, outputs: Floats) -> None:
+def unit_outputs(
+    labels: Ints, depths: Ints, weights: Floats, units: Ints, blocks: Floats, outputs: Floats
+) -> None:
     wiring, inputs, n_slots = wire(labels, depths, weights, blocks.shape[1])
     values = np.empty((n_slots, LANES))
     for block in range(len(blocks)):
         forward(values, 0, blocks, block, inputs, labels, weights, wiring)
-        for lane in range(LANES):
-            outputs[block, lane] = values[wiring[SLOT, 0], lane]
+        for place in range(len(units)):
+            slot, found = wiring[SLOT, units[place]], outputs[place, block * LANES :]
+            for lane in range(LANES):
+                found[lane] = values[slot, lane]
 
 
 @kernel
@@ -84,11 +85,11 @@ def wire(labels: Ints, depths: Ints, weights: Floats, n_inputs: int) -> tuple[In
     wiring = np.empty((3, size), np.int32)
     inputs = np.empty(n_inputs, np.int32)
     for column in range(n_inputs):
-        inputs[column] = _NOWHERE
+        inputs[column] = NOWHERE
     n_slots = _FIRST_FREE
     for node in range(size):
         label = labels[node]
-        wiring[PARENT, node] = wiring[SIBLING, node] = wiring[SLOT, node] = _NOWHERE
+        wiring[PARENT, node] = wiring[SIBLING, node] = wiring[SLOT, node] = NOWHERE
         if node > 0:
             before = node - 1
             if labels[before] < BIAS:
@@ -109,13 +110,14 @@ def wire(labels: Ints, depths: Ints, weights: Floats, n_inputs: int) -> tuple[In
         if label >= n_inputs:
             raise ValueError("The tree reads an input column that the data does not have.")
         if label >= 0:
-            if inputs[label] == _NOWHERE:
+            if inputs[label] == NOWHERE:
                 inputs[label] = n_slots
                 n_slots += 1
             wiring[SLOT, node] = inputs[label]
-        elif label < BIAS:
-            code = BIAS - 1 - label
-            if code // ACTIVATION_CODES > PRODUCT or code % ACTIVATION_CODES > IDENTITY:
+        elif label == BIAS:
+            wiring[SLOT, node] = _ONES
+        else:
+            if not is_known(label):
                 raise ValueError("The tree holds a label that is no known unit's.")
             wiring[SLOT, node] = n_slots
             n_slots += 1
@@ -134,23 +136,36 @@ def forward(
     wiring: Ints,
 ) -> None:
     """Evaluate one block into the slots that start at row `base` of `values`."""
-    for lane in range(LANES):
-        values[base + _ONES, lane] = 1.0
-    for column in range(len(inputs)):
-        if inputs[column] != _NOWHERE:
-            slot = base + inputs[column]
-            for lane in range(LANES):
-                values[slot, lane] = blocks[block, column, lane]
+    load_inputs(values, base, blocks, block, inputs)
     for node in range(len(labels) - 1, -1, -1):
         if labels[node] < BIAS:
             fire(values, base, node, labels, weights, wiring)
 
 
 @helper
+def load_inputs(values: Floats, base: int, blocks: Floats, block: int, inputs: Ints) -> None:
+    for lane in range(LANES):
+        values[base + _ONES, lane] = 1.0
+    for column in range(len(inputs)):
+        if inputs[column] != NOWHERE:
+            slot = base + inputs[column]
+            for lane in range(LANES):
+                values[slot, lane] = blocks[block, column, lane]
+
+
+@helper
 def fire(values: Floats, base: int, unit: int, labels: Ints, weights: Floats, wiring: Ints) -> None:
     """Compute one unit's slot from its children's."""
-    code = BIAS - 1 - labels[unit]
-    combination, activation = code // ACTIVATION_CODES, code % ACTIVATION_CODES
+    combination, activation = kind_of(labels[unit])
+    combine(values, base, unit, combination, weights, wiring)
+    activate(values, base + wiring[SLOT, unit], 0, LANES, activation)
+
+
+@helper
+def combine(
+    values: Floats, base: int, unit: int, combination: int, weights: Floats, wiring: Ints
+) -> None:
+    """Put a unit's net input in its slot."""
     out = base + wiring[SLOT, unit]
     # Three children in one pass over the rows. The slot of ones stands in for any that is absent.
     neutral = 0.0 if combination == SUM else 1.0
@@ -167,7 +182,7 @@ def fire(values: Floats, base: int, unit: int, labels: Ints, weights: Floats, wi
         gain = bias * weight_a * weight_b * weight_c
         for lane in range(LANES):
             values[out, lane] = (gain * values[a, lane]) * (values[b, lane] * values[c, lane])
-    while child != _NOWHERE:
+    while child != NOWHERE:
         source, weight, child = _operand(child, base, neutral, weights, wiring)
         if combination == SUM:
             for lane in range(LANES):
@@ -175,12 +190,6 @@ def fire(values: Floats, base: int, unit: int, labels: Ints, weights: Floats, wi
         else:
             for lane in range(LANES):
                 values[out, lane] *= weight * values[source, lane]
-    if activation == SIGMOID:
-        for lane in range(LANES):
-            values[out, lane] = sigmoid(values[out, lane])
-    elif activation == TANH:
-        for lane in range(LANES):
-            values[out, lane] = 2.0 * sigmoid(2.0 * values[out, lane]) - 1.0
 
 
 @helper
@@ -188,23 +197,23 @@ def _operand(
     child: int, base: int, neutral: float, weights: Floats, wiring: Ints
 ) -> tuple[int, float, int]:
     """A child's row in the table, its weight and its next sibling."""
-    if child == _NOWHERE:
-        return base + _ONES, neutral, _NOWHERE
+    if child == NOWHERE:
+        return base + _ONES, neutral, NOWHERE
     return base + wiring[SLOT, child], weights[child], wiring[SIBLING, child]
 
 
 @helper
 def load_targets(values: Floats, base: int, blocks: Floats, block: int) -> None:
-    """Copy a training block's last two columns: the target, and 1 for a real row or else 0."""
+    """Copy a training block's last two columns: the target, and the root of its weight."""
     for lane in range(LANES):
         values[base + _TARGET, lane] = blocks[block, -2, lane]
-        values[base + _IS_REAL, lane] = blocks[block, -1, lane]
+        values[base + _EMPHASIS, lane] = blocks[block, -1, lane]
 
 
 @helper
 def residual(values: Floats, base: int, root_slot: int, lane: int) -> float:
     miss: float = values[base + root_slot, lane] - values[base + _TARGET, lane]
-    return miss * float(values[base + _IS_REAL, lane])
+    return miss * float(values[base + _EMPHASIS, lane])
 
 
 @summing

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 import evoplug as ep
 from evoplug.errors import require_between
+from evoplug.estimators import checked_weights
 from evoplug_neural_tree.evaluation import in_blocks, squared_error
 from evoplug_neural_tree.space import TreeSpace
 from evoplug_neural_tree.tree import Floats, NeuralTree
@@ -19,11 +20,18 @@ class TreeProblem:
     """Scores a tree by its Gaussian log likelihood plus the representation's log prior.
 
     `noise` is the standard deviation of the residuals. The data is used as it is given, so with
-    sigmoid units `y` must lie in [0, 1].
+    sigmoid units `y` must lie in [0, 1]. A row counts `sample_weight` times.
     """
 
+    prefers_threads = True
+
     def __init__(
-        self, X: ArrayLike, y: ArrayLike, representation: TreeSpace | str, noise: float = 0.05
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        representation: TreeSpace | str,
+        noise: float = 0.05,
+        sample_weight: ArrayLike | None = None,
     ) -> None:
         require_between("noise", noise, 1e-100, 1e100)
         inputs, targets = np.asarray(X, dtype=np.float64), np.asarray(y, dtype=np.float64)
@@ -35,15 +43,17 @@ class TreeProblem:
                 f"representation must be a name such as 'tree.prior', or an object such as "
                 f"TreePrior(n_inputs=3), but is {representation!r}."
             )
-        _check_data(inputs, targets, representation)
+        check_data(inputs, targets)
+        _check_fit(inputs, targets, representation)
         self.representation, self.noise, self.n_rows = representation, noise, len(targets)
-        self.blocks = in_blocks(np.column_stack([inputs, targets, np.ones(self.n_rows)]))
-        self._perfect_fit = -0.5 * self.n_rows * math.log(2 * math.pi * noise**2)
+        weights = checked_weights(sample_weight, self.n_rows)
+        self.blocks = in_blocks(np.column_stack([inputs, targets, np.sqrt(weights)]))
+        self._perfect_fit = -0.5 * float(weights.sum()) * math.log(2 * math.pi * noise**2)
         self._error_scale = 0.5 / noise**2
 
     def squared_error(self, tree: NeuralTree) -> float:
         """The sum of the squared residuals."""
-        return squared_error(tree.labels, tree.depths, tree.weights, self.blocks)
+        return squared_error(*tree.arrays(), self.blocks)
 
     def score_given(self, tree: NeuralTree, error: float) -> float:
         """The score of a tree whose `squared_error` is already known."""
@@ -52,12 +62,8 @@ class TreeProblem:
     def score(self, genomes: Sequence[NeuralTree]) -> list[float]:
         return [self.score_given(tree, self.squared_error(tree)) for tree in genomes]
 
-    def __setstate__(self, state: dict[str, object]) -> None:
-        vars(self).update(state)
-        self.blocks.setflags(write=False)  # A writable copy would compile every kernel again.
 
-
-def _check_data(inputs: Floats, targets: Floats, space: TreeSpace) -> None:
+def check_data(inputs: Floats, targets: Floats) -> None:
     if inputs.ndim != 2 or targets.ndim != 1 or len(inputs) != len(targets):
         raise ValueError(
             f"X must be a table with one row for each value in y, but their shapes are "
@@ -65,6 +71,15 @@ def _check_data(inputs: Floats, targets: Floats, space: TreeSpace) -> None:
         )
     if len(targets) == 0:
         raise ValueError("X and y are empty. Give at least one row.")
+    for name, values in (("X", inputs), ("y", targets)):
+        if not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(values))[0, 0]
+            raise ValueError(
+                f"{name} holds NaN or infinity, first in row {row}. Drop or fill such rows."
+            )
+
+
+def _check_fit(inputs: Floats, targets: Floats, space: TreeSpace) -> None:
     if inputs.shape[1] != space.n_inputs:
         raise ValueError(
             f"X has {inputs.shape[1]} columns, but the trees have n_inputs={space.n_inputs}."
@@ -75,12 +90,6 @@ def _check_data(inputs: Floats, targets: Floats, space: TreeSpace) -> None:
             f"take {cache / 2**30:.1f} GiB, above the limit of {MAX_CACHE_BYTES // 2**30}. "
             f"Lower max_depth or max_branches, or use fewer rows."
         )
-    for name, values in (("X", inputs), ("y", targets)):
-        if not np.isfinite(values).all():
-            row = np.argwhere(~np.isfinite(values))[0, 0]
-            raise ValueError(
-                f"{name} holds NaN or infinity, first in row {row}. Drop or fill such rows."
-            )
     low, high = targets.min(), targets.max()
     if all(unit.activation == "sigmoid" for unit in space.units) and (low < 0 or high > 1):
         raise ValueError(

@@ -1,15 +1,21 @@
 """Local search over a tree's weights."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+import numpy as np
+
 import evoplug as ep
-from evoplug.errors import require_positive
+from evoplug.errors import require_count, require_positive
 from evoplug_neural_tree.evaluation import NODE_ROWS_PER_CALL
+from evoplug_neural_tree.least_squares import Loss, Rows, descend, work_of
 from evoplug_neural_tree.problem import TreeProblem
 from evoplug_neural_tree.sweep import sweep
 from evoplug_neural_tree.tree import NeuralTree
+
+_MOST_WEIGHTS = 5000
 
 
 @dataclass(frozen=True)
@@ -29,11 +35,7 @@ class WeightSweep:
     def refine(
         self, individuals: Sequence[ep.Individual], problem: TreeProblem, seeds: Sequence[int]
     ) -> list[ep.Refined]:
-        if not isinstance(problem, TreeProblem):
-            raise ep.CompositionError(
-                f"{self!r} needs the data of a TreeProblem, but the problem is a "
-                f"{type(problem).__name__}. Use a TreeProblem, or another refiner."
-            )
+        _require_tree_problem(self, problem)
         space, blocks = problem.representation, problem.blocks
         rule = (float(self.step), self.metropolis, float(problem.noise**2), space.weight_precision)
         stride = max(1, NODE_ROWS_PER_CALL // (problem.n_rows * space.max_depth))
@@ -47,10 +49,7 @@ class WeightSweep:
                 error = sweep(labels, depths, weights, blocks, seed, first, last, *rule)
             swept = NeuralTree(labels, depths, weights)
             refined.append(ep.Refined(swept, problem.score_given(swept, error), visits))
-        if type(problem).score is not TreeProblem.score:  # A subclass has a score of its own.
-            scores = problem.score([result.genome for result in refined])
-            return [ep.Refined(r[0], s, r[2] + 1) for r, s in zip(refined, scores, strict=True)]
-        return refined
+        return _rescored(refined, problem)
 
 
 @dataclass(frozen=True)
@@ -58,3 +57,65 @@ class HillClimb(WeightSweep):
     """The same sweep with steps from U(-step, step), each kept only if the score rises."""
 
     metropolis: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class LevenbergMarquardt:
+    """Up to `steps` damped Gauss-Newton steps on all the weights, with compiled derivatives.
+
+    It stops once a step raises the score by less than `tolerance`.
+    """
+
+    steps: int = 10
+    tolerance: float = 0.01
+    genome_type: ClassVar[type] = NeuralTree
+
+    def __post_init__(self) -> None:
+        require_count("steps", self.steps)
+        require_positive("tolerance", self.tolerance)
+
+    def refine(
+        self, individuals: Sequence[ep.Individual], problem: TreeProblem, seeds: Sequence[int]
+    ) -> list[ep.Refined]:
+        _require_tree_problem(self, problem)
+        inputs, targets, emphasis = np.split(problem.blocks, [-2, -1], axis=1)
+        ages, no_loops = np.zeros(problem.n_rows, np.int32), np.empty((0, 3), np.int32)
+        rows = Rows(
+            inputs.copy(), targets.reshape(1, -1).copy(), emphasis.ravel() ** 2, ages, no_loops
+        )
+        return _rescored(
+            [self._fitted(each.genome, problem, rows) for each in individuals], problem
+        )
+
+    def _fitted(self, tree: NeuralTree, problem: TreeProblem, rows: Rows) -> ep.Refined:
+        free, weights = np.arange(1, len(tree), dtype=np.int32), tree.weights.copy()
+        if len(free) > _MOST_WEIGHTS:
+            raise ValueError(
+                f"Levenberg-Marquardt takes trees of up to {_MOST_WEIGHTS:,} weights, but one has "
+                f"{len(free):,}. Lower max_depth or max_branches."
+            )
+        precisions = np.full(len(free), max(problem.representation.weight_precision, 1e-9))
+        _, jacobians, passes = descend(
+            tree.labels, tree.depths, weights, np.zeros((1, 1), np.int32), free, precisions,
+            rows, Loss(1.0, -1.0), self.steps, float(self.tolerance), math.inf,
+            np.full(1, float(problem.noise)), np.empty_like(rows.targets),
+            np.empty((len(tree),) * 2),
+        )  # fmt: skip
+        fitted = NeuralTree(tree.labels, tree.depths, weights)
+        score = problem.score_given(fitted, problem.squared_error(fitted))
+        return ep.Refined(fitted, score, 1 + passes + jacobians * work_of(len(free)))
+
+
+def _require_tree_problem(refiner: object, problem: object) -> None:
+    if not isinstance(problem, TreeProblem):
+        raise ep.CompositionError(
+            f"{refiner!r} needs the data of a TreeProblem, but the problem is a "
+            f"{type(problem).__name__}. Use a TreeProblem, or another refiner."
+        )
+
+
+def _rescored(refined: list[ep.Refined], problem: TreeProblem) -> list[ep.Refined]:
+    if type(problem).score is TreeProblem.score:
+        return refined
+    scores = problem.score([result.genome for result in refined])  # A subclass has its own.
+    return [ep.Refined(r[0], s, r[2] + 1) for r, s in zip(refined, scores, strict=True)]

@@ -1,4 +1,4 @@
-"""The linear map between a user's units and the range in which sigmoid trees work."""
+"""The linear map between a user's units and those in which trees work."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,29 +9,53 @@ from numpy.typing import NDArray
 from evoplug.estimators import is_constant
 from evoplug_neural_tree.tree import Floats
 
+Table = NDArray[np.floating[Any]]
+
 
 @dataclass(frozen=True, eq=False)
-class RangeScaling:
-    """``scaled = 0.5 + (value - centre) / unit``, which puts each column in [0.01, 0.99].
+class Scaling:
+    """``scaled = middle + (value - centre) / unit`` for each column.
 
-    A constant column has a `unit` of 0, and maps to 0.5 whatever it later holds.
+    A constant column has a `unit` of 0, and maps to `middle` whatever it later holds.
     """
 
     centre: Floats
     unit: Floats
+    middle: float
 
     @classmethod
-    def fit(cls, values: NDArray[np.floating[Any]]) -> "RangeScaling":
-        low, high = (np.asarray(end(axis=0), np.float64) for end in (values.min, values.max))
-        # Stretching rounding error to the full range would make an input out of nothing.
-        unit = np.where(is_constant(low, high, values.dtype), 0.0, (high - low) / 0.98)
-        return cls(high / 2 + low / 2, unit)
+    def to_range(cls, values: Table) -> "Scaling":
+        """Puts each column in [0.01, 0.99], where sigmoids can reach it."""
+        centre, width = _extent(values)
+        return cls(centre, width / 0.98, 0.5)
+
+    @classmethod
+    def to_standard(cls, values: Table, weights: Floats) -> "Scaling":
+        """Gives each column a mean of 0 and a variance of 1."""
+        centre, width = _extent(values)
+        means, spreads = np.empty_like(centre), np.empty_like(centre)
+        for column in range(len(centre)):
+            # Within [-1/2, 1/2] first, so that squares neither overflow nor lose the detail.
+            bounded = (values[:, column] - centre[column]) / (width[column] or np.inf)
+            means[column] = np.average(bounded, weights=weights)
+            spreads[column] = np.average((bounded - means[column]) ** 2, weights=weights) ** 0.5
+        return cls(centre + means * width, spreads * width, 0.0)
+
+    @property
+    def gain(self) -> Floats:
+        return 1 / np.where(self.unit > 0, self.unit, np.inf)
 
     def apply(self, values: NDArray[Any]) -> Floats:
         scaled: Floats = np.subtract(values, self.centre, dtype=np.float64)
         scaled /= np.where(self.unit > 0, self.unit, np.inf)
-        scaled += 0.5
+        scaled += self.middle
         return scaled
 
     def invert(self, scaled: Floats) -> Floats:
-        return self.centre + (scaled - 0.5) * self.unit
+        return self.centre + (scaled - self.middle) * self.unit
+
+
+def _extent(values: Table) -> tuple[Floats, Floats]:
+    low, high = (np.asarray(end(axis=0), np.float64) for end in (values.min, values.max))
+    # Stretching rounding error to the full range would make an input out of nothing.
+    return high / 2 + low / 2, np.where(is_constant(low, high, values.dtype), 0.0, high - low)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evoplug.errors import require_count
-from evoplug_neural_tree.units import BIAS, Unit
+from evoplug_neural_tree.units import BIAS, LINEAR, Unit
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int32]
@@ -47,6 +47,18 @@ class NeuralTree:
             weights += [weight, *branch.weights[1:].tolist()]
         return cls(labels, depths, weights)
 
+    @classmethod
+    def joining(cls, trees: "Sequence[NeuralTree]") -> "NeuralTree":
+        """The sum of `trees`, which lets a kernel evaluate them all at once."""
+        return cls.build(LINEAR, 0.0, *((1.0, tree) for tree in trees))
+
+    def subtree(self, node: int) -> "NeuralTree":
+        """The tree under the unit at `node`."""
+        below = np.append(self.depths[node + 1 :] > self.depths[node], False)
+        part = slice(node, node + 1 + int(below.argmin()))
+        weights = np.append(0.0, self.weights[part][1:])
+        return NeuralTree(self.labels[part], self.depths[part] - self.depths[node], weights)
+
     def __len__(self) -> int:
         """The number of nodes, bias leaves included."""
         return len(self.labels)
@@ -60,6 +72,10 @@ class NeuralTree:
     def squared_weights(self) -> float:
         """The sum of the squared weights."""
         return float(self.weights.dot(self.weights))
+
+    def arrays(self) -> tuple[Ints, Ints, Floats]:
+        """For a kernel, with a copy of the weights: a read-only form would be compiled as well."""
+        return self.labels, self.depths, self.weights.copy()
 
     def children(self, node: int) -> list[int]:
         """The positions of a node's children, without its bias leaf."""
@@ -75,7 +91,7 @@ class NeuralTree:
         """The root's output for each row of `X`."""
         from evoplug_neural_tree import evaluation  # Here, so that plugins can import this cheaply.
 
-        return evaluation.predict(self, X)
+        return np.asarray(evaluation.predict(self, X)[0])
 
     def format(self, input_names: Sequence[str] | None = None) -> str:
         """An indented listing: a line for each node, led by the weight on the edge above it."""

@@ -1,0 +1,152 @@
+"""What a fit leaves for one target: trees that vote, and what is known of their errors.
+
+Everything here is in scaled units.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from evoplug.narx import carried_on
+from evoplug_neural_tree import evaluation
+from evoplug_neural_tree.derivatives import weight_variances
+from evoplug_neural_tree.evaluation import LANES, in_blocks
+from evoplug_neural_tree.noise import Noise
+from evoplug_neural_tree.simulation import free_run
+from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
+from evoplug_neural_tree.voting import tally
+
+ROWS_AT_ONCE = 4096
+_STEPS_AT_ONCE = 2**18  # A fraction of a second, since a kernel does not see Ctrl-C.
+_NOTHING = np.empty((0, 0))
+
+
+class Voter(NamedTuple):
+    """A tree whose `free` weights have the covariance ``root @ root.T``, for an upper triangle."""
+
+    tree: NeuralTree
+    free: Ints
+    root: Floats
+
+    @classmethod
+    def certain(cls, tree: NeuralTree) -> "Voter":
+        return cls(tree, np.empty(0, np.int32), _NOTHING)
+
+    def variances(self, blocks: Floats) -> Floats:
+        """The variance of its output that the weights' uncertainty causes, to first order."""
+        tree, found = self.tree, np.zeros(len(blocks) * LANES)
+        if len(self.free):
+            weight_variances(*tree.arrays(), self.free, self.root, blocks, found)
+        return found
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """`box` has the inputs' lowest and highest training values, and `slopes` the linear model's."""
+
+    voters: Sequence[Voter]
+    box: Floats
+    slopes: Floats
+
+    @cached_property
+    def _forest(self) -> tuple[NeuralTree, Ints]:
+        return forest_of([self])
+
+    def votes(self, X: Floats) -> Floats:
+        """Rows x members."""
+        forest, roots = self._forest
+        return np.ascontiguousarray(evaluation.predict(forest, X, roots[0]).T)
+
+    def variances(self, X: Floats) -> Floats:
+        """Rows x members: see `Voter.variances`."""
+        blocks = in_blocks(X)
+        return np.column_stack([voter.variances(blocks)[: len(X)] for voter in self.voters])
+
+    def alone(self, member: int) -> "Panel":
+        return replace(self, voters=[self.voters[member % len(self.voters)]])
+
+    def verdicts(self, X: Floats, votes: Floats) -> Floats:
+        found, near = np.empty(len(X)), X.clip(*self.box)
+        tally(votes, _NOTHING, found)
+        if len(outside := np.flatnonzero((near != X).any(axis=1))):
+            line = ((X[outside] - near[outside]) * self.slopes).sum(axis=1)
+            cautious = np.empty(len(outside))
+            tally(votes[outside], self.votes(near[outside]) + line[:, None], cautious)
+            found[outside] = cautious
+        return found
+
+    def predict(self, X: Floats) -> Floats:
+        return self.verdicts(X, self.votes(X))
+
+    def doubts(self, X: Floats, votes: Floats, verdicts: Floats) -> Floats:
+        """The variance of the verdict: the members' scatter, and their weights' uncertainty.
+
+        Both leave out the worst quarter of the members, as the verdict does.
+        """
+        with np.errstate(over="ignore"):
+            each = (votes - verdicts[:, None]) ** 2 + self.variances(X)
+        kept = len(self.voters) - len(self.voters) // 4
+        return np.asarray(np.sort(each, axis=1)[:, :kept].mean(axis=1))
+
+
+class FrontPoint(NamedTuple):
+    """A tree with a lower training `error` (root mean square) than any smaller one found."""
+
+    voter: Voter
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Committee:
+    """`best` is a position in `front`. `bags` are the seeds of the rows that each member saw.
+
+    `optimism` is how many times larger errors should be on new rows than on the training rows.
+    """
+
+    panel: Panel
+    noise: Noise
+    front: Sequence[FrontPoint]
+    best: int
+    bags: Sequence[int]
+    relevance: Floats
+    optimism: float
+
+    def distribution(self, X: Floats) -> tuple[Floats, Floats]:
+        """The centre and the scale of each row's Student's t."""
+        votes = self.panel.votes(X)
+        centres = self.panel.verdicts(X, votes)
+        doubts = self.panel.doubts(X, votes, centres)
+        return centres, self.noise.scales(X, centres, doubts)
+
+
+def forest_of(panels: Sequence[Panel]) -> tuple[NeuralTree, Ints]:
+    """All the trees as one, and the nodes of their roots as panels x members."""
+    forest = NeuralTree.joining([voter.tree for panel in panels for voter in panel.voters])
+    return forest, np.array(forest.children(0), np.int32).reshape(len(panels), -1)
+
+
+class Simulator:
+    """Runs the panels of all outputs together, or one member of each."""
+
+    def __init__(self, panels: Sequence[Panel]) -> None:
+        self.forest, self.roots = forest_of(panels)
+        self.box, self.slopes = panels[0].box, np.array([panel.slopes for panel in panels])
+
+    def run(self, X: Floats, loops: Ints, shocks: Floats | None) -> Floats:
+        """Rows x outputs."""
+        tree, found = self.forest, np.empty((len(X), len(self.roots)))
+        for first in range(0, len(X), _STEPS_AT_ONCE):
+            rows = slice(first, first + _STEPS_AT_ONCE)
+            piece = carried_on(X[rows], loops, found[:first]) if first else X[rows]
+            outputs = np.empty((len(self.roots), len(piece)))
+            free_run(
+                *tree.arrays(), self.roots,
+                in_blocks(piece), np.arange(len(piece), dtype=np.int32), loops,
+                self.box, self.slopes,
+                _NOTHING if shocks is None else np.ascontiguousarray(shocks[rows].T), outputs,
+            )  # fmt: skip
+            found[rows] = outputs.T
+        return found

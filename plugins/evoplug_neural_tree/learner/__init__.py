@@ -1,0 +1,1 @@
+"""The default learner: a committee of trees, each grown by its evidence."""

@@ -1,0 +1,79 @@
+"""The training data, and the share of it that each member learns from."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evoplug.narx import Feedback
+from evoplug_neural_tree.evaluation import LANES, in_blocks
+from evoplug_neural_tree.least_squares import Rows
+from evoplug_neural_tree.tree import Floats
+
+Positions = NDArray[np.intp]
+
+NO_LOOPS = np.empty((0, 3), np.int32)
+_HELD_OUT = 0.12
+_LARGEST_BAG = 6000
+_PIECES = 50  # Of a series, whose rows are held out in blocks.
+_PIECES_OF_A_SAMPLE = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Standardised rows. A series has a `feedback`, even if that has no loops."""
+
+    X: Floats
+    Y: Floats
+    weights: Floats
+    feedback: Feedback | None = None
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    @property
+    def loops(self) -> NDArray[np.int32]:
+        return NO_LOOPS if self.feedback is None else self.feedback.loops
+
+    @cached_property
+    def extremes(self) -> Floats:
+        """The lowest and the highest value of each output."""
+        fitted = self.Y[self.weights > 0]
+        return np.array([fitted.min(axis=0), fitted.max(axis=0)])
+
+    def sample(self, seed: int, count: float) -> Positions:
+        """About `count` rows in their order: of a series, in a few long pieces."""
+        size, share = len(self), min(count / len(self), 1.0)
+        pieces = size
+        if self.feedback is not None:
+            pieces = min(size, _PIECES if share > 0.5 else round(_PIECES_OF_A_SAMPLE / share))
+        taken = np.random.default_rng(seed).permutation(pieces) < max(1, round(share * pieces))
+        return np.flatnonzero(taken[np.arange(size) * pieces // size])
+
+    def in_bag(self, bag: int) -> Positions:
+        return self.sample(bag, min(math.floor((1 - _HELD_OUT) * len(self)), _LARGEST_BAG))
+
+    def bag_rows(self, bag: int) -> Rows:
+        """A free run goes on through the rows that are held out, unless they are most."""
+        inside = self.in_bag(bag)
+        if not len(self.loops) or len(self) > 1.25 * _LARGEST_BAG:
+            return self.rows(inside, bag)
+        rows = self.rows(np.arange(len(self)), bag)
+        rows.weights[np.delete(np.arange(len(self)), inside)] = 0.0
+        return rows
+
+    def rows(self, chosen: Positions, phase: int = 0) -> Rows:
+        """The rows at `chosen`. `phase` shifts where runs of a limited horizon begin."""
+        ages = np.zeros(len(chosen), np.int64)
+        if self.feedback is not None and len(self.loops):
+            places = np.arange(len(chosen))
+            since = places - np.maximum.accumulate(places * (np.diff(chosen, prepend=-2) != 1))
+            ages = np.minimum(self.feedback.ages[chosen], since)
+            if horizon := self.feedback.horizon:
+                ages = np.minimum(ages, (chosen + phase % horizon) % horizon)
+        padding = 0, -len(chosen) % LANES
+        targets = np.ascontiguousarray(np.pad(self.Y[chosen].T, ((0, 0), padding)))
+        weights = np.pad(self.weights[chosen], padding)
+        return Rows(in_blocks(self.X[chosen]), targets, weights, ages.astype(np.int32), self.loops)

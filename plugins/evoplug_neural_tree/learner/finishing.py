@@ -1,0 +1,142 @@
+"""Turns the members that a search ends with into a committee for each output."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+import evoplug as ep
+from evoplug_neural_tree.committee import Committee, FrontPoint, Panel, Voter
+from evoplug_neural_tree.learner.bags import Data, Positions
+from evoplug_neural_tree.learner.fitting import Fit, fit
+from evoplug_neural_tree.learner.member import Belief, Member, output_nodes
+from evoplug_neural_tree.learner.problem import EvidenceProblem
+from evoplug_neural_tree.learner.search import Found, Plan
+from evoplug_neural_tree.learner.sifting import log_prior, pruned
+from evoplug_neural_tree.least_squares import Rows
+from evoplug_neural_tree.noise import Noise
+from evoplug_neural_tree.summary import ROWS_EXAMINED, summarised
+from evoplug_neural_tree.tree import NeuralTree
+
+_ROWS_REFITTED, _STEPS = 200_000, 6
+_ROW_STEPS_A_CALL = 400_000  # A kernel does not see Ctrl-C.
+_PRUNED_MEMBERS = 2
+_PRICE_OF_A_NODE = 0.5  # Of the tree that is shown: the committee can afford more than a reader.
+
+
+def finish(found: Found, plan: Plan) -> tuple[list[Committee], int]:
+    """The committees, and the evaluations that they took."""
+    problem, data, members = found.problem, found.problem.data, found.members
+    hurried = found.result.stopped_by in ("interrupt", "seconds")
+    everything = data.rows(data.sample(plan.seed, _ROWS_REFITTED / (20 if hurried else 1)))
+    with ep.Workers((problem, everything), plan.running["n_jobs"], threads=True) as workers:
+        pairs = workers.map(_refitted, members)
+    examined = data.sample(plan.seed, ROWS_EXAMINED)
+    rows = data.rows(examined)
+    share = float(np.median([member.belief.share for member in members]))  # So evidences compare.
+    starts = [fit(f.tree, rows, f.belief._replace(share=share), 0) for _, f in pairs]
+    ranked = sorted(starts, key=lambda each: -_worth(each, problem))[: _PRUNED_MEMBERS - hurried]
+    path = [step for start in ranked for step in _pruning(start.tree, start.belief, rows)]
+    path += _pruning(problem.line.tree, ranked[0].belief, rows)
+    best = max(path, key=lambda each: _worth(each, problem))
+    committees, kept = [], data.weights[:, None] > 0
+    for output in range(problem.n_outputs):
+        line = _voter(problem.line, output).tree.weights[2:].copy()
+        box = np.array(
+            [
+                data.X.min(axis=0, where=kept, initial=np.inf),
+                data.X.max(axis=0, where=kept, initial=-np.inf),
+            ]
+        )
+        panel = Panel([_voter(after, output) for _, after in pairs], box, line)
+        X, y, weights = data.X[examined], data.Y[examined, output], data.weights[examined]
+        before = [_voter(before, output) for before, _ in pairs]
+        noise = _held_out_noise(data, examined, output, members, before, panel)
+        front = _front(path, rows, output)
+        size = len(_voter(best, output).tree)
+        shown = sum(len(point.voter.tree) <= size for point in front) - 1
+        bags = [member.bag for member in members]
+        committees.append(summarised(panel, noise, front, shown, bags, X, y, weights))
+    fits = [*starts, *path, *(each for pair in pairs for each in pair)]
+    return committees, sum(each.evaluations for each in fits)
+
+
+def _refitted(shared: tuple[EvidenceProblem, Rows], member: Member) -> tuple[Fit, Fit]:
+    """The member as it is, and after also learning from the rows that it was not shown."""
+    problem, rows = shared
+    before = after = fit(member.tree, problem.bag_rows(member.bag), member.belief, 0)
+    stride, spent = max(1, _ROW_STEPS_A_CALL // len(rows.ages)), 0
+    for taken in range(0, _STEPS, stride):
+        trial = fit(after.tree, rows, after.belief, min(stride, _STEPS - taken))
+        spent += trial.evaluations
+        if trial.evidence == -math.inf or not problem.is_stable(trial.tree):
+            break
+        is_settled, after = after is not before and after.cost - trial.cost < 1, trial
+        if is_settled:
+            break
+    after.evaluations = spent
+    return before, after
+
+
+def _worth(found: Fit, problem: EvidenceProblem) -> float:
+    prior = log_prior(found.tree, found.anatomy, problem.n_inputs)
+    return found.evidence + prior - _PRICE_OF_A_NODE * len(found.tree)
+
+
+def _pruning(tree: NeuralTree, belief: Belief, rows: Rows) -> Iterator[Fit]:
+    """Ever smaller trees, each refitted, until no branch can go."""
+    found = fit(tree, rows, belief, 5)
+    while found.evidence > -math.inf:
+        yield found
+        smaller = pruned(found, most=1 + len(found.free) // 12, bonus=1e9)
+        if len(smaller) == len(found.tree):
+            return
+        found = fit(smaller, rows, found.belief, 5)
+
+
+def _voter(found: Fit, output: int) -> Voter:
+    """One output's tree, with the covariance of its own weights."""
+    if len(found.belief.noise) == 1:
+        return Voter(found.tree, found.free, found.root)
+    node = int(output_nodes(found.tree, len(found.belief.noise))[output, 0])
+    tree = found.tree.subtree(node)
+    own = (found.free > node) & (found.free < node + len(tree))
+    # The RQ decomposition, by way of QR with rows and columns reversed.
+    root = np.asarray(np.linalg.qr(found.root[own][::-1].T, mode="r")).T[::-1, ::-1]
+    return Voter(tree, found.free[own] - node, np.ascontiguousarray(root))
+
+
+def _front(path: Sequence[Fit], rows: Rows, output: int) -> list[FrontPoint]:
+    weights = rows.weights[: len(rows.ages)]
+    squares = (np.average(f.residuals[output, : len(weights)] ** 2, weights=weights) for f in path)
+    points = [
+        FrontPoint(_voter(f, output), math.sqrt(s)) for f, s in zip(path, squares, strict=True)
+    ]
+    front: list[FrontPoint] = []
+    for point in sorted(points, key=lambda point: (len(point.voter.tree), point.error)):
+        if not front or point.error < front[-1].error:
+            front.append(point)
+    return front
+
+
+def _held_out_noise(
+    data: Data, examined: Positions, output: int, members: list[Member], before: list[Voter],
+    panel: Panel,
+) -> Noise:  # fmt: skip
+    """Fit the noise to how members, `before` their refit, missed rows that they never saw."""
+    X, y, weights = data.X[examined], data.Y[examined, output], data.weights[examined]
+    centres = panel.predict(X)
+    typical = float(np.median(np.abs(y - centres))) / 0.6745
+    early = Panel(before, panel.box, panel.slopes)
+    votes = early.votes(X)
+    unseen = np.column_stack([~np.isin(examined, data.in_bag(each.bag)) for each in members])
+    unseen[:, 0] |= not unseen.any()
+    known = unseen.any(axis=1)
+    variances = early.variances(X)
+    guesses, doubts = (
+        np.nanmedian(np.where(unseen, each, np.nan)[known], axis=1) for each in (votes, variances)
+    )
+    counts = np.where(weights > 0, weights, 1.0)  # Wild rows are not fitted, but will come again.
+    return Noise.fit(
+        X[known], centres[known], y[known] - guesses, doubts, counts[known], 0.7 * typical
+    )

@@ -1,0 +1,177 @@
+"""Regression by a committee of trees, as a problem for the engine."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evoplug.errors import require_count
+from evoplug_neural_tree.anatomy import OUTER, ROLES, TERM
+from evoplug_neural_tree.evaluation import in_blocks
+from evoplug_neural_tree.learner.bags import NO_LOOPS, Data
+from evoplug_neural_tree.learner.fitting import AWAKE, Fit, fit, residuals_of
+from evoplug_neural_tree.learner.member import Belief, Draft, Member, joined
+from evoplug_neural_tree.learner.sifting import log_prior
+from evoplug_neural_tree.least_squares import Rows
+from evoplug_neural_tree.problem import check_data
+from evoplug_neural_tree.space import MAX_DEPTH
+from evoplug_neural_tree.tree import Floats, NeuralTree
+from evoplug_neural_tree.units import LINEAR
+
+MAX_INPUTS = 1000
+_ROWS_OF_THE_LINE = 20_000
+_STRESS, _ROWS_OF_THE_STRESS = 1.3, 2000
+# A young tree's residual is smooth for want of structure, which must not keep it from growing.
+_FEWEST_OBSERVATIONS = 60
+
+
+@dataclass(frozen=True, eq=False)
+class EvidenceProblem:
+    """Each individual is a `Member`, whose score is the log evidence that it has gained.
+
+    It is its own representation, as the first members are fitted lines.
+    """
+
+    data: Data
+    max_depth: int = 7
+    _bags: dict[int, Rows] = field(default_factory=dict, init=False, repr=False)
+    prefers_threads = True
+
+    def __post_init__(self) -> None:
+        require_count("max_depth", self.max_depth, most=MAX_DEPTH)
+        if self.n_inputs * self.n_outputs > MAX_INPUTS:
+            raise ValueError(
+                f"{self.n_inputs:,} inputs for each of {self.n_outputs} output(s) are above the "
+                f"limit of {MAX_INPUTS:,} in all. Use fewer columns or lags."
+            )
+
+    @classmethod
+    def of(cls, X: ArrayLike, y: ArrayLike, max_depth: int = 7) -> Self:
+        """For independent rows, whose columns should have mean 0 and variance 1."""
+        inputs, targets = np.asarray(X, np.float64), np.asarray(y, np.float64)
+        check_data(inputs, targets)
+        return cls(Data(inputs, targets[:, None], np.ones(len(targets))), max_depth)
+
+    @property
+    def representation(self) -> Self:
+        return self
+
+    @property
+    def fingerprint(self) -> tuple[Data, int]:
+        return self.data, self.max_depth
+
+    @property
+    def n_inputs(self) -> int:
+        return int(self.data.X.shape[1])
+
+    @property
+    def n_outputs(self) -> int:
+        return int(self.data.Y.shape[1])
+
+    def score(self, genomes: Sequence[Member | Draft]) -> list[float]:
+        return [each.score if isinstance(each, Member) else -math.inf for each in genomes]
+
+    def log_prior(self, genome: Member) -> float:
+        return log_prior(genome.tree, genome.anatomy, self.n_inputs)
+
+    def sample(self, rng: np.random.Generator) -> Member:
+        return self.member_from(self.line.tree, int(rng.integers(2**62)))
+
+    def member_from(self, tree: NeuralTree, bag: int) -> Member:
+        """`tree` fitted to a bag. If its free run is unstable, its feedback is weakened first."""
+        rows, belief = self.bag_rows(bag), self.line.belief
+        is_fed = np.isin(tree.labels, rows.loops[:, 0])
+        for gain in (1.0, 0.99, 0.9, 0.5, AWAKE):
+            weakened = NeuralTree(
+                tree.labels, tree.depths, np.where(is_fed, gain, 1) * tree.weights
+            )
+            found = fit(weakened, rows, belief._replace(noise=np.ones(self.n_outputs)), 30)
+            if found.evidence > -math.inf and found.belief.noise.max() < 1.5:
+                break
+        for _ in range(3):
+            found = self.revised(found, rows)
+        return self.member(found, bag, 0.0)
+
+    def member(self, found: Fit, bag: int, score: float) -> Member:
+        evidence = found.evidence + log_prior(found.tree, found.anatomy, self.n_inputs)
+        return Member(found.tree, bag, found.belief, evidence, score)
+
+    def bag_rows(self, bag: int) -> Rows:
+        if bag not in self._bags:
+            self._bags[bag] = self.data.bag_rows(bag)
+        return self._bags[bag]
+
+    @cached_property
+    def line(self) -> Fit:
+        """The linear model of every input, fitted one step ahead."""
+        rows = self.data.rows(self.data.sample(0, _ROWS_OF_THE_LINE))._replace(loops=NO_LOOPS)
+        tree = NeuralTree.build(LINEAR, 0.0, *((AWAKE, c) for c in range(self.n_inputs)))
+        belief = Belief(np.ones(self.n_outputs), np.ones(len(ROLES)), 1.0, 0.0)
+        found = fit(joined([tree] * self.n_outputs), rows, belief, 8)
+        weights = np.where(found.tree.weights, found.tree.weights, AWAKE * (found.tree.depths > 0))
+        found.tree = NeuralTree(found.tree.labels, found.tree.depths, weights)
+        return found
+
+    @cached_property
+    def _usual_variances(self) -> Floats:
+        """By role. What is added to the line has no more to explain than the line's residual."""
+        left = max(float(self.line.belief.noise.mean()), 0.01)
+        deviations = np.ones(len(ROLES))
+        deviations[[OUTER, TERM]] = left, 0.4 * left
+        return deviations**2
+
+    def revised(self, found: Fit, rows: Rows) -> Fit:
+        """The fit under a belief that is estimated anew. Correlated rows count for less."""
+        share = found.belief.share
+        if self.data.feedback is not None:
+            least = _FEWEST_OBSERVATIONS / rows.weights.sum()
+            estimate = max(least, 1 / _correlation_time(found.residuals, rows.weights))
+            share = math.sqrt(share * min(estimate, 1.0))
+        return found.revised(self._usual_variances, share)
+
+    def is_stable(self, tree: NeuralTree) -> bool:
+        """Whether its free run stays in bounds on the inputs reversed in time and enlarged."""
+        if not len(self.data.loops):
+            return True
+        rows, bound = self._stress
+        return bound == math.inf or bool(np.abs(residuals_of(tree, rows)).max() < bound)
+
+    @cached_property
+    def _stress(self) -> tuple[Rows, float]:
+        chosen = np.arange(min(len(self.data), _ROWS_OF_THE_STRESS))
+        rows = self.data.rows(chosen)
+        blocks = in_blocks(_STRESS * self.data.X[chosen[::-1]])
+        rows = rows._replace(blocks=blocks, targets=np.zeros_like(rows.targets))
+        # A plant that integrates may itself drift far on these inputs, as its line then shows.
+        drift = np.nan_to_num(np.abs(residuals_of(self.line.tree, rows)).max(), nan=math.inf)
+        return rows, 1 + 2 * float(max(np.abs(self.data.extremes).max(), drift))
+
+    def encode(self, genome: Member) -> dict[str, NDArray[Any]]:
+        tree, (noise, precisions, *rest) = genome.tree, genome.belief
+        figures = np.array([*rest, genome.evidence, genome.score])
+        arrays = tree.labels, tree.depths, tree.weights, np.array([genome.bag])
+        return dict(zip(_ARRAYS, (*arrays, noise, precisions, figures), strict=True))
+
+    def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Member:
+        *parts, bag, noise, precisions, figures = (np.array(arrays[name]) for name in _ARRAYS)
+        tree, (*rest, evidence, score) = NeuralTree(*parts), figures.tolist()
+        tree.predict(self.data.X[:1])  # Raises if the kernels would refuse it.
+        noise, precisions = noise.reshape(self.n_outputs), precisions.reshape(len(ROLES))
+        return Member(tree, int(bag[0]), Belief(noise, precisions, *rest), evidence, score)
+
+
+_ARRAYS = ("labels", "depths", "weights", "bag", "noise", "precisions", "figures")
+
+
+def _correlation_time(residuals: Floats, weights: Floats) -> float:
+    """The sum of the autocorrelations on both sides, up to the first that could be chance."""
+    series = residuals * np.sqrt(weights)
+    spectrum = np.abs(np.fft.rfft(series, 2 * series.shape[1])) ** 2
+    covariances = np.fft.irfft(spectrum)[:, : series.shape[1] // 4]
+    correlations = (covariances[:, 1:] / (covariances[:, :1] + 1e-300)).mean(axis=0)
+    early = np.logical_and.accumulate(correlations > 2 / math.sqrt(series.shape[1]))
+    return 1 + 2 * float(correlations[early].sum())

@@ -1,0 +1,73 @@
+"""The default learner's search: its budget, and its run on the engine."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import evoplug as ep
+from evoplug_neural_tree.learner.bags import Data
+from evoplug_neural_tree.learner.member import Member
+from evoplug_neural_tree.learner.problem import EvidenceProblem
+from evoplug_neural_tree.recipes import evidence_search
+from evoplug_neural_tree.tree import NeuralTree
+
+_LEAST_FOR_A_MEMBER = 1000  # Evaluations.
+_KEPT_FOR_FINISHING = 0.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The user's settings for one search. `running` is passed on to `ep.run`."""
+
+    members: int
+    activations: Sequence[str]
+    max_depth: int
+    evaluations: float | None
+    seconds: float | None
+    seed: int
+    running: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Found:
+    problem: EvidenceProblem
+    members: list[Member]
+    result: ep.Result
+
+
+def default_budget(data: Data) -> tuple[int, int]:
+    """Evaluations and generations, whichever end first."""
+    rows, inputs = data.X.shape
+    evaluations = (50_000 + 100 * min(rows, 1000)) * (1 + min(inputs, 20) / 20)
+    generations = min(20 + rows // 2, 400)
+    return int(evaluations), generations
+
+
+def search(data: Data, plan: Plan, earlier: Sequence[tuple[NeuralTree, int]] = ()) -> Found:
+    """Grow the members from lines, or on from `earlier` trees with their bags."""
+    began, evaluations, generations = time.perf_counter(), plan.evaluations, None
+    if evaluations is None:
+        evaluations, generations = default_budget(data)
+    problem = EvidenceProblem(data, plan.max_depth)
+    size = len(earlier) or min(plan.members, math.ceil(evaluations / _LEAST_FOR_A_MEMBER))
+    algorithm, start = evidence_search(size, plan.activations), None
+    if earlier:
+        members = (problem.member_from(tree, bag) for tree, bag in earlier)
+        start = next(ep.iterate(problem, algorithm, seed=plan.seed))
+        start = replace(start, population=tuple(ep.Individual(each, 0.0) for each in members))
+    kept = min(_KEPT_FOR_FINISHING * evaluations, 3000)
+    elapsed = time.perf_counter() - began
+    result = ep.run(
+        problem,
+        algorithm,
+        seed=plan.seed,
+        start=start,
+        generations=generations,
+        evaluations=max(evaluations - kept, 1),
+        seconds=plan.seconds and max((1 - _KEPT_FOR_FINISHING) * plan.seconds - elapsed, 1e-9),
+        **plan.running,
+    )
+    population = [individual.genome for individual in result.state.population]
+    return Found(problem, population, result)

@@ -1,0 +1,66 @@
+"""Uses a fit's curvature to foresee which branches would raise the evidence, and which lower it."""
+
+import math
+
+import numpy as np
+
+from evoplug_neural_tree import anatomy as parts
+from evoplug_neural_tree.anatomy import DIRECT, END, ROLE
+from evoplug_neural_tree.learner.fitting import AWAKE, Fit, is_offer
+from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
+from evoplug_neural_tree.units import BIAS
+
+_NODE_PRICE = 0.1  # Or nodes that neither help nor harm would pile up.
+_LINEAR_BONUS = 1.0  # Many small linear effects are commoner than a normal prior expects.
+
+
+def log_prior(tree: NeuralTree, anatomy: Ints, n_inputs: int) -> float:
+    """Each input that acts other than linearly pays once for having been chosen among the rest."""
+    is_input, is_direct = tree.labels > BIAS, anatomy[ROLE] == DIRECT
+    linear, bent = (len(set(tree.labels[is_input & k].tolist())) for k in (is_direct, ~is_direct))
+    return _LINEAR_BONUS * linear - math.log(n_inputs) * bent - _NODE_PRICE * len(tree)
+
+
+def woken(trial: Fit, n_inputs: int, most: int) -> NeuralTree:
+    """The tree with only the best of its offered branches."""
+    tree, ends = trial.tree, trial.anatomy[END].tolist()
+    offers = trial.free[is_offer(tree, trial.free)].tolist()
+    kept, weights = np.ones(len(tree), np.bool_), tree.weights.copy()
+    for node in offers:
+        kept[node : ends[node]] = False
+    is_bent = (tree.labels > BIAS) & (trial.anatomy[ROLE] != DIRECT)
+    is_new = is_bent & (np.bincount(tree.labels[is_bent & kept], minlength=n_inputs) == 0).take(
+        tree.labels, mode="clip"
+    )
+    prices = _branch_totals(math.log(n_inputs) * is_new, trial.anatomy, np.array(offers, np.int32))
+    chosen = np.zeros(len(offers), np.int32)
+    if trial.cost < math.inf:
+        parts.wake(trial.gram, trial.precisions, prices, most, chosen)
+    for node, is_chosen in zip(offers, chosen.tolist(), strict=True):
+        kept[node : ends[node]], weights[node] = is_chosen, AWAKE
+    return NeuralTree(tree.labels[kept], tree.depths[kept], weights[kept])
+
+
+def pruned(trial: Fit, most: int, bonus: Floats | float = 0.0) -> NeuralTree:
+    """The tree without its least useful branches, the other weights making up for them.
+
+    `bonus` is added to the evidence that each free weight's loss is expected to gain.
+    """
+    tree, free, size = trial.tree, trial.free, len(trial.free)
+    moments = np.zeros((size + 1, size + 1))
+    moments[:size, :size] = np.einsum("ik,jk->ij", trial.root, trial.root)
+    moments[size, :size] = moments[:size, size] = tree.weights[free]
+    occam = np.zeros(len(tree))  # Halved, since a branch's weights partly stand in for each other.
+    occam[free] = -np.log(trial.root.diagonal() * np.sqrt(trial.precisions)) / 2
+    refunds = _branch_totals(occam + _NODE_PRICE, trial.anatomy, free) - occam[free] + bonus
+    refunds[tree.labels[free] == BIAS] = -math.inf
+    dropped, weights = np.zeros(len(tree), np.int32), tree.weights.copy()
+    parts.prune(moments, trial.precisions, refunds, free, trial.anatomy, most, dropped)
+    weights[free] = np.where(moments[size, :size], moments[size, :size], AWAKE)
+    kept = dropped == 0
+    return NeuralTree(tree.labels[kept], tree.depths[kept], weights[kept])
+
+
+def _branch_totals(values: Floats, anatomy: Ints, nodes: Ints) -> Floats:
+    running = np.concatenate(([0.0], values.cumsum()))
+    return np.asarray(running[anatomy[END, nodes]] - running[nodes])
