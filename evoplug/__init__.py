@@ -12,14 +12,17 @@ if TYPE_CHECKING:
     from evoplug.engine.algorithm import Algorithm as Algorithm
     from evoplug.engine.algorithm import Step as Step
     from evoplug.engine.fingerprint import fingerprint as fingerprint
+    from evoplug.engine.individual import Chain as Chain
     from evoplug.engine.individual import Individual as Individual
     from evoplug.engine.islands import Islands as Islands
     from evoplug.engine.iterating import iterate as iterate
     from evoplug.engine.journal import Journal as Journal
     from evoplug.engine.journal import saved_seed as saved_seed
+    from evoplug.engine.ladder import Ladder as Ladder
     from evoplug.engine.mating import Brood as Brood
     from evoplug.engine.mating import Disjoint as Disjoint
     from evoplug.engine.protocols import Acceptance as Acceptance
+    from evoplug.engine.protocols import ExactRefiner as ExactRefiner
     from evoplug.engine.protocols import Mating as Mating
     from evoplug.engine.protocols import Operator as Operator
     from evoplug.engine.protocols import Outcome as Outcome
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
     from evoplug.engine.protocols import Representation as Representation
     from evoplug.engine.protocols import Scheduler as Scheduler
     from evoplug.engine.protocols import Survival as Survival
+    from evoplug.engine.protocols import Tuned as Tuned
     from evoplug.engine.run import Result as Result
     from evoplug.engine.run import run as run
     from evoplug.engine.state import State as State
@@ -43,6 +47,7 @@ if TYPE_CHECKING:
     from evoplug.errors import EvoplugError as EvoplugError
     from evoplug.errors import PluginError as PluginError
     from evoplug.errors import PluginWarning as PluginWarning
+    from evoplug.errors import SamplingWarning as SamplingWarning
     from evoplug.errors import ScoreError as ScoreError
     from evoplug.functions import FunctionProblem as FunctionProblem
     from evoplug.narx import DivergenceError as DivergenceError
@@ -50,6 +55,9 @@ if TYPE_CHECKING:
     from evoplug.plugins.hooks import Factories as Factories
     from evoplug.plugins.hooks import hookimpl as hookimpl
     from evoplug.plugins.registry import registry as registry
+    from evoplug.sampling.diagnostics import Diagnostics as Diagnostics
+    from evoplug.sampling.posterior import Posterior as Posterior
+    from evoplug.sampling.sampler import sample_posterior as sample_posterior
     from evoplug.saving import load as load
     from evoplug.saving import save as save
 
@@ -57,14 +65,15 @@ _NAMES_IN = {
     "deap_programs": "from_deap",
     "engine.algorithm": "Algorithm Step",
     "engine.fingerprint": "fingerprint",
-    "engine.individual": "Individual",
+    "engine.individual": "Chain Individual",
     "engine.islands": "Islands",
     "engine.iterating": "iterate",
     "engine.journal": "Journal saved_seed",
+    "engine.ladder": "Ladder",
     "engine.mating": "Brood Disjoint",
     "engine.protocols": (
-        "Acceptance Mating Operator Outcome Problem Proposal "
-        "Refined Refiner Representation Scheduler Survival"
+        "Acceptance ExactRefiner Mating Operator Outcome Problem Proposal "
+        "Refined Refiner Representation Scheduler Survival Tuned"
     ),
     "engine.run": "Result run",
     "engine.state": "State",
@@ -72,12 +81,16 @@ _NAMES_IN = {
     "engine.venues": "Jobs",
     "engine.workers": "Workers",
     "errors": (
-        "CheckpointError CompositionError EvoplugError PluginError PluginWarning ScoreError "
+        "CheckpointError CompositionError EvoplugError PluginError PluginWarning "
+        "SamplingWarning ScoreError"
     ),
     "functions": "FunctionProblem",
     "narx": "DivergenceError Narx",
     "plugins.hooks": "Factories hookimpl",
     "plugins.registry": "registry",
+    "sampling.diagnostics": "Diagnostics",
+    "sampling.posterior": "Posterior",
+    "sampling.sampler": "sample_posterior",
     "saving": "load save",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names.split()}

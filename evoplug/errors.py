@@ -30,6 +30,10 @@ class PluginWarning(UserWarning):
     """An installed plugin could not be loaded and was left out."""
 
 
+class SamplingWarning(UserWarning):
+    """A sampler's runs have not converged, so its draws may not follow the posterior."""
+
+
 def suggest(name: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest of the `known` names, or all of them if none is near."""
     choices = sorted(known)

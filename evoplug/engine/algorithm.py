@@ -4,16 +4,19 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from deap import base
 
+from evoplug.engine.exactness import check_exact, is_exact, refuse
+from evoplug.engine.ladder import Ladder
 from evoplug.engine.mating import MAX_POPULATION
 from evoplug.engine.protocols import (
     Acceptance,
+    ExactRefiner,
     Mating,
     Operator,
     Problem,
@@ -25,6 +28,7 @@ from evoplug.errors import CompositionError, require_count
 from evoplug.plugins.hooks import Kind
 from evoplug.plugins.registry import registry
 
+_WARMUP = 1000
 _MEMBERS: dict[Kind, tuple[str, ...]] = {
     "mating": ("keeps_siblings", "count", "mate"),
     "operator": ("genome_type", "arity", "propose"),
@@ -51,6 +55,17 @@ _ARGUMENTS = {
 
 
 @dataclass(frozen=True)
+class Stay:
+    """Proposes nothing, for a step that only refines."""
+
+    genome_type: ClassVar[type] = object
+    name, arity, reversible = "stay", 1, True
+
+    def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> None:
+        return None
+
+
+@dataclass(frozen=True)
 class Step:
     """One pass of mate, propose, score, accept, refine, survive and update rates.
 
@@ -61,7 +76,7 @@ class Step:
     operators: Sequence[Operator | str]
     acceptance: Acceptance | str = "always"
     survival: Survival | str = "comma"
-    refiner: Refiner | str | None = None
+    refiner: Refiner | ExactRefiner | str | None = None
     scheduler: Scheduler | str = "fixed"
 
     def __post_init__(self) -> None:
@@ -70,6 +85,17 @@ class Step:
                 f"operators must be a list of one or more operators, but is {self.operators!r}."
             )
         object.__setattr__(self, "operators", tuple(self.operators))
+
+    @classmethod
+    def metropolis(
+        cls,
+        operators: Sequence[Operator | str] = (Stay(),),
+        refiner: ExactRefiner | str | None = None,
+        scheduler: Scheduler | str = "fixed",
+        mating: Mating | str = "disjoint",
+    ) -> "Step":
+        """The step of an exact algorithm. Without operators it only refines."""
+        return cls(mating, operators, "metropolis", "in_place", refiner, scheduler)
 
 
 @dataclass(frozen=True)
@@ -110,12 +136,27 @@ class Algorithm:
     """A population size, and the steps that make one generation.
 
     Its parts are registered on `toolbox`, and a run calls whatever is there when it starts.
+
+    Parameters
+    ----------
+    exact
+        Make each individual a Markov chain on ``exp(score)``, and refuse any part that would
+        bias it. The next two need this.
+    warmup
+        The generations in which rates, step sizes and temperatures adapt. Then they freeze.
+    ladder
+        Temperatures. Only the first `cold_chains` of the population then sample the posterior.
     """
 
     size: int
     steps: Sequence[Step]
+    _: KW_ONLY
+    exact: bool = False
+    warmup: int = _WARMUP
+    ladder: Ladder | None = None
     parts: tuple[Parts, ...] = field(init=False, repr=False, compare=False)
     toolbox: base.Toolbox = field(init=False, repr=False, compare=False)
+    _vouched: dict[str, Any] = field(init=False, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         require_count("The population size", self.size, most=MAX_POPULATION)
@@ -130,6 +171,7 @@ class Algorithm:
             _check_size(step_parts, self.size)
         object.__setattr__(self, "steps", steps)
         object.__setattr__(self, "parts", parts)
+        self._check_sampling()
         object.__setattr__(self, "toolbox", base.Toolbox())
         self.toolbox.unregister("clone")  # Genomes are never modified, and scoring is batched.
         self.toolbox.unregister("map")
@@ -137,6 +179,43 @@ class Algorithm:
             if not callable(function):
                 raise CompositionError(f"{alias} must be a function, but is {function!r}.")
             self.toolbox.register(alias, function)
+        object.__setattr__(self, "_vouched", dict(vars(self.toolbox)))
+
+    @property
+    def first_betas(self) -> tuple[float, ...]:
+        return self.ladder.first_betas if self.ladder else (1.0,)
+
+    @property
+    def cold_chains(self) -> int:
+        """How many individuals are on each rung of the ladder, and so on the first."""
+        return self.size // len(self.first_betas)
+
+    @property
+    def operator_names(self) -> tuple[str, ...]:
+        """The chapters of a run's logbook."""
+        exchanges = [f"exchange {rung}-{rung + 1}" for rung in range(len(self.first_betas) - 1)]
+        return (*(name for parts in self.parts for name in parts.operators), *exchanges)
+
+    def _check_sampling(self) -> None:
+        require_count("warmup", self.warmup, least=0)
+        if not isinstance(self.exact, bool) or not isinstance(self.ladder, Ladder | None):
+            raise CompositionError(
+                f"exact must be True or False, and ladder an ep.Ladder or None, but they are "
+                f"{self.exact!r:.40} and {self.ladder!r:.40}."
+            )
+        samples = any(is_exact(parts.refiner) for parts in self.parts)
+        if not self.exact and (self.ladder or self.warmup != _WARMUP or samples):
+            raise CompositionError(
+                "A ladder, a warm-up and an exact refiner serve only a sampler. Pass exact=True."
+            )
+        if self.size % (rungs := len(self.first_betas)):
+            raise CompositionError(
+                f"A population of {self.size} cannot be shared equally among the ladder's {rungs} "
+                f"rungs. Make its size a multiple of {rungs}."
+            )
+        if self.exact:
+            for parts in self.parts:
+                check_exact(parts)
 
     def _functions(self) -> dict[str, Callable[..., Any]]:
         functions: dict[str, Callable[..., Any]] = {"sample": sample, "score": score}
@@ -155,7 +234,15 @@ class Algorithm:
                 f"Unregister them, and use the aliases that it does call: {sorted(called)}."
             )
         for alias in registered:
-            _check_signature(alias, getattr(self.toolbox, alias))
+            function = getattr(self.toolbox, alias)
+            _check_signature(alias, function)
+            # Where a chain starts does not bias it.
+            if self.exact and alias != "sample" and function is not self._vouched.get(alias):
+                refuse(
+                    f"the toolbox's {alias!r}",
+                    "was registered after the parts were checked",
+                    "Put the part in its ep.Step",
+                )
 
 
 def _check_signature(alias: str, function: Callable[..., Any]) -> None:

@@ -32,13 +32,15 @@ class Checkpoint:
     the same. The file keeps a few genomes as witnesses, which must get their old scores again.
     """
 
-    def __init__(self, path: FilePath, problem: Problem, algorithm: Algorithm | Islands) -> None:
+    def __init__(
+        self, path: FilePath, problem: Problem, algorithm: Algorithm | Islands, kind: str = "run"
+    ) -> None:
         inner = algorithm.algorithm if isinstance(algorithm, Islands) else algorithm
         check_pair(problem, inner)
         space: Any = problem.representation
         self._declared = getattr(problem, "fingerprint", None)
         identity = {
-            "kind of search": "run",
+            "kind of search": kind,
             "algorithm": fingerprint(_settings(algorithm)),
             "representation, or other data": fingerprint(
                 type(space) if space is problem else space
@@ -52,6 +54,7 @@ class Checkpoint:
         self._digest = fingerprint(undeclared, deep=True)
         self._witnesses: dict[str, Any] = {}
         self._state: State | None = None
+        self.draws: list[list[Individual]] = []
 
     def first_state(self, search: Search, keep: int | None, start: State | None) -> State:
         """The saved state if there is one, and otherwise a new run's."""
@@ -68,6 +71,7 @@ class Checkpoint:
             self._witnesses, digest = journal.saved["witnesses"], journal.saved["digest"]
             old = self._codec.decode_individuals(self._witnesses)
             self._state = state = self._codec.decode(journal.saved["state"])
+            self.draws = list(map(self._codec.decode_draws, journal.saved.get("draws", [])))
         if keep not in (None, state.hall_of_fame.maxsize):
             journal.refuse(f"keep={state.hall_of_fame.maxsize}")
         search.check_state(state)
@@ -78,9 +82,10 @@ class Checkpoint:
             journal.refuse("another problem, or other data, as its genomes now score differently")
         return state
 
-    def reached(self, state: State) -> None:
+    def reached(self, state: State, draws: Sequence[list[Individual]] = ()) -> None:
+        """`draws` are what each independent run of a sampler has kept so far."""
         if state is not self._state:
-            self._state = state
+            self._state, self.draws = state, list(draws)
             try:
                 self.journal.changed()
             except ArchiveError as error:
@@ -90,7 +95,8 @@ class Checkpoint:
     def _content(self) -> dict[str, Any]:
         assert self._state is not None
         state = self._codec.encode(self._state)
-        return {"digest": self._digest, "witnesses": self._witnesses, "state": state}
+        draws = {"draws": list(map(self._codec.encode_draws, self.draws))} if self.draws else {}
+        return {"digest": self._digest, "witnesses": self._witnesses, "state": state, **draws}
 
 
 def _settings(algorithm: Algorithm | Islands) -> list[Any]:
@@ -102,7 +108,7 @@ def _settings(algorithm: Algorithm | Islands) -> list[Any]:
             algorithm.migrants,
         ]
     parts = [(alias, bare(part)) for alias, part in sorted(vars(algorithm.toolbox).items())]
-    return [algorithm.size, parts]
+    return [algorithm.size, parts, *([algorithm.warmup, algorithm.ladder] * algorithm.exact)]
 
 
 def _same_problem(search: Search, witnesses: list[Individual], unchanged: bool) -> bool:

@@ -11,7 +11,7 @@ from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual, Scores, as_tuple
 from evoplug.engine.islands import joined_state
 from evoplug.engine.protocols import Representation
-from evoplug.engine.state import State, empty_hall
+from evoplug.engine.state import State, Tuning, empty_hall
 from evoplug.errors import CheckpointError, require_count
 
 _COUNTS = ("seed", "objectives", "generation", "evaluations", "nans", "improved_at")
@@ -27,10 +27,12 @@ class StateCodec:
             raise CheckpointError(
                 f"{type(representation).__name__} needs both encode and decode for a checkpoint."
             )
-        self._names = tuple(name for parts in algorithm.parts for name in parts.operators)
-        self._classes: dict[str, type] = {}
+        self._names = algorithm.operator_names
+        self._classes: dict[str, type] = {Tuning.__name__: Tuning}
         for parts in algorithm.parts:
             self._classes |= records.classes_beside(parts.scheduler)
+            if algorithm.exact and parts.refiner is not None:
+                self._classes = records.classes_beside(parts.refiner) | self._classes
         records.flatten(
             [p.scheduler.init(list(p.operators)) for p in algorithm.parts], self._classes
         )
@@ -63,16 +65,27 @@ class StateCodec:
         scores = [Scores(row) if len(row) > 1 else row[0] for row in plain["scores"].tolist()]
         return [Individual(*pair) for pair in zip(genomes, scores, strict=True)]
 
+    def encode_draws(self, draws: Sequence[Individual]) -> dict[str, Any]:
+        position = {draw: place for place, draw in enumerate(dict.fromkeys(draws))}
+        order = np.array([position[draw] for draw in draws], np.int64)
+        return {**self.encode_individuals(list(position)), "order": order}
+
+    def decode_draws(self, plain: dict[str, Any]) -> list[Individual]:
+        distinct = self.decode_individuals(plain)
+        return [distinct[place] for place in plain["order"].tolist()]
+
     def _encode_population(self, state: State) -> dict[str, Any]:
         # Survival tells individuals apart by identity, so one that stands twice is saved once.
         distinct = list(dict.fromkeys([*state.population, *state.hall_of_fame]))
         position = {individual: place for place, individual in enumerate(distinct)}
         met: dict[str, type] = {}
         scheduler_states = records.flatten(state.scheduler_states, met)
+        tuning = {"tuning": records.flatten(state.tuning, met)} if state.tuning else {}
         if strangers := sorted(met.keys() - self._classes.keys()):
             raise CheckpointError(
-                f"A scheduler's state holds {strangers}, which could not be found again on "
-                f"resuming. Define them in the scheduler's module, or use them in its first state."
+                f"A scheduler's state or a refiner's tuning holds {strangers}, which could not be "
+                f"found again on resuming. Define them in that part's module, or use them in the "
+                f"scheduler's first state."
             )
         return {
             **{name: getattr(state, name) for name in _COUNTS},
@@ -81,6 +94,7 @@ class StateCodec:
             "hall_of_fame": [position[individual] for individual in state.hall_of_fame],
             "keep": state.hall_of_fame.maxsize,
             "scheduler_states": scheduler_states,
+            **tuning,
         }
 
     def _decode_population(self, plain: dict[str, Any], history: History) -> State:
@@ -98,6 +112,7 @@ class StateCodec:
             scheduler_states=records.rebuild(plain["scheduler_states"], self._classes),
             hall_of_fame=hall,
             history=history,
+            tuning=records.rebuild(plain.get("tuning"), self._classes),
         )
 
 

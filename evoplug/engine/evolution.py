@@ -2,12 +2,14 @@
 
 import copy
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.batches import Batches, uses_global_random
+from evoplug.engine.exact_step import ExactStep
 from evoplug.engine.global_random import borrowed, seeding
 from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual
@@ -15,6 +17,7 @@ from evoplug.engine.protocols import Problem
 from evoplug.engine.scoring import Scorer
 from evoplug.engine.state import State, empty_hall, same_genome, updated_hall
 from evoplug.engine.step import BoundStep
+from evoplug.engine.tempering import Tempering
 from evoplug.engine.venues import Jobs
 from evoplug.errors import CompositionError, ScoreError
 
@@ -51,11 +54,13 @@ class Evolution:
         self.score, self.close = batches.score, batches.workers.close
         # One loan for a generation is cheaper than several, but would lock worker threads out.
         self._one_loan = uses_global_random(problem) and n_jobs == 1
+        self._tempering = Tempering(problem, algorithm, self.rng) if algorithm.exact else None
+        bind = partial(ExactStep, self._tempering) if self._tempering else BoundStep
         self.steps = [
-            BoundStep(parts, algorithm.toolbox, problem, self.rng, batches.refiner(parts.suffix))
+            bind(parts, algorithm.toolbox, problem, self.rng, batches.refiner(parts.suffix))
             for parts in algorithm.parts
         ]
-        self.operator_names = tuple(name for step in self.steps for name in step.names)
+        self.operator_names = algorithm.operator_names
 
     def _open_stream(self, generation: int, step: int) -> None:
         # Moving Philox's counter gives an independent stream at a tenth of a new generator's cost.
@@ -89,8 +94,14 @@ class Evolution:
             for step, scheduler_state in zip(self.steps, scheduler_states, strict=True)
             for rate in step.checked_rates(scheduler_state)
         ]
+        tallies += [Tally(1.0, 0, 0, 0.0)] * (len(self.operator_names) - len(tallies))  # Exchanges.
         scorer = Scorer(self.score, self.record)
         population = self._first_population(scorer)
+        if self._tempering and scorer.objectives > 1:
+            raise ScoreError(
+                f"exact=True needs one score for each genome, its log posterior, but this problem "
+                f"has {scorer.objectives} objectives."
+            )
         hall = updated_hall(empty_hall(keep), population)
         row = _row(0, scorer, hall[0], population, tallies)
         return State(
@@ -104,6 +115,7 @@ class Evolution:
             scheduler_states=scheduler_states,
             hall_of_fame=hall,
             history=History(self.operator_names).adding(row),
+            tuning=self._tempering.first if self._tempering else None,
         )
 
     def next_state(self, state: State) -> State:
@@ -117,7 +129,9 @@ class Evolution:
         scorer = Scorer(self.score, self.record, state.objectives, state.evaluations, state.nans)
         population: Sequence[Individual] = state.population
         hall = state.hall_of_fame
-        scheduler_states, tallies = [], []
+        scheduler_states, tallies, tuning = [], [], None
+        if tempering := self._tempering:
+            tempering.begin(state.tuning, generation)
         for position, step in enumerate(self.steps):
             self._open_stream(generation, position)
             report = step(population, state.scheduler_states[position], generation, scorer)
@@ -125,6 +139,9 @@ class Evolution:
             hall = updated_hall(hall, report.scored)
             scheduler_states.append(report.scheduler_state)
             tallies += report.tallies
+        if tempering:
+            population, exchanges = tempering.finish(population)
+            tallies, tuning = tallies + exchanges, tempering.tuning
         best = hall[0]
         return State(
             seed=self.seed,
@@ -137,6 +154,7 @@ class Evolution:
             scheduler_states=tuple(scheduler_states),
             hall_of_fame=hall,
             history=state.history.adding(_row(generation, scorer, best, population, tallies)),
+            tuning=tuning,
         )
 
     def _first_population(self, scorer: Scorer) -> list[Individual]:
@@ -162,6 +180,11 @@ class Evolution:
             raise CompositionError(
                 f"start comes from another algorithm: its size and operators are {found}, not "
                 f"{self.size, self.operator_names}. Pass the algorithm that made it."
+            )
+        if (state.tuning is None) != (self._tempering is None):
+            raise CompositionError(
+                "start and this algorithm must both be exact, or neither. To begin from given "
+                "genomes, register a 'sample' on the toolbox that returns them."
             )
         self._check_genomes([individual.genome for individual in state.population])
 

@@ -46,5 +46,18 @@ class Individual:
         return self
 
 
+@dataclass(slots=True, eq=False)
+class Chain(Individual):
+    """What an exact refiner is given. Its target is ``prior * likelihood ** beta``.
+
+    `score` is not tempered. `tuning` is what the refiner last returned in a `Tuned` for this place
+    in the population, or None. It stays with the temperature when genomes are exchanged.
+    """
+
+    beta: float = 1.0
+    warming_up: bool = False
+    tuning: Any = None
+
+
 def as_tuple(score: Any) -> tuple[float, ...]:
     return score if isinstance(score, tuple) else (score,)

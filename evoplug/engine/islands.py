@@ -9,6 +9,7 @@ import numpy as np
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.batches import prefers_threads
 from evoplug.engine.evolution import Evolution
+from evoplug.engine.exactness import refuse
 from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual
 from evoplug.engine.mating import MAX_POPULATION
@@ -43,6 +44,8 @@ class Islands:
         require_count("The count of Islands", self.count, most=most)
         require_count("every", self.every)
         require_count("migrants", self.migrants, least=0, most=self.algorithm.size)
+        if self.algorithm.exact and self.migrants and self.count > 1:
+            refuse("migration", "copies the best over the worst", "Pass migrants=0")
 
 
 class Archipelago:
@@ -52,15 +55,15 @@ class Archipelago:
         self.islands, self.seed = islands, seed
         self._local = Evolution(problem, islands.algorithm, seed)
         self.score = self._local.score
-        self._workers = Workers((problem, islands.algorithm), n_jobs, prefers_threads(problem))
+        self.workers = Workers((problem, islands.algorithm), n_jobs, prefers_threads(problem))
 
     def close(self) -> None:
-        self._workers.close()
+        self.workers.close()
 
     def first_state(self, keep: int) -> State:
         seeds = np.random.SeedSequence(self.seed).generate_state(self.islands.count, np.uint64)
-        voyages = self._workers.map(_settle, [(seed, keep) for seed in seeds.tolist()])
-        return self._joined(voyages, History(self._local.operator_names))
+        voyages = self.workers.map(_settle, [(seed, keep) for seed in seeds.tolist()])
+        return self.joined(voyages, History(self._local.operator_names))
 
     def states_from(self, state: State, until: int | None = None) -> Iterator[State]:
         """A state at each migration, and one at generation `until`."""
@@ -72,8 +75,8 @@ class Archipelago:
                 islands = self._migrated(islands)
             if until is not None and until > state.generation:
                 generations = min(generations, until - state.generation)
-            voyages = self._workers.map(_advance, [(island, generations) for island in islands])
-            state = self._joined(voyages, state.history)
+            voyages = self.workers.map(_advance, [(island, generations) for island in islands])
+            state = self.joined(voyages, state.history)
 
     def check_state(self, state: State) -> None:
         if len(state.islands) != self.islands.count:
@@ -98,7 +101,7 @@ class Archipelago:
             migrated.append(replace(island, population=tuple(population)))
         return tuple(migrated)
 
-    def _joined(self, voyages: Sequence[Voyage], history: History) -> State:
+    def joined(self, voyages: Sequence[Voyage], history: History) -> State:
         for rows in zip(*(rows for _, rows in voyages), strict=True):
             history = history.adding(_joined_row(rows))
         return joined_state(self.seed, [island for island, _ in voyages], history)

@@ -72,14 +72,20 @@ def prepare(
         if seed not in (None, start.seed):
             raise ValueError(f"seed={seed} differs from start's {start.seed}. Leave seed out.")
         seed = start.seed
-    elif seed is None:
-        seed = int(np.random.default_rng().integers(2**63))
-    require_count("seed", seed, least=0)
+    seed = checked_seed(seed)
     if keep is not None:
         require_count("keep", keep)
     if isinstance(algorithm, Islands):
-        return Archipelago(problem, algorithm, int(seed), n_jobs)
-    return Evolution(problem, algorithm, int(seed), n_jobs)
+        return Archipelago(problem, algorithm, seed, n_jobs)
+    return Evolution(problem, algorithm, seed, n_jobs)
+
+
+def checked_seed(seed: int | None) -> int:
+    """The seed as a plain integer, or a fresh one."""
+    if seed is None:
+        return int(np.random.default_rng().integers(2**63))
+    require_count("seed", seed, least=0)
+    return int(seed)
 
 
 def first_state(search: Search, keep: int | None, start: State | None) -> State:

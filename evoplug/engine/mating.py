@@ -64,10 +64,17 @@ class Disjoint:
     """Deal the population at random into groups that share no member, whatever their scores.
 
     All children of a proposal are kept or rejected together. Dealing stops at the first operator
-    for which too few individuals are left.
+    for which too few individuals are left. With a `reach`, partners are about that many places
+    apart or fewer, which on a `Ladder` means at similar temperatures.
     """
 
+    reach: int | None = None
     keeps_siblings: ClassVar[bool] = True
+    exact: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if self.reach is not None:
+            require_count("reach", self.reach, most=MAX_POPULATION)
 
     def count(self, size: int) -> int:
         return size
@@ -80,7 +87,10 @@ class Disjoint:
         rng: np.random.Generator,
     ) -> list[list[int]]:
         deck = list(range(len(population)))
-        if len(deck) > 1:
+        if self.reach:
+            blurred = (deck + (self.reach + 1) * rng.random(len(deck))).tolist()
+            deck.sort(key=blurred.__getitem__, reverse=rng.random() < 0.5)
+        elif len(deck) > 1:
             rng.shuffle(deck)
         groups = []
         for arity in arities:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.engine.individual import Individual
+from evoplug.engine.individual import Chain, Individual
 
 Score = float | tuple[float, ...]
 
@@ -37,12 +37,25 @@ class Refined(NamedTuple):
     evaluations: int
 
 
+class Tuned(NamedTuple):
+    """An exact refiner's result, with what it has learnt, such as step sizes, as plain values.
+
+    `tuning` comes back as the `Chain`'s next time. After warm-up it is ignored, and so frozen.
+    """
+
+    genome: Any
+    score: float
+    evaluations: int
+    tuning: Any
+
+
 @dataclass(slots=True)
 class Outcome:
     """What one use of an operator achieved, measured after refinement.
 
     `benefit` is the best child's gain over the best parent, and `lead` its gain over the best of
-    the population. Both are 0 for a loss, a rejection, or a gain that is not finite.
+    the population. Both are 0 for a loss, a rejection, or a gain that is not finite. In an exact
+    algorithm both are 1 for any accepted proposal.
     """
 
     operator: int
@@ -78,6 +91,8 @@ class Problem(Protocol):
         and refined, and then put back.
     fingerprint
         The data and settings that a checkpoint must match, in place of scoring genomes again.
+    log_prior(genome)
+        The part of the score that a `Ladder` leaves untempered, in place of the representation's.
     record_scores(individuals)
         Called with all that is newly scored, in the process that holds the population.
     """
@@ -93,7 +108,10 @@ class Problem(Protocol):
 
 
 class Mating(Protocol):
-    """Chooses parents. With a `selector` attribute it is handed that selector as `select`."""
+    """Chooses parents. With a `selector` attribute it is handed that selector as `select`.
+
+    ``exact = True`` vouches that its groups share no member and depend on no genome or score.
+    """
 
     @property
     def keeps_siblings(self) -> bool:
@@ -113,7 +131,11 @@ class Mating(Protocol):
 
 
 class Operator(Protocol):
-    """Varies genomes. An optional `name` labels it in the history."""
+    """Varies genomes. An optional `name` labels it in the history.
+
+    If it has a `target_acceptance`, an exact algorithm passes `propose` a keyword `scale` by which
+    to multiply its step, and tunes that for each temperature during warm-up.
+    """
 
     @property
     def genome_type(self) -> type: ...
@@ -136,6 +158,7 @@ class Acceptance(Protocol):
     """Keeps or rejects a proposal.
 
     A rule that changes with time also has ``at(generation)``, which returns the rule to use then.
+    ``exact = True`` vouches that it is in detailed balance with ``exp(delta + log_ratio)``.
     """
 
     def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
@@ -151,10 +174,24 @@ class Refiner(Protocol):
         """One result for each individual, which depends only on it and on its own seed."""
 
 
+class ExactRefiner(Protocol):
+    """Moves each chain by any number of steps that preserve its tempered target."""
+
+    @property
+    def exact(self) -> bool:
+        """True. While a chain is `warming_up` the refiner may do as it likes, even optimise."""
+
+    def refine(
+        self, individuals: Sequence[Chain], problem: Any, seeds: Sequence[int]
+    ) -> Sequence[Refined | Tuned]:
+        """As for `Refiner`. The scores that it returns are not tempered."""
+
+
 class Survival(Protocol):
     """Forms the next population. With a `selector` attribute it is handed that as `select`.
 
     An optional ``check(size, offspring)`` may refuse those two counts before the run.
+    ``exact = True`` vouches that a parent's only offspring always takes its place.
     """
 
     def survive(

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from deap import tools
@@ -11,6 +11,18 @@ from deap import tools
 from evoplug.engine.fingerprint import fingerprint
 from evoplug.engine.history import History
 from evoplug.engine.individual import Individual
+
+
+class Tuning(NamedTuple):
+    """What an exact run adapts during warm-up, beside its schedulers' states.
+
+    `betas` has an inverse temperature for each rung, `scales` an operator's step size on each
+    rung, and `refiners` what those have learnt for each place and step.
+    """
+
+    betas: tuple[float, ...]
+    scales: dict[str, tuple[float, ...]]
+    refiners: dict[str, Any]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,6 +45,7 @@ class State:
     hall_of_fame: tools.HallOfFame = field(repr=False)
     history: History = field(repr=False)
     islands: tuple["State", ...] = field(default=(), repr=False)
+    tuning: Tuning | None = field(default=None, repr=False)
 
     @property
     def best(self) -> Individual:

@@ -20,6 +20,8 @@ from evoplug.engine.scoring import Scorer
 from evoplug.engine.selection import SeededSelector
 from evoplug.errors import CompositionError
 
+Groups = Sequence[Sequence[int]]
+
 
 @dataclass(slots=True)
 class Litter:
@@ -96,7 +98,7 @@ class BoundStep:
                 f"Survival must keep the population at {len(population)}, "
                 f"but {self.survive!r} returned {len(survivors)} individuals."
             )
-        _credit(outcomes, litter, population, groups)
+        self._credit(outcomes, litter, population, groups)
         next_state = self.update_rates(scheduler_state, outcomes)
         return StepReport(survivors, next_state, _tally(rates, outcomes), children)
 
@@ -119,7 +121,7 @@ class BoundStep:
         return [bisect_right(edges, total * draw) for draw in self.rng.random(count).tolist()]
 
     def _propose(
-        self, population: Sequence[Individual], plan: list[int], groups: Sequence[Sequence[int]]
+        self, population: Sequence[Individual], plan: list[int], groups: Groups
     ) -> tuple[list[Proposal | None], list[Any]]:
         """Each group's proposal, and all the children that are to be scored."""
         proposers, problem, rng = self.proposers, self.problem, self.rng
@@ -152,7 +154,7 @@ class BoundStep:
         self,
         population: Sequence[Individual],
         plan: list[int],
-        groups: Sequence[Sequence[int]],
+        groups: Groups,
         proposals: list[Proposal | None],
         children: list[Individual],
         generation: int,
@@ -197,23 +199,23 @@ class BoundStep:
         for owner, cost in zip(litter.owners, costs, strict=True):
             outcomes[owner].evaluations += cost + self.rescores
 
-
-def _credit(
-    outcomes: list[Outcome],
-    litter: Litter,
-    population: Sequence[Individual],
-    groups: Sequence[Sequence[int]],
-) -> None:
-    """Fill in the gains of accepted proposals."""
-    scores = [individual.score for individual in population]
-    leader = max(scores)
-    for child, place, owner in zip(litter.offspring, litter.places, litter.owners, strict=True):
-        if child.score > scores[place] and (outcome := outcomes[owner]).accepted:
-            benefit = child.score - max(map(scores.__getitem__, groups[owner]))
-            if outcome.benefit < benefit < math.inf:
-                outcome.benefit = benefit
-                if child.score > leader:
-                    outcome.lead = child.score - leader
+    def _credit(
+        self,
+        outcomes: list[Outcome],
+        litter: Litter,
+        population: Sequence[Individual],
+        groups: Groups,
+    ) -> None:
+        """Fill in the gains of accepted proposals."""
+        scores = [individual.score for individual in population]
+        leader = max(scores)
+        for child, place, owner in zip(litter.offspring, litter.places, litter.owners, strict=True):
+            if child.score > scores[place] and (outcome := outcomes[owner]).accepted:
+                benefit = child.score - max(map(scores.__getitem__, groups[owner]))
+                if outcome.benefit < benefit < math.inf:
+                    outcome.benefit = benefit
+                    if child.score > leader:
+                        outcome.lead = child.score - leader
 
 
 def _tally(rates: list[float], outcomes: list[Outcome]) -> list[Tally]:

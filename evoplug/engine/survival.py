@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from operator import attrgetter
+from typing import ClassVar
 
 import numpy as np
 
@@ -74,6 +75,8 @@ class Plus:
 @dataclass(frozen=True)
 class InPlace:
     """Put each offspring in its parent's place. Of several with one parent, the best takes it."""
+
+    exact: ClassVar[bool] = True
 
     def survive(
         self,

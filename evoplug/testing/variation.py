@@ -8,8 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from evoplug.engine.individual import Individual
-from evoplug.engine.protocols import Operator, Problem, Proposal, Refined, Refiner
+from evoplug.engine.exactness import is_exact
+from evoplug.engine.individual import Chain, Individual
+from evoplug.engine.protocols import (
+    ExactRefiner,
+    Operator,
+    Problem,
+    Proposal,
+    Refined,
+    Refiner,
+    Tuned,
+)
 from evoplug.errors import require_count
 from evoplug.testing.genomes import Inspector, Validity, close
 from evoplug.testing.hastings import CHAINS, check_proposal_ratio
@@ -96,14 +105,17 @@ def _checked_proposal(
 
 
 def check_refiner(
-    refiner: Refiner | str,
+    refiner: Refiner | ExactRefiner | str,
     problem: Problem | str,
     *,
     valid: Validity | None = None,
     trials: int = 8,
     seed: int = 0,
 ) -> None:
-    """Results are valid, carry their true scores, and depend only on an individual and its seed."""
+    """Results are valid, carry their true scores, and depend only on an individual and its seed.
+
+    An exact refiner is given chains at several temperatures, some of them warming up.
+    """
     require_count("trials", trials)
     part = resolve("refiner", refiner, "refine")
     task = resolve("problem", problem, "representation", "score")
@@ -111,13 +123,19 @@ def check_refiner(
     genomes = [task.representation.sample(rng) for _ in range(trials)]
     _require_type(genomes, part, "is given")
     individuals = list(map(Individual, genomes, task.score(genomes)))
+    if is_exact(part):
+        individuals = [
+            Chain(each.genome, each.score, beta=0.5**number, warming_up=number % 2 == 1)
+            for number, each in enumerate(individuals)
+        ]
+    kinds = (Refined, Tuned) if is_exact(part) else Refined
     seeds, before = rng.integers(2**63, size=trials).tolist(), inspector.snapshot(genomes)
 
     def refine(batch: slice) -> Sequence[Refined]:
         results: Sequence[Refined] = part.refine(individuals[batch], task, seeds[batch])
         inspector.require_unchanged([individual.genome for individual in individuals], before, part)
         require(
-            len(results) == len(seeds[batch]) and all(isinstance(r, Refined) for r in results),
+            len(results) == len(seeds[batch]) and all(isinstance(r, kinds) for r in results),
             part,
             f"must return one ep.Refined for each individual, but returned {results!r:.200}.",
         )

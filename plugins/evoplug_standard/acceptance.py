@@ -26,6 +26,10 @@ class Metropolis:
     def __post_init__(self) -> None:
         require_positive("temperature", self.temperature)
 
+    @property
+    def exact(self) -> bool:
+        return bool(self.hastings and self.temperature == 1)
+
     def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
         log_odds = delta / self.temperature + (log_ratio if self.hastings else 0.0)
         draw = rng.random()  # Always, so that rounding at a tie cannot shift all later draws.

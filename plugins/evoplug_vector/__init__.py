@@ -5,7 +5,7 @@ from evoplug.functions import FunctionProblem
 from evoplug_vector.mating import Guided
 from evoplug_vector.operators import Differential, Gaussian, Nudge, SimulatedBinary, Stretch
 from evoplug_vector.problems import PROBLEMS
-from evoplug_vector.recipes import differential_evolution, ensemble_sampler, nsga2
+from evoplug_vector.recipes import differential_evolution, ensemble_sampler, nsga2, tempered_sampler
 from evoplug_vector.space import Box
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "differential_evolution",
     "ensemble_sampler",
     "nsga2",
+    "tempered_sampler",
 ]
 
 

@@ -24,19 +24,22 @@ class _VectorOperator:
 
 @dataclass(frozen=True)
 class Gaussian(_VectorOperator):
-    """Add normal noise to every coordinate, with `scale` times the box's width as its deviation."""
+    """Add normal noise to every coordinate, with `scale` times the box's width as its deviation.
+
+    An exact algorithm tunes that deviation during warm-up.
+    """
 
     scale: float = 0.05
-    name, reversible = "vector.gaussian", True
+    name, reversible, target_acceptance = "vector.gaussian", True, 0.3
 
     def __post_init__(self) -> None:
         require_positive("scale", self.scale)
 
     def propose(
-        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
+        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator, scale: float = 1.0
     ) -> ep.Proposal | None:
         box: Box = problem.representation
-        noise = rng.normal(0.0, self.scale, len(box.lower))
+        noise = rng.normal(0.0, scale * self.scale, len(box.lower))
         return _if_inside(parents[0] + noise * (box.upper - box.lower), box)
 
 

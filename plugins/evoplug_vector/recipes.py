@@ -26,12 +26,13 @@ def nsga2(size: int = 100) -> ep.Algorithm:
     return ep.Algorithm(size, [step])
 
 
-def ensemble_sampler(size: int = 50) -> ep.Algorithm:
+def ensemble_sampler(size: int = 50, warmup: int = 1000) -> ep.Algorithm:
     """Walkers that sample ``exp(score)`` exactly. Use at least two for each coordinate."""
-    step = ep.Step(
-        mating="disjoint",
-        operators=["vector.stretch", "vector.nudge"],
-        acceptance="metropolis",
-        survival="in_place",
-    )
-    return ep.Algorithm(size, [step])
+    step = ep.Step.metropolis(["vector.stretch", "vector.nudge"])
+    return ep.Algorithm(size, [step], exact=True, warmup=warmup)
+
+
+def tempered_sampler(rungs: int = 8, warmup: int = 1000) -> ep.Algorithm:
+    """A chain at each of several temperatures, for a target whose modes are far apart."""
+    step = ep.Step.metropolis(["vector.gaussian", "vector.nudge"])
+    return ep.Algorithm(rungs, [step], exact=True, warmup=warmup, ladder=ep.Ladder(rungs))

@@ -1,0 +1,1 @@
+"""Independent runs of an exact algorithm, their draws, and whether those can be trusted."""
