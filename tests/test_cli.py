@@ -1,55 +1,16 @@
 """The commands, run as a user runs them."""
 
-import io
 import json
 import os
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.base import BaseEstimator
 from sklearn.linear_model import Ridge
 
 import evoplug as ep
-from evoplug.cli import main
-from evoplug_mixture import MixtureRegressor
-
-FLOW = "débit (m³/h)"
-
-
-class Spy(BaseEstimator):
-    """A third party's model with no codec, which predicts zero and records what it is shown."""
-
-    def fit(self, X, y):
-        Spy.trained = X
-        return self
-
-    def predict(self, X):
-        Spy.tested = X
-        return np.zeros(len(X))
-
-
-@pytest.fixture
-def evoplug(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    models = {
-        "ridge": Ridge,
-        "spy.regressor": Spy,
-        "small": lambda: MixtureRegressor(max_components=6),
-    }
-    ep.registry.register(SimpleNamespace(evoplug_models=ep.hookimpl(lambda: models)), "acme")
-
-    def run(command, *more, status=0):
-        with pytest.raises(SystemExit) as stop:
-            main([*command.split(), *more])
-        captured = capsys.readouterr()
-        assert stop.value.code == status, captured.err
-        return captured
-
-    yield run
-    ep.registry.unregister("acme")
+from commands import FLOW, Spy, command_runner, table  # noqa: F401
 
 
 @pytest.fixture
@@ -66,10 +27,6 @@ def log(evoplug, rng):
     )
     frame.to_csv("log.csv", index=False, sep=";", decimal=",", encoding="cp1252")
     return frame
-
-
-def table(captured):
-    return pd.read_csv(io.StringIO(captured.out))
 
 
 def test_a_fit_is_scored_saved_shown_and_predicts_the_same(evoplug, log):
@@ -187,6 +144,15 @@ def test_inspect_gives_counts_means_and_strays(evoplug):
         ("fit log.csv --target level --inputs LEVEL", "is the target"),
         ("fit log.csv --target level --model mixtur", "Did you mean 'mixture'"),
         ("fit log.csv --target level --model mixture --method evolv", "Did you mean 'evolve'"),
+        ("fit log.csv --target level --lags three", "a count such as 3"),
+        ("fit log.csv --target level --lags 0-3", "A lag in --lags must be an integer from 1"),
+        ("fit log.csv --target level --lags 170", "Use shorter lags"),
+        ("fit log.csv --target level --lags 2 --split random", "tested on its last rows"),
+        ("fit log.csv --target level --model ridge --lags 2 --horizon 5", "only the one-step"),
+        ("fit log.csv --target level --model ridge --max-time 5", "Leave --max-time out"),
+        ("fit log.csv --target level --out m --report ./m", "two outputs"),
+        ("fit log.csv --target level --report link.csv --force", "is an input"),
+        ("density log.csv --checkpoint link.csv", "is an input"),
         ("fit log.csv ./log.csv --target level", "given twice"),
         ("fit log.csv --target level --model spy --out m", "cannot be saved"),
         ("fit log.csv --target level --out nowhere/m", "cannot be written"),

@@ -29,6 +29,8 @@ app = typer.Typer(
 app.command(cls=ListsModels)(fit.fit)
 app.command(cls=ListsModels)(density.density)
 app.command()(predict.predict)
+app.command()(predict.simulate)
+app.command()(predict.forecast)
 app.command()(show.show)
 app.command()(inspect.inspect)
 app.command()(run.run)

@@ -2,18 +2,12 @@
 
 import json
 import math
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def printable(text: str) -> str:
-    """`text` with the characters that would command a terminal spelt out."""
-    return _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
+from evoplug.spelling import printable, spell
 
 
 def say(text: str = "") -> None:
@@ -42,7 +36,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         is_text = any(isinstance(row[at], str) for row in cells)
         table.add_column(Text(name), justify="left" if is_text else "right")
     for row in cells:
-        table.add_row(*(Text(printable(_spell(cell))) for cell in row))
+        table.add_row(*(Text(printable(spell(cell))) for cell in row))
     console = Console(width=10_000)
     with console.capture() as captured:
         console.print(table)
@@ -61,12 +55,6 @@ def working(activity: str) -> Iterator[None]:
 
     with Console(stderr=True).status(Text(printable(activity))):
         yield
-
-
-def _spell(cell: object) -> str:
-    if isinstance(cell, float):
-        return f"{cell:.5g}" if math.isfinite(cell) else ""
-    return "" if cell is None else str(cell)
 
 
 def _finite(value: Any) -> Any:

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from evoplug.cli import options
-from evoplug.cli.console import note, working
+from evoplug.cli.console import note
 
 
 @options.reads_tables
@@ -17,21 +17,28 @@ def density(
     method: options.Method = None,
     seed: options.Seed = 0,
     out: options.ModelOut = None,
+    report: options.Report = None,
     force: options.Force = False,
     as_json: options.AsJson = False,
     test_share: options.TestShare = 0.2,
     split: options.Split = "auto",
     time: options.Time = None,
+    jobs: options.Jobs = None,
+    checkpoint: options.Checkpoint = None,
+    max_time: options.MaxTime = None,
 ) -> None:
     """Fit the joint density of columns, and test it."""
-    from evoplug.cli.fitting import check_before_fit, finish_fit
+    from evoplug.cli.fitting import Outputs, fitting
     from evoplug.jobs import dataset, densities, holdout, kinds
 
-    model = kinds.build(kind, "density", method=method, seed=seed)
+    model = kinds.build(
+        kind, "density", seed, method=method, n_jobs=jobs, checkpoint=checkpoint, max_time=max_time
+    )
     plan = holdout.Plan(test_share, split, seed)
-    check_before_fit(model, files, out, force)
+    outputs = Outputs(files, out, report, checkpoint, force)
+    outputs.check_before_fit(model)
     data = dataset.gather(list(map(read, files)), None, columns, time).usable_by(model)
     note(*data.notes)
-    with working(f"Fitting a {kind} density to {len(data):,} rows."):
-        about = densities.fit_and_test(model, kind, data, plan)
-    finish_fit(model, about, files, out, force, as_json)
+    with fitting(model, f"Fitting a {kind} density to {len(data):,} rows."):
+        trial = densities.fit_and_test(model, kind, data, plan)
+    outputs.finish_fit(trial, as_json)

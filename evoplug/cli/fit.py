@@ -3,39 +3,75 @@
 from typing import Annotated
 
 from evoplug.cli import options
-from evoplug.cli.console import note, working
+from evoplug.cli.console import note
+from evoplug.cli.options import text_option
 
-DEFAULT_KIND = "mixture"
+DEFAULT_KIND = "neural-tree"
 
 
 @options.reads_tables
 def fit(
     read: options.Read,
     files: options.Files,
-    target: Annotated[str, options.text_option("--target", "COLUMN", "The column to predict.")],
+    target: Annotated[str, text_option("--target", "COLUMN", "The column to predict.")],
     inputs: Annotated[
-        str | None, options.text_option("--inputs", "A,B", "By default, all other numeric columns.")
+        str | None, text_option("--inputs", "A,B", "By default, all other numeric columns.")
+    ] = None,
+    lags: Annotated[
+        str | None,
+        text_option("--lags", "LAGS", "Fit a series: auto, a count, or a list such as 1-3,12."),
+    ] = None,
+    input_lags: Annotated[
+        str | None, text_option("--input-lags", "LAGS", "If not --lags. 0 is the same row.")
+    ] = None,
+    horizon: Annotated[
+        str | None, text_option("--horizon", "N", "Fit the error up to N steps ahead, or free.")
     ] = None,
     kind: options.Kind = DEFAULT_KIND,
     method: options.Method = None,
     seed: options.Seed = 0,
     out: options.ModelOut = None,
+    report: options.Report = None,
     force: options.Force = False,
     as_json: options.AsJson = False,
     test_share: options.TestShare = 0.2,
     split: options.Split = "auto",
     time: options.Time = None,
+    jobs: options.Jobs = None,
+    checkpoint: options.Checkpoint = None,
+    max_time: options.MaxTime = None,
 ) -> None:
     """Fit a model of one column, and test it on held-out rows."""
-    from evoplug.cli.fitting import check_before_fit, finish_fit
-    from evoplug.jobs import dataset, holdout, kinds, regression
+    from evoplug.cli.fitting import Outputs, fitting
+    from evoplug.jobs import dataset, dynamic, holdout, kinds, lagging, regression
+    from evoplug.narx.model import Narx
 
-    model = kinds.build(kind, "regressor", method=method, seed=seed)
+    model = kinds.build(
+        kind, "regressor", seed, method=method, n_jobs=jobs, checkpoint=checkpoint,
+        max_time=max_time,
+    )  # fmt: skip
     plan = holdout.Plan(test_share, split, seed)
-    check_before_fit(model, files, out, force)
-    data = dataset.gather(list(map(read, files)), target, inputs, time)
-    data = data.usable_by(model)
-    note(*data.notes)
-    with working(f"Fitting {kind} to {len(data):,} rows."):
-        about = regression.fit_and_test(model, kind, data, plan)
-    finish_fit(model, about, files, out, force, as_json)
+    settings = lagging.narx_settings(model, lags, input_lags, horizon)
+    outputs = Outputs(files, out, report, checkpoint, force)
+    outputs.check_before_fit(model)
+    tables = list(map(read, files))
+    if (
+        settings is None
+        and lags is None
+        and not dataset.has_inputs(tables[0], target, inputs, time)
+    ):
+        note("There is no input, so the target is fitted as a series, with --lags auto.")
+        settings = lagging.narx_settings(model, "auto", None, None)
+    if settings is None:
+        data = dataset.gather(tables, target, inputs, time).usable_by(model)
+        note(*data.notes)
+        with fitting(model, f"Fitting {kind} to {len(data):,} rows."):
+            trial = regression.fit_and_test(model, kind, data, plan)
+        if lags is None and holdout.looks_like_a_series(data):
+            note("Hint: the rows look like a series, but no lags were used. Try --lags auto.")
+    else:
+        data = dataset.gather_series(tables, target, inputs, time)
+        note(*data.notes)
+        with fitting(model, f"Fitting {kind} to a series of {len(data):,} rows."):
+            trial = dynamic.fit_and_test(Narx(model, **settings), kind, data, plan)
+    outputs.finish_fit(trial, as_json)

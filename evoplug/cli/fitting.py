@@ -1,45 +1,104 @@
-"""What `fit` and `density` share: checks first, then the fit, the file and the summary."""
+"""What `fit` and `density` share: checks first, then progress, the files and the summary."""
 
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
-from evoplug.cli.console import note
+from evoplug.cli.console import note, working
 from evoplug.cli.outputs import check_output
 from evoplug.cli.summary import say_summary
-from evoplug.jobs.about import About
+from evoplug.jobs.trial import Trial
 from evoplug.saving import require_codec, save
 
 
-def check_before_fit(model: Any, files: Sequence[Path], out: Path | None, force: bool) -> None:
-    """Refuse now what would otherwise fail, or leak, after a long fit."""
-    for at, file in enumerate(files):
-        if any(file.samefile(earlier) for earlier in files[:at]):
-            raise ValueError(f"{file} is given twice, so its test rows would be trained on.")
-    check_output(out, files, force)
-    if out is not None:
-        require_codec(model)
+@dataclass(frozen=True)
+class Outputs:
+    """The `files` that a fit reads, and those that it is to write."""
+
+    files: Sequence[Path]
+    model: Path | None
+    report: Path | None
+    checkpoint: Path | None
+    force: bool
+
+    def check_before_fit(self, estimator: Any) -> None:
+        """Refuse now what would otherwise fail, or leak, after a long fit."""
+        for earlier, file in combinations(self.files, 2):
+            if file.samefile(earlier):
+                raise ValueError(f"{file} is given twice, so its test rows would be trained on.")
+        for one, other in combinations(filter(None, [self.model, self.report, self.checkpoint]), 2):
+            if one.resolve() == other.resolve():
+                raise ValueError(f"{other} is named for two outputs. Give each its own name.")
+        check_output(self.model, self.files, self.force)
+        check_output(self.report, self.files, self.force or _is_a_report(self.report))
+        check_output(self.checkpoint, self.files, force=True)  # The engine refuses a foreign one.
+        if self.model is not None:
+            require_codec(estimator)
+
+    def finish_fit(self, trial: Trial, as_json: bool) -> None:
+        try:
+            if self.model is None:
+                note("The model is not saved. Pass --out to keep it.")
+            else:
+                write = partial(save, trial.model, about=trial.about.stored())
+                self._write(self.model, write, self.force)
+        finally:
+            say_summary(trial.model, trial.about, as_json)
+        if self.report is not None:
+            from evoplug.report import write_report
+
+            write = partial(write_report, trial, [file.name for file in self.files])
+            self._write(self.report, write, self.force or _is_a_report(self.report))
+
+    def _write(self, path: Path, write: Callable[[Path], None], force: bool) -> None:
+        try:
+            check_output(path, self.files, force)
+        except ValueError as error:  # It appeared during the fit, and neither file may be lost.
+            write(spare := Path(tempfile.mkdtemp(prefix="evoplug-"), path.name))
+            raise ValueError(f"{error} The new file is {spare}.") from None
+        write(path)
+        note(f"Saved {path}.")
 
 
-def finish_fit(
-    model: Any, about: About, files: Sequence[Path], out: Path | None, force: bool, as_json: bool
-) -> None:
-    try:
-        if out is None:
-            note("The model is not saved. Pass --out to keep it.")
-        else:
-            _save(model, about, files, out, force)
-    finally:
-        say_summary(model, about, as_json)
+def _is_a_report(path: Path | None) -> bool:
+    """An earlier report can be made again, so it is replaced without --force."""
+    if path is None or not path.is_file():
+        return False
+    with path.open("rb") as stream:
+        return b'<meta name="generator" content="evoplug' in stream.read(500)
 
 
-def _save(model: Any, about: About, files: Sequence[Path], out: Path, force: bool) -> None:
-    try:
-        check_output(out, files, force)
-    except ValueError as error:  # It appeared during the fit, and neither file may be lost.
-        spare = Path(tempfile.mkdtemp(prefix="evoplug-"), out.name)
-        save(model, spare, about=about.stored())
-        raise ValueError(f"{error} The new model is in {spare}.") from None
-    save(model, out, about=about.stored())
-    note(f"Saved {out}.")
+@contextmanager
+def fitting(estimator: Any, activity: str) -> Iterator[None]:
+    """Show the estimator's own progress if it has any, and say when numba is compiling."""
+    has_progress = "progress" in estimator.get_params(deep=False)
+    if has_progress:
+        estimator.set_params(progress=True)
+        note(activity)
+    with nullcontext() if has_progress else working(activity), _announcing_compilation():
+        yield
+
+
+def _announcing_compilation() -> AbstractContextManager[Any]:
+    if "numba" not in sys.modules:
+        return nullcontext()
+    from numba.core import event
+
+    class Announcer(event.Listener):  # type: ignore[misc]
+        has_spoken = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.has_spoken:
+                self.has_spoken = True
+                note("Compiling for this machine, which can take a minute. Later runs skip this.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    return event.install_listener("numba:compile", Announcer())  # type: ignore[no-any-return]

@@ -33,6 +33,12 @@ Seed = Annotated[
     int, Option(metavar="N", min=0, max=2**32 - 1, help="Seeds the split and the fit.")
 ]
 ModelOut = Annotated[Path | None, text_option("--out", "MODEL", "Save the model here.")]
+Report = Annotated[Path | None, text_option("--report", "PAGE", "Write an HTML report here.")]
+Jobs = Annotated[int | None, text_option("--jobs", "N", "Workers to use, or -1 for all cores.")]
+Checkpoint = Annotated[
+    Path | None, text_option("--checkpoint", "FILE", "Keep the search here, and resume from it.")
+]
+MaxTime = Annotated[float | None, text_option("--max-time", "SECONDS", "End the search by then.")]
 TestShare = Annotated[float, Option(metavar="SHARE", help="The share of rows to hold out, or 0.")]
 Split = Annotated[
     str,

@@ -1,15 +1,23 @@
-"""``evoplug predict``."""
+"""``evoplug predict``, ``simulate`` and ``forecast``, which write CSV."""
 
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from evoplug.cli import options
 from evoplug.cli.console import note
+from evoplug.cli.options import text_option
 from evoplug.cli.outputs import check_output
+
+if TYPE_CHECKING:
+    from evoplug.jobs.about import About
+    from evoplug.jobs.prediction import Answer
+
+Coverage = Annotated[float, Option(metavar="SHARE", help="The intervals' coverage.")]
+CsvOut = Annotated[Path | None, text_option("--out", "CSV", "Write here, not to standard output.")]
 
 
 @options.reads_tables
@@ -17,22 +25,79 @@ def predict(
     read: options.Read,
     model_file: options.ModelFile,
     file: options.File,
-    coverage: Annotated[float, Option(metavar="SHARE", help="The intervals' coverage.")] = 0.9,
-    out: Annotated[
-        Path | None, options.text_option("--out", "CSV", "Write here, not to standard output.")
-    ] = None,
+    steps: Annotated[int, Option(metavar="N", help="For a series, how far ahead.")] = 1,
+    coverage: Coverage = 0.9,
+    out: CsvOut = None,
     force: options.Force = False,
     time: options.Time = None,
 ) -> None:
     """Predict each row of a file, as CSV with intervals."""
-    from evoplug.atomic import replacing
-    from evoplug.jobs.about import load_with_about
+    from evoplug.describing import is_dynamic
     from evoplug.jobs.prediction import predict_table
-    from evoplug.tables import write_csv
+    from evoplug.jobs.simulation import Replay
+
+    model, about = _load(model_file, file, out, force)
+    if is_dynamic(model) or steps != 1:
+        _write(Replay.of(model, about, read(file), coverage, time).predict(steps), out)
+    else:
+        _write(predict_table(model, about, read(file), coverage, time), out)
+
+
+@options.reads_tables
+def simulate(
+    read: options.Read,
+    model_file: options.ModelFile,
+    file: options.File,
+    start: Annotated[
+        float | None, text_option("--start", "VALUE", "Start here, not from the measured target.")
+    ] = None,
+    coverage: Coverage = 0.9,
+    out: CsvOut = None,
+    force: options.Force = False,
+    time: options.Time = None,
+) -> None:
+    """Run a dynamic model on a file's inputs and its own outputs."""
+    from evoplug.jobs.simulation import Replay
+
+    model, about = _load(model_file, file, out, force)
+    _write(Replay.of(model, about, read(file), coverage, time, start).simulate(), out)
+
+
+@options.reads_tables
+def forecast(
+    read: options.Read,
+    model_file: options.ModelFile,
+    file: options.File,
+    horizon: Annotated[
+        int | None, text_option("--horizon", "H", "Steps; by default, one for each planned row.")
+    ] = None,
+    coverage: Coverage = 0.9,
+    out: CsvOut = None,
+    force: options.Force = False,
+    time: options.Time = None,
+) -> None:
+    """Carry a series on from its last measured value.
+
+    Planned inputs go in the rows after that, with the target left empty.
+    """
+    from evoplug.jobs.simulation import Replay
+
+    model, about = _load(model_file, file, out, force)
+    _write(Replay.of(model, about, read(file), coverage, time).forecast(horizon), out)
+
+
+def _load(model_file: Path, file: Path, out: Path | None, force: bool) -> tuple[Any, "About"]:
+    from evoplug.jobs.about import load_with_about
 
     check_output(out, [model_file, file], force)
-    model, about = load_with_about(model_file)
-    columns, notes = predict_table(model, about, read(file), coverage, time)
+    return load_with_about(model_file)
+
+
+def _write(answer: "Answer", out: Path | None) -> None:
+    from evoplug.atomic import replacing
+    from evoplug.tables import write_csv
+
+    columns, notes = answer
     note(*notes)
     with nullcontext(sys.stdout.buffer) if out is None else replacing(out) as stream:
         write_csv(columns, stream)

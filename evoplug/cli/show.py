@@ -1,11 +1,33 @@
 """``evoplug show``."""
 
+from typing import Annotated
+
 from evoplug.cli import options
+from evoplug.cli.console import note
+from evoplug.cli.outputs import check_output
 
 
-def show(model_file: options.ModelFile, as_json: options.AsJson = False) -> None:
-    """Print a saved model and its scores."""
+def show(
+    model_file: options.ModelFile,
+    nodes: Annotated[
+        int | None, options.text_option("--nodes", "N", "Pick the best tree of up to N nodes.")
+    ] = None,
+    out: options.ModelOut = None,
+    force: options.Force = False,
+    as_json: options.AsJson = False,
+) -> None:
+    """Print a saved model and its scores, or pick one tree from it."""
     from evoplug.cli.summary import say_summary
     from evoplug.jobs.about import load_with_about
+    from evoplug.saving import save
 
-    say_summary(*load_with_about(model_file), as_json)
+    check_output(out, [model_file], force)
+    model, about = load_with_about(model_file)
+    if nodes is not None:
+        if not hasattr(model, "pick"):
+            raise ValueError(f"A {about.model} model has no trees to pick from. Leave --nodes out.")
+        model, about = model.pick(nodes), about.untested()
+    if out is not None:
+        save(model, out, about=None if about.split is None else about.stored())
+        note(f"Saved {out}.")
+    say_summary(model, about, as_json, with_front=True)

@@ -3,28 +3,25 @@
 from typing import Any
 
 from evoplug.cli.console import say, say_json, say_table
+from evoplug.describing import describe, describe_lags, front_of, is_dynamic, lags_of
 from evoplug.jobs.about import About
 
-_HEADINGS = {"rmse": "RMSE", "mae": "MAE", "r2": "R2", "log_density": "log density"}
 
-
-def say_summary(model: Any, about: About, as_json: bool) -> None:
-    description = model.describe() if hasattr(model, "describe") else _describe_plainly(model)
+def say_summary(model: Any, about: About, as_json: bool, with_front: bool = False) -> None:
+    description, front = describe(model), front_of(model)
     if as_json:
-        say_json(about.stored() | {"description": description})
+        points = [{"nodes": nodes, "rmse": rmse} for nodes, rmse in front]
+        extras = {"description": description, "lags": lags_of(model), "front": points}
+        say_json(about.stored() | extras)
         return
-    subject = f"{about.target} from" if about.target else "the density of"
-    say(f"Model ({about.model}): {subject} {', '.join(about.inputs)}\n\n{description}")
+    say(f"Model ({about.model}): {about.subject(is_dynamic(model))}")
+    if is_dynamic(model):
+        say(f"Lags of {describe_lags(model)}")
+    say(f"\n{description}")
+    if with_front and len(front) > 1:
+        say("\nTrees to choose from, with --nodes:\n")
+        say_table(["nodes", "training RMSE"], front)
     if about.scores:
-        which = "the last" if about.split == "last" else "a random"
-        say(f"\nTrained on {about.train_rows:,} rows, and tested on {which} {about.test_rows:,}:\n")
-        keys = list(dict.fromkeys(key for score in about.scores for key in score))
-        rows = [[score.get(key) for key in keys] for score in about.scores]
-        say_table([_HEADINGS.get(key, key.replace("_", " ")) for key in keys], rows)
+        say(f"\n{about.describe_split()}:\n")
+        say_table(*about.score_table())
     say(f"\n{about.verdict}")
-
-
-def _describe_plainly(model: Any) -> str:
-    if hasattr(model, "coef_") and hasattr(model, "intercept_"):
-        return f"{model!r}\ncoefficients {model.coef_}, intercept {model.intercept_}"
-    return repr(model)

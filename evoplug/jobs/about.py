@@ -1,6 +1,7 @@
 """What the command line saves beside a model. docs/file-formats.md lists the fields."""
 
-from dataclasses import asdict, dataclass, field
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,12 +10,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evoplug.archive import reporting_damage
+from evoplug.describing import is_dynamic
 from evoplug.fields import Fields
 from evoplug.jobs.dataset import Dataset
 from evoplug.saving import read_saved
 
 Score = dict[str, str | float]
 _FAR = 0.25  # Of the training range.
+_HEADINGS = {"rmse": "RMSE", "mae": "MAE", "r2": "R2"}
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class About:
     scores: list[Score] = field(default_factory=list)
     beats_baselines: bool | None = None
     verdict: str = "It has not been tested on held-out rows."
+    step: float | None = None
 
     @classmethod
     def of_training(cls, kind: str, train: Dataset, seed: int, split: str, tested: int) -> "About":
@@ -47,13 +51,33 @@ class About:
     def stored(self) -> dict[str, Any]:
         return asdict(self)
 
+    def untested(self) -> "About":
+        """For another model of the same training rows."""
+        return replace(self, scores=[], beats_baselines=None, verdict=About.verdict)
+
+    def subject(self, has_lags: bool) -> str:
+        sources = ", ".join(["its own past"] * has_lags + self.inputs)
+        return f"{self.target} from {sources}" if self.target else f"the density of {sources}"
+
+    def describe_split(self) -> str:
+        which = "the last" if self.split == "last" else "a random"
+        return f"Trained on {self.train_rows:,} rows, and tested on {which} {self.test_rows:,}"
+
+    def score_table(self) -> tuple[list[str], list[list[Any]]]:
+        keys = list(dict.fromkeys(key for score in self.scores for key in score))
+        rows = [[score.get(key) for key in keys] for score in self.scores]
+        return [_HEADINGS.get(key, key.replace("_", " ")) for key in keys], rows
+
     def far_outside(self, inputs: pd.DataFrame) -> NDArray[np.bool_] | None:
         """The rows with an input well beyond its training range, if that is known."""
         if self.low is None or self.high is None:
             return None
-        low, high, values = np.array(self.low), np.array(self.high), inputs.to_numpy()
-        margin = _FAR * (high - low)
-        return np.asarray(((values < low - margin) | (values > high + margin)).any(axis=1))
+        return np.asarray(is_far(inputs.to_numpy(), self.low, self.high).any(axis=1))
+
+
+def is_far(values: NDArray[Any], low: Sequence[float], high: Sequence[float]) -> NDArray[np.bool_]:
+    margin = _FAR * np.subtract(high, low)
+    return np.asarray((values < low - margin) | (values > high + margin))
 
 
 def load_with_about(path: Path) -> tuple[Any, About]:
@@ -66,6 +90,9 @@ def load_with_about(path: Path) -> tuple[Any, About]:
 
 
 def _about_estimator(model: Any) -> About:
+    if is_dynamic(model):
+        kind = type(model.estimator).__name__
+        return About(kind, list(model.input_names_), ", ".join(model.output_names_))
     numbered = [str(at + 1) for at in range(getattr(model, "n_features_in_", 0))]
     targets = getattr(model, "target_names_", ["y"])
     target = None if hasattr(model, "score_samples") else ", ".join(targets)
@@ -91,4 +118,5 @@ def _checked(fields: Fields) -> About:
         scores=scores,
         beats_baselines=fields.get("beats_baselines", bool, None),
         verdict=fields.get("verdict", str),
+        step=fields.get("step", float, None) if "step" in fields.values else None,
     )

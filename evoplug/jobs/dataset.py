@@ -10,27 +10,38 @@ import pandas as pd
 from numpy.typing import NDArray
 from sklearn.utils import get_tags
 
+from evoplug.jobs.series import joined_stretches
 from evoplug.tables import Column, Table, TableError, Times, find_times
 from evoplug.tables.table import name_key
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """The rows of all files. `times` are their times, if they follow a time column."""
+    """The rows of all files. `times` are their times, if they follow a time column.
+
+    A series has `stretches` of evenly spaced rows, and their `step` if there are times.
+    """
 
     inputs: pd.DataFrame
     target: pd.Series | None
     time_column: str | None
     times: NDArray[np.float64] | None
     notes: Sequence[str] = ()
+    is_dated: bool = False
+    stretches: Sequence[slice] = ()
+    step: float | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
 
+    @property
+    def columns(self) -> pd.DataFrame:
+        return pd.concat([self.inputs, self.target], axis=1)
+
     def take(self, rows: NDArray[np.bool_]) -> "Dataset":
         target = None if self.target is None else self.target[rows]
         times = None if self.times is None else self.times[rows]
-        return replace(self, inputs=self.inputs[rows], target=target, times=times)
+        return replace(self, inputs=self.inputs[rows], target=target, times=times, stretches=())
 
     def usable_by(self, model: Any) -> "Dataset":
         """Without the rows whose gaps `model` cannot take."""
@@ -57,25 +68,59 @@ def gather(
     """From the options' text. The first file decides the columns, and the others must have them."""
     first = tables[0]
     targets = [] if target is None else [first.column(target).name]
-    times = find_times(first, time, unlike=targets)
-    if times is not None and time is None and not (times.is_dated or times.is_ordered):
-        times = None
+    times = _followed_times(first, time, targets)
     names, notes = choose_inputs(first, inputs, targets, times)
     if not names:
-        option = "--inputs" if targets else "--columns"
+        option = "--inputs, or pass --lags auto" if targets else "--columns"
         raise TableError(
             f"{first.source} has no numeric column to use besides the target and the time. Name "
             f"some with {option}. {' '.join(notes)}"
         )
+    return _joined(tables, names, targets, _in_each(tables, times), notes)
+
+
+def gather_series(
+    tables: Sequence[Table], target: str, inputs: str | None, time: str | None
+) -> Dataset:
+    """As `gather`, with each file a recording. There need be no input, and disorder is refused."""
+    first, targets = tables[0], [tables[0].column(target).name]
+    times = find_times(first, time, unlike=targets)
+    # A time that is ignored is still no signal to take lags of.
+    names, notes = choose_inputs(first, inputs, targets, times or find_times(first, None, targets))
+    clocks = _in_each(tables, times)
+    stretches, step, breaks = joined_stretches(tables, clocks)
+    data = _joined(tables, names, targets, clocks, notes + breaks)
+    if gaps := int(data.columns.isna().any(axis=1).sum()):
+        data = replace(data, notes=[*data.notes, f"{gaps:,} row(s) lack a value, and are gaps."])
+    return replace(data, stretches=stretches, step=step)
+
+
+def has_inputs(table: Table, target: str, inputs: str | None, time: str | None) -> bool:
+    targets = [table.column(target).name]
+    return bool(choose_inputs(table, inputs, targets, _followed_times(table, time, targets))[0])
+
+
+def _followed_times(table: Table, time: str | None, targets: Sequence[str]) -> Times | None:
+    times = find_times(table, time, unlike=targets)
+    return times if times and (time is not None or times.is_dated or times.is_ordered) else None
+
+
+def _in_each(tables: Sequence[Table], times: Times | None) -> list[Times | None]:
+    return [times, *(times and find_times(table, times.columns[0].name) for table in tables[1:])]
+
+
+def _joined(
+    tables: Sequence[Table], names: list[str], targets: list[str],
+    clocks: Sequence[Times | None], notes: list[str],
+) -> Dataset:  # fmt: skip
     frame = pd.concat([table.numbers([*names, *targets]) for table in tables], ignore_index=True)
     for name in frame.columns[frame.isna().all()]:
         raise TableError(f"Column {name!r} has no values. Choose other columns.")
     data = Dataset(frame[names], frame[targets[0]] if targets else None, None, None, notes)
-    if times is None:
+    if (times := clocks[0]) is None:
         return data
-    name = times.columns[0].name
-    every = [times, *(find_times(table, name) for table in tables[1:])]
-    return replace(data, time_column=name, times=np.concatenate([t.values for t in every if t]))
+    values = np.concatenate([each.values for each in clocks if each])
+    return replace(data, time_column=times.columns[0].name, times=values, is_dated=times.is_dated)
 
 
 def choose_inputs(

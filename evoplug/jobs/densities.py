@@ -11,18 +11,19 @@ from evoplug.jobs.about import About, Score
 from evoplug.jobs.dataset import Dataset
 from evoplug.jobs.holdout import Plan
 from evoplug.jobs.scores import Floats, verdict
+from evoplug.jobs.trial import Trial
 
 _LEAST_VARIANCE = 1e-6  # In any direction, of standardised columns.
 
 
-def fit_and_test(model: Any, kind: str, data: Dataset, plan: Plan) -> About:
+def fit_and_test(model: Any, kind: str, data: Dataset, plan: Plan) -> Trial:
     train, test, split = plan.apply(data)
     for name in train.inputs.columns[train.inputs.nunique() < 2]:
         raise ValueError(f"Column {name!r} does not vary, so it has no density. Leave it out.")
     model.fit(train.inputs)
     about = About.of_training(kind, train, plan.seed, split, len(test))
     if not len(test):
-        return about
+        return Trial(model, about, train)
     found = np.asarray(model.score_samples(test.inputs))
     normal = _normal_log_density(train.inputs, test.inputs)
     scores: list[Score] = [
@@ -30,7 +31,7 @@ def fit_and_test(model: Any, kind: str, data: Dataset, plan: Plan) -> About:
         {"model": "single normal", "log_density": float(normal.mean())},
     ]
     beats, words = verdict(-found, {"single normal": -normal})
-    return replace(about, scores=scores, beats_baselines=beats, verdict=words)
+    return Trial(model, replace(about, scores=scores, beats_baselines=beats, verdict=words), test)
 
 
 def _normal_log_density(train: pd.DataFrame, test: pd.DataFrame) -> Floats:

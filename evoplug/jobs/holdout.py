@@ -28,24 +28,27 @@ class Plan:
 
     def apply(self, data: Dataset) -> tuple[Dataset, Dataset, str]:
         """The training rows, the test rows, and how they were chosen."""
+        held, split = self.held_out(data)
+        return data.take(~held), data.take(held), split
+
+    def held_out(self, data: Dataset) -> tuple[NDArray[np.bool_], str]:
         if self.share and len(data) < _FEWEST_ROWS:
             raise ValueError(
                 f"There are only {len(data)} usable rows, and a test needs {_FEWEST_ROWS}. Give "
                 f"more, or pass --test-share 0."
             )
-        columns = pd.concat([data.inputs, data.target], axis=1)
         split = self.split
         if split == "auto":
-            split = "last" if data.times is not None or _is_series(columns, data) else "random"
+            split = "last" if data.times is not None or looks_like_a_series(data) else "random"
         if not self.share:
             held = np.zeros(len(data), bool)
         elif split == "last":
             held = self._highest(np.arange(len(data)) if data.times is None else data.times)
         else:
-            held = self._highest(self._random_ranks(columns))
+            held = self._highest(self._random_ranks(data.columns))
         if held.all():
             raise ValueError("All rows have the same time, so none is last. Pass --time none.")
-        return data.take(~held), data.take(held), split
+        return held, split
 
     def _highest(self, ranks: NDArray[Any]) -> NDArray[np.bool_]:
         """Rows of one rank stay together, and a row with none is trained on."""
@@ -61,12 +64,12 @@ class Plan:
         return np.asarray(rng.random(len(distinct))[copies])
 
 
-def _is_series(columns: pd.DataFrame, data: Dataset) -> bool:
+def looks_like_a_series(data: Dataset) -> bool:
     """Whether neighbouring rows are alike, other than through sorting by a column."""
-    for _, column in columns.items():
+    for _, column in data.columns.items():
         steps = np.diff(column.dropna())
         if (steps != 0).mean() > 0.5 and ((steps >= 0).all() or (steps <= 0).all()):
             return False
-    modelled = columns if data.target is None else data.target.to_frame()
+    modelled = data.inputs if data.target is None else data.target.to_frame()
     with np.errstate(all="ignore"):
         return any(column.autocorr() > _SERIAL_CORRELATION for _, column in modelled.items())

@@ -17,8 +17,8 @@ def installed_kinds(role: Role) -> dict[str, str]:
     }
 
 
-def build(kind: str, role: Role, *, method: str | None, seed: int) -> Any:
-    """An unfitted estimator of this kind."""
+def build(kind: str, role: Role, seed: int, **given: Any) -> Any:
+    """An unfitted estimator of this kind, with those of the `given` settings that are not None."""
     known = installed_kinds(role)
     if kind not in known:
         raise PluginError(f"--model {kind!r} is not an installed {role}. {suggest(kind, known)}")
@@ -26,8 +26,16 @@ def build(kind: str, role: Role, *, method: str | None, seed: int) -> Any:
     settings = model.get_params(deep=False)
     if "random_state" in settings:
         model.set_params(random_state=seed)
-    if method is not None:
-        if "method" not in settings:
-            raise ValueError(f"--model {kind} has no methods to choose from. Leave --method out.")
-        model.set_params(method=method)
+    for name, value in given.items():
+        if value is not None:
+            if name not in settings:
+                option = "--" + name.removeprefix("n_").replace("_", "-")
+                raise ValueError(f"--model {kind} has no setting {name!r}. Leave {option} out.")
+            model.set_params(**{name: value})
     return model
+
+
+def end_run(estimator: Any) -> None:
+    """Keep the refits that size a `Narx`'s intervals away from the fit's checkpoint."""
+    if estimator.get_params(deep=False).get("checkpoint") is not None:
+        estimator.set_params(checkpoint=None)

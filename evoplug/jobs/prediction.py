@@ -9,17 +9,19 @@ from numpy.typing import ArrayLike, NDArray
 
 from evoplug.jobs.about import About
 from evoplug.jobs.dataset import predictable_rows
-from evoplug.tables import Table, TableError, find_times
+from evoplug.tables import Table, TableError, Times, find_times
 from evoplug.tables.layout import list_lines
 from evoplug.tables.table import name_key
 
 Columns = list[tuple[str, ArrayLike]]
+Answer = tuple[Columns, list[str]]
+"""Named columns, and notes on the rows that need care."""
 
 
 def predict_table(
     model: Any, about: About, table: Table, coverage: float, time: str | None
-) -> tuple[Columns, list[str]]:
-    """One row for each of the table's, in its order, and notes on those that need care."""
+) -> Answer:
+    """One row for each of the table's, in its order."""
     if not 0 < coverage < 1:
         raise ValueError(f"--coverage must lie between 0 and 1, as 0.9 does, but is {coverage}.")
     if not about.inputs:
@@ -39,7 +41,7 @@ def predict_table(
             found[usable] = part.reshape(-1, *shape)
         return found
 
-    columns = time_columns(table, about, time)
+    columns = time_columns(times_for(table, about, time))
     if about.target is None:
         columns.append(("log_density", answers(model.score_samples)))
     else:
@@ -50,19 +52,27 @@ def predict_table(
     notes = []
     if not usable.all():
         notes.append(f"No prediction for {list_lines(table.lines[~usable])}: inputs are missing.")
-    if (far := about.far_outside(inputs)) is not None:
-        columns.append(("far_outside", far.astype(int)))
-        if far.any():
-            notes.append(f"Far outside the training data: {list_lines(table.lines[far])}.")
-    return columns, notes
+    return flag_far((columns, notes), about.far_outside(inputs), table)
 
 
-def time_columns(table: Table, about: About, time: str | None) -> Columns:
-    """The table's time column as it was written: the one named, the model's, or the one found."""
+def flag_far(answer: Answer, far: NDArray[np.bool_] | None, table: Table) -> Answer:
+    if far is None:
+        return answer
+    columns, notes = answer
+    warning = f"Far outside the training data: {list_lines(table.lines[far])}."
+    return [*columns, ("far_outside", far.astype(int))], notes + [warning] * bool(far.any())
+
+
+def times_for(table: Table, about: About, time: str | None) -> Times | None:
+    """The table's time column: the one named, the model's, or the one found."""
     if time is None and any(name_key(c.name) == name_key(about.time or "") for c in table.columns):
         time = about.time
     targets = [c.name for c in table.columns if name_key(c.name) == name_key(about.target or "")]
-    times = find_times(table, time, unlike=targets)
+    return find_times(table, time, unlike=targets)
+
+
+def time_columns(times: Times | None) -> Columns:
+    """As they were written."""
     return [(column.name, column.cells) for column in times.columns] if times else []
 
 

@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 from evoplug.jobs.about import About
 from evoplug.jobs.dataset import Dataset
 from evoplug.jobs.holdout import Plan
-from evoplug.jobs.scores import COVERAGE, error_scores, verdict
+from evoplug.jobs.scores import COVERAGE, FORMULA, error_scores, formula_alone, verdict
+from evoplug.jobs.trial import Trace, Trial
 
 
 def linear_baseline() -> Pipeline:
@@ -20,24 +21,26 @@ def linear_baseline() -> Pipeline:
     return make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), LinearRegression())
 
 
-def fit_and_test(model: Any, kind: str, data: Dataset, plan: Plan) -> About:
+def fit_and_test(model: Any, kind: str, data: Dataset, plan: Plan) -> Trial:
     train, test, split = plan.apply(data)
     model.fit(train.inputs, train.target)
     about = About.of_training(kind, train, plan.seed, split, len(test))
-    if not len(test):
-        return about
-    measured = np.asarray(test.target)
-    predicted = np.asarray(model.predict(test.inputs), np.float64).reshape(len(test))
+    rows = test if len(test) else train
+    measured = np.asarray(rows.target)
+    predicted = np.asarray(model.predict(rows.inputs), np.float64).reshape(len(rows))
     interval = None
     if hasattr(model, "predict_interval"):
-        interval = model.predict_interval(test.inputs, coverage=COVERAGE)
+        interval = model.predict_interval(rows.inputs, coverage=COVERAGE)
     baselines = {
-        "linear": linear_baseline().fit(train.inputs, train.target).predict(test.inputs),
-        "naive": np.full(len(test), np.asarray(train.target).mean()),
+        "linear": linear_baseline().fit(train.inputs, train.target).predict(rows.inputs),
+        "naive": np.full(len(rows), np.asarray(train.target).mean()),
     }
-    scores = [{"model": kind, **error_scores(measured, predicted, interval)}]
-    scores += [{"model": name, **error_scores(measured, p)} for name, p in baselines.items()]
-    beats, words = verdict(
-        (measured - predicted) ** 2, {name: (measured - p) ** 2 for name, p in baselines.items()}
-    )
-    return replace(about, scores=scores, beats_baselines=beats, verdict=words)
+    if len(test):
+        scores = [{"model": kind, **error_scores(measured, predicted, interval)}]
+        scores += [{"model": name, **error_scores(measured, p)} for name, p in baselines.items()]
+        if (formula := formula_alone(model)) is not None:
+            scores += [{"model": FORMULA, **error_scores(measured, formula.predict(rows.inputs))}]
+        losses = {name: (measured - p) ** 2 for name, p in baselines.items()}
+        beats, words = verdict((measured - predicted) ** 2, losses)
+        about = replace(about, scores=scores, beats_baselines=beats, verdict=words)
+    return Trial(model, about, rows, [Trace(None, predicted, interval, baselines["linear"])])

@@ -1,6 +1,7 @@
 """Scores on held-out rows, and a plain verdict on them."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from evoplug.jobs.about import Score
 
 Floats = NDArray[np.float64]
 COVERAGE = 0.9
+FORMULA = "formula alone"
 _BLOCKS = 20
 
 
@@ -24,6 +26,12 @@ def error_scores(measured: Floats, predicted: Floats, interval: Floats | None = 
         inside = (interval[:, 0] <= measured) & (measured <= interval[:, 1])
         scores[f"in_{COVERAGE:.0%}_interval"] = float(inside.mean())
     return scores
+
+
+def formula_alone(model: Any) -> Any:
+    """The one tree that is printed, if the predictions come from more than that."""
+    members = getattr(getattr(model, "estimator_", model), "n_members_", 1)
+    return model.pick() if hasattr(model, "pick") and members > 1 else None
 
 
 def verdict(losses: Floats, baselines: Mapping[str, Floats]) -> tuple[bool, str]:

@@ -8,13 +8,12 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from evoplug.spacing import JITTER, skips, usual_step
 from evoplug.tables.layout import list_lines
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Table
 from evoplug.tables.times import Times
 
-# Wide enough for a logger's jitter, for months of 28 to 31 days and for days of 23 or 25 hours.
-_JITTER = 0.35
 _DRIFT, _DRIFT_STEPS = 0.1, 16
 _MOST_BREAKS = 1 / 3
 _HOUR = 3600.0
@@ -38,24 +37,26 @@ def even_stretches(table: Table, times: Times | None) -> Stretches:
     if times is not None and len(table) > 1:
         step, breaks = _breaks(times)
     elif len(table.columns) == 1:
-        skips = np.diff(table.lines)
-        breaks = skips > skips.min(initial=len(table))
+        spacing = np.diff(table.lines)
+        breaks = spacing > spacing.min(initial=len(table))
     starts = np.flatnonzero(breaks) + 1
     rows = [slice(*ends) for ends in pairwise([0, *starts.tolist(), len(table)])]
     note = f"The sampling breaks before {list_lines(table.lines[starts])}. No lag crosses a break."
     return Stretches(rows, step, [note] if len(starts) else [])
 
 
+def is_same_step(step: float, other: float, n_rows: int) -> bool:
+    """Whether a table of `n_rows` with this `step` may be sampled at the `other` one."""
+    return abs(step / other - 1) <= max(_DRIFT, JITTER / (n_rows - 1))
+
+
 def _breaks(times: Times) -> tuple[float, NDArray[np.bool_]]:
     steps = np.diff(times.values)
-    forward = steps[steps > 0]
-    step = float(np.quantile(forward, 0.5, method="lower")) if len(forward) else 0.0
+    step = usual_step(steps)
     _require_order(times, step)
     if not step:
         raise TableError(f"{times.table.source}: {times.name} has too few times. Fill it, {_CURE}.")
-    # The mean, because rounded times give steps such as 0.2 and 0.3 for 0.25.
-    step = float(forward[np.abs(forward / step - 1) < 0.51].mean())
-    breaks = ~(np.abs(steps / step - 1) <= _JITTER)
+    breaks = skips(steps, step)
     row = _first_uneven_step(steps / step, breaks)
     if row is not None:
         raise TableError(
@@ -83,7 +84,7 @@ def _require_order(times: Times, step: float) -> None:
     steps = np.diff(values)
     disordered = np.flatnonzero(steps <= 0)
     if times.is_dated:
-        clocks_go_back = np.abs(steps[disordered] + _HOUR - step) <= _JITTER * step
+        clocks_go_back = np.abs(steps[disordered] + _HOUR - step) <= JITTER * step
         disordered = disordered[~(clocks_go_back & _is_change_night(values[disordered + 1]))]
     if len(disordered):
         at = disordered[0]

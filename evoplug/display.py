@@ -1,0 +1,20 @@
+"""How fitted models look in a notebook."""
+
+from typing import Any
+
+
+class Displayed:
+    """Shows a fitted model's description and pictures. List it before `BaseEstimator`.
+
+    An unfitted model keeps scikit-learn's display.
+    """
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        if not any(name.endswith("_") and not name.startswith("_") for name in vars(self)):
+            return dict(super()._repr_mimebundle_(**options))  # type: ignore[misc]
+        from evoplug.report import model_cell  # Matplotlib is slow to import.
+
+        return {"text/plain": repr(self), "text/html": model_cell(self)}
+
+    def _repr_html_(self) -> str | None:
+        return self._repr_mimebundle_().get("text/html")

@@ -1,0 +1,58 @@
+"""Reads ``--lags``, ``--input-lags`` and ``--horizon`` as the settings of a `Narx`."""
+
+import re
+from typing import Any
+
+from evoplug.errors import require_count
+from evoplug.narx.feedback import feeds_back
+from evoplug.narx.lags import MAX_LAG, MAX_REGRESSORS
+from evoplug.narx.model import MAX_STEPS
+
+_SPAN = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
+
+
+def narx_settings(
+    estimator: Any, lags: str | None, input_lags: str | None, horizon: str | None
+) -> dict[str, Any] | None:
+    """None if the options do not ask for a dynamic model."""
+    if lags in (None, "0") and input_lags is None and horizon is None:
+        return None
+    y_lags = u_lags = _lags("--lags", lags or "auto", least=1)
+    if input_lags is not None:
+        u_lags = [0] if input_lags == "0" else _lags("--input-lags", input_lags, least=0)
+    return {"y_lags": y_lags, "u_lags": u_lags, "horizon": _horizon(estimator, horizon)}
+
+
+def _lags(option: str, text: str, least: int) -> str | int | list[int]:
+    if text == "auto":
+        return text
+    spans = [_SPAN.fullmatch(part.strip()) for part in text.removesuffix(",").split(",")]
+    if not all(spans):
+        raise ValueError(
+            f"{option} must be auto, a count such as 3, or a list such as 1-3,12, but is {text!r}."
+        )
+    if text.isdecimal():
+        require_count(option, int(text), least=0, most=MAX_REGRESSORS)
+        return int(text)
+    lags: set[int] = set()
+    for span in filter(None, spans):
+        first, last = sorted([int(span[1]), int(span[2] or span[1])])
+        for lag in (first, last):
+            require_count(f"A lag in {option}", lag, least=least, most=MAX_LAG)
+        lags.update(range(first, last + 1))
+    require_count(f"The number of lags in {option}", len(lags), most=MAX_REGRESSORS)
+    return sorted(lags)
+
+
+def _horizon(estimator: Any, text: str | None) -> int | str | None:
+    if text is None:
+        return None
+    horizon = int(text) if text.isdecimal() else text
+    if horizon != "free":
+        require_count("--horizon, unless it is free,", horizon, most=MAX_STEPS)
+    if horizon != 1 and not feeds_back(estimator):
+        raise ValueError(
+            "This --model and --method can fit only the one-step error. Leave --horizon out, or "
+            "use the default neural tree."
+        )
+    return horizon

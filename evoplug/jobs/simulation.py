@@ -1,0 +1,198 @@
+"""A dynamic model's predictions, free run and forecast for a table, as named columns."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from evoplug.describing import is_dynamic, lags_of
+from evoplug.errors import require_between, require_count
+from evoplug.jobs.about import About, is_far
+from evoplug.jobs.prediction import Answer, Columns, flag_far, time_columns, times_for
+from evoplug.jobs.series import (
+    Floats,
+    Series,
+    free_runs,
+    joined_stretches,
+    predict_ahead,
+    run_freely,
+)
+from evoplug.narx import DivergenceError
+from evoplug.narx.model import MAX_HORIZON, MAX_STEPS
+from evoplug.narx.validation import horizon_label
+from evoplug.tables import Table, TableError, Times
+from evoplug.tables.future import times_after
+from evoplug.tables.layout import list_lines
+
+_CURE = (
+    "Fed its own outputs, it left the training range a thousand times over. Fit it on data that "
+    "covers these inputs, or with fewer lags or another --horizon."
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Replay:
+    """A dynamic model, and the table that it is to answer for."""
+
+    model: Any
+    about: About
+    table: Table
+    times: Times | None
+    series: Series
+    step: float | None
+    notes: list[str]
+    coverage: float
+
+    @classmethod
+    def of(
+        cls, model: Any, about: About, table: Table, coverage: float, time: str | None,
+        start: float | None = None,
+    ) -> "Replay":  # fmt: skip
+        """`start` stands in for the measured target."""
+        if not is_dynamic(model):
+            raise ValueError(
+                "This model has no lags, so it cannot run on its own outputs. Use evoplug "
+                "predict, or fit it again with --lags."
+            )
+        if len(model.output_names_) > 1:
+            raise ValueError("This model has several targets. Use it from Python, with ep.load.")
+        require_between("--coverage", coverage, 0.01, 0.99)
+        (target,), inputs = model.output_names_, model.input_names_
+        if start is not None and not math.isfinite(start):
+            raise ValueError(f"--start must be a finite number, but is {start}.")
+        frame = table.numbers([*inputs, target] if start is None else inputs)
+        frame = frame.reindex(range(len(table)))
+        y = frame[target] if start is None else pd.Series(start, frame.index, name=target)
+        times = times_for(table, about, time)
+        stretches, step, notes = joined_stretches([table], [times], about.step)
+        series = Series(frame[inputs], y, stretches)
+        return cls(model, about, table, times, series, step, notes, coverage)
+
+    def predict(self, steps: int) -> Answer:
+        require_count("--steps", steps, most=MAX_STEPS)
+        try:
+            found = predict_ahead(self.model, self.series, steps, self.coverage)
+        except DivergenceError as error:
+            line = self.table.lines[error.step]
+            raise ValueError(
+                f"The model diverged within {steps:,} steps, at line {line}. {_CURE}"
+            ) from None
+        label = f"These are {horizon_label(steps)} predictions, from earlier measured values."
+        return self._for_every_row(found, self.series.target.to_numpy(), label)
+
+    def simulate(self) -> Answer:
+        history, y = self.model.history_, self.series.target.to_numpy()
+        runs = list(free_runs(self.series, history))
+        if not runs:
+            raise TableError(
+                f"A run starts from {history} measured value(s) of {self.about.target!r} and needs "
+                f"a row after them, with no gap or missing input, and {self.table.source} has none "
+                f"such. Add them, or pass --start VALUE."
+            )
+        try:
+            found = run_freely(self.model, self.series, self.coverage)
+        except DivergenceError as error:
+            step = error.step + 1 - history - max(r.start for r in runs if r.start <= error.step)
+            line = self.table.lines[error.step]
+            raise ValueError(
+                f"The model diverged at step {step:,}, on line {line}. {_CURE}"
+            ) from None
+        for run in runs:
+            found[run][:history] = y[run][:history, None]
+        starts = list_lines(self.table.lines[[run.start for run in runs]])
+        label = f"This is a free run, which begins with {history} given value(s) at {starts}."
+        return self._for_every_row(found, found[:, 0], label)
+
+    def forecast(self, horizon: int | None) -> Answer:
+        """From the last measured target. The rows after it hold the planned inputs."""
+        y, u = self.series.target.to_numpy(), self.series.inputs.to_numpy()
+        now = int(np.flatnonzero(~np.isnan(y)).max(initial=-1)) + 1
+        if horizon is None and now == len(y):
+            raise ValueError("Say how many steps to forecast, with --horizon.")
+        horizon = len(y) - now if horizon is None else horizon
+        require_count("--horizon", horizon, most=MAX_HORIZON)
+        rows = self._rows_to_forecast_from(now, horizon)
+        given = y[rows.start : now], horizon, u[rows] if u.size else None
+        try:
+            centre = self.model.forecast(*given)
+        except DivergenceError as error:
+            raise ValueError(f"The model diverged at step {error.step:,}. {_CURE}") from None
+        ends = self.model.forecast_interval(*given, coverage=self.coverage)
+        columns = [*self._times_from(now, horizon), ("step", np.arange(1, horizon + 1))]
+        columns += _named(np.column_stack([centre, ends]))
+        notes = [f"This is a free-run forecast from line {self.table.lines[now - 1]}."]
+        path = np.append(given[0], centre)
+        planned = pd.DataFrame(u[rows]).reindex(range(len(path))).to_numpy(np.float64)
+        if (far := self._far(path, planned)) is not None:
+            columns.append(("far_outside", far[-horizon:].astype(int)))
+            if far[-horizon:].any():
+                notes.append(f"Far outside the training data: step {far[-horizon:].argmax() + 1}.")
+        return columns, notes
+
+    def _rows_to_forecast_from(self, now: int, horizon: int) -> slice:
+        """The last measured rows, and then those whose inputs can reach the forecast."""
+        table, history, target = self.table, self.model.history_, self.about.target
+        lags = [lag for each in self.model.u_lags_ for lag in each]
+        rows = slice(now - history, max(now, now + horizon - min(lags, default=horizon)))
+        if rows.start < 0 or self.series.target.iloc[rows.start : now].hasnans:
+            raise TableError(
+                f"A forecast starts from the last {history} value(s) of {target!r}, and "
+                f"{table.source} lacks some. Fill them in."
+            )
+        if rows.stop > len(table):
+            raise TableError(
+                f"{horizon:,} steps need planned inputs for {rows.stop - now:,} row(s) after the "
+                f"last measured {target!r}, and {table.source} has {len(table) - now:,}. Add rows "
+                f"with the inputs and an empty target, or lower --horizon."
+            )
+        for stretch in self.series.stretches:
+            if rows.start < stretch.start < now + horizon:
+                raise TableError(
+                    f"{table.source}: the sampling breaks before line "
+                    f"{table.lines[stretch.start]}, and a forecast cannot cross that. Fill the gap."
+                )
+        for name, each in zip(self.model.input_names_, self.model.u_lags_, strict=True):
+            missing = np.flatnonzero(self.series.inputs[name].isna())
+            for lag in each:
+                for row in missing[(missing >= now - lag) & (missing < now + horizon - lag)]:
+                    raise TableError(
+                        f"{table.source}: the forecast needs {name!r} on line {table.lines[row]}. "
+                        f"Fill it in."
+                    )
+        return rows
+
+    def _times_from(self, now: int, horizon: int) -> Columns:
+        if self.times is None or now + horizon <= len(self.table):
+            columns = time_columns(self.times)
+            return [(name, pd.Series(cells).iloc[now : now + horizon]) for name, cells in columns]
+        if self.step is None:
+            return []
+        first = max(each.start for each in self.series.stretches if each.start < now)
+        name = " ".join(column.name for column in self.times.columns)
+        return [(name, times_after(self.times, slice(first, now), self.step, horizon))]
+
+    def _for_every_row(self, found: Floats, y: Floats, label: str) -> Answer:
+        columns, notes = time_columns(self.times) + _named(found), [*self.notes, label]
+        if (blank := np.isnan(found[:, 0])).any():
+            lines = list_lines(self.table.lines[blank])
+            notes.append(f"No prediction for {lines}: earlier values or inputs are missing.")
+        far = self._far(y, self.series.inputs.to_numpy())
+        return flag_far((columns, notes), None if far is None else far & ~blank, self.table)
+
+    def _far(self, y: Floats, u: Floats) -> Any:
+        """The rows with a regressor well beyond its training range, if that is known."""
+        about, dynamics = self.about, self.model.dynamics_
+        if about.low is None or about.high is None:
+            return None
+        low, high = [*dynamics.low, *about.low], [*dynamics.high, *about.high]
+        outside, far = is_far(np.column_stack([y, u]), low, high), np.zeros(len(y), bool)
+        for signal, lags in zip(outside.T, lags_of(self.model).values(), strict=True):
+            for lag in lags:
+                far[lag:] |= signal[: max(len(y) - lag, 0)]
+        return far
+
+
+def _named(found: Floats) -> Columns:
+    return list(zip(("prediction", "lower", "upper"), found.T, strict=True))

@@ -1,0 +1,76 @@
+"""Plots of predictions against measurements."""
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+from numpy.typing import ArrayLike
+
+from evoplug.narx.validation import Correlation
+from evoplug.plots.canvas import BLUE, GREY, INK, ORANGE, add_legend, add_points, labelled
+
+
+def plot_predictions(
+    measured: ArrayLike,
+    predicted: ArrayLike,
+    interval: ArrayLike | None = None,
+    *,
+    times: ArrayLike | None = None,
+    linear: ArrayLike | None = None,
+    name: str = "y",
+    time_name: str = "row",
+    ax: Axes | None = None,
+) -> Axes:
+    """Both in row order, with the `interval` (rows x 2) and a `linear` baseline's predictions."""
+    ax, y = labelled(ax, time_name, name), np.asarray(measured, float)
+    x = np.arange(1, len(y) + 1) if times is None else np.asarray(times)
+    ax.plot(x, y, ".-" if len(y) < 150 else "-", color=INK, linewidth=0.9, label="measured")
+    ax.plot(x, predicted, color=BLUE, linewidth=1.3, label="model")
+    # A wild interval or baseline must not flatten what was measured.
+    bottom, top = ax.get_ylim()
+    reach = bottom - (top - bottom) / 2, top + (top - bottom) / 2
+    if interval is not None:
+        low, high = np.asarray(interval, float).clip(*reach).T
+        ax.fill_between(x, low, high, color=BLUE, alpha=0.2, linewidth=0, label="interval")
+    ax.set_ylim(*np.clip(ax.get_ylim(), *reach))
+    if linear is not None:
+        ax.plot(x, linear, "--", color=ORANGE, linewidth=0.8, label="linear", zorder=1)
+    if x.dtype.kind == "M":
+        locator = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
+    ax.margins(x=0.01)
+    add_legend(ax)
+    return ax
+
+
+def plot_parity(
+    measured: ArrayLike, predicted: ArrayLike, *, name: str = "y", ax: Axes | None = None
+) -> Axes:
+    """Measured against predicted, with the line on which they agree."""
+    ax, x = labelled(ax, f"predicted {name}", f"measured {name}"), np.asarray(predicted, float)
+    add_points(ax, x, np.asarray(measured, float))
+    ax.axline((np.nanmean(x),) * 2, slope=1, color=GREY, linewidth=1)
+    return ax
+
+
+def plot_residuals(
+    measured: ArrayLike, predicted: ArrayLike, *, name: str = "y", ax: Axes | None = None
+) -> Axes:
+    """Each error against its prediction."""
+    ax, x = labelled(ax, f"predicted {name}", "measured less predicted"), np.asarray(predicted)
+    add_points(ax, x, np.asarray(measured, float) - x)
+    ax.axhline(0, color=GREY, linewidth=1)
+    return ax
+
+
+def plot_correlation(test: Correlation, *, ax: Axes | None = None) -> Axes:
+    """One of the residual tests of `Narx.validate`, with the band that chance explains."""
+    ax = labelled(ax, "lag", f"correlation with {test.other}")
+    ax.axhspan(-test.bound, test.bound, color=GREY, alpha=0.2, linewidth=0)
+    colours = [ORANGE if abs(value) > test.bound else BLUE for value in test.values]
+    ax.bar(test.lags, test.values, width=0.5, color=colours)
+    ax.axhline(0, color=GREY, linewidth=1)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.use_sticky_edges = False
+    return ax

@@ -1,0 +1,113 @@
+"""The sections on predictions and their errors."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from evoplug import plots
+from evoplug.describing import is_dynamic
+from evoplug.jobs.scores import COVERAGE
+from evoplug.jobs.trial import Trace, Trial
+from evoplug.narx import validation
+from evoplug.report.parts import WIDE, Picture, Section
+
+_ROWS_DRAWN = 500
+_INPUTS_TESTED, _TESTS_DRAWN = 20, 4
+_FEWEST_TO_TEST = 12
+_MEANINGS = {
+    "one-step": "Each prediction uses the measured values before it.",
+    "free-run": "After its start the model is fed its own outputs, and sees no measured one.",
+}
+
+
+def predictions(trial: Trial) -> Iterator[Section]:
+    for trace in trial.traces:
+        if not len(known := np.flatnonzero(np.isfinite(trace.predicted))):
+            continue
+        which = "held-out" if trial.about.test_rows else "training"
+        drawn = f"The {which} rows" if len(known) <= _ROWS_DRAWN else f"A part of the {which} rows"
+        band = "" if trace.interval is None else f", with the {COVERAGE:.0%} interval"
+        if trace.horizon is None:
+            title, text = "Measured and predicted", ""
+        else:
+            title = f"{trace.horizon.capitalize()} predictions"
+            text = _MEANINGS.get(trace.horizon, "Each uses measured values that many steps old.")
+        if trace.interval is not None and np.isinf(trace.interval).any():
+            text += (
+                " Where the interval fills the plot it has no bound: some sampled runs diverged."
+            )
+        order = ", in order of prediction" if _is_unordered(trial) else ""
+        picture = Picture.of(f"{drawn}{band}{order}.", _drawing(trial, trace, known), WIDE)
+        yield Section(title, text, [picture])
+
+
+def residuals(trial: Trial) -> Iterator[Section]:
+    if not trial.traces:
+        return
+    fitted = validation.horizon_label(trial.model.horizon_) if is_dynamic(trial.model) else None
+    trace = next((each for each in trial.traces if each.horizon == fitted), trial.traces[0])
+    measured, name = np.asarray(trial.rows.target), str(trial.about.target)
+    errors = measured - trace.predicted
+    if not np.isfinite(errors).any():
+        return
+    parity, scatter = (
+        partial(plot, measured, trace.predicted, name=name)
+        for plot in (plots.plot_parity, plots.plot_residuals)
+    )
+    pictures = [
+        Picture.of("A perfect model's points lie on the line.", parity),
+        Picture.of("A bend is structure that was missed; a fan is uneven noise.", scatter),
+    ]
+    title = f"{trace.horizon.capitalize()} residuals" if trace.horizon else "Residuals"
+    yield Section(title, pictures=pictures)
+    if not _is_unordered(trial) and np.isfinite(errors).sum() >= _FEWEST_TO_TEST:
+        yield _tests(trial, trace, errors, name)
+
+
+def _tests(trial: Trial, trace: Trace, errors: Any, name: str) -> Section:
+    tests, pictures = [validation.autocorrelation(errors, name)], []
+    for other, signal in trial.rows.inputs.iloc[:, :_INPUTS_TESTED].items():
+        tests.append(validation.cross_correlation(errors, name, signal.to_numpy(), str(other)))
+    for test in sorted(tests, key=lambda test: test.passes)[:_TESTS_DRAWN]:
+        draw = partial(plots.plot_correlation, test)
+        pictures.append(Picture.of(f"The residual against {test.other}.", draw))
+    text = (
+        f"If the model has caught all that can be predicted, its errors are unrelated to earlier "
+        f"errors and inputs, and stay in the grey {validation.CONFIDENCE:.0%} band."
+    )
+    if trace.horizon == "free-run":
+        text += " Free-run errors do follow their own past, so the inputs' tests matter more."
+    rows = [
+        [t.other, f"{t.outside} of {len(t.lags)}", "nothing shows" if t.passes else "some is left"]
+        for t in tests
+    ]
+    header = ["against", "lags outside", "structure"]
+    return Section("Residual tests", text, pictures, table=(header, rows))
+
+
+def _is_unordered(trial: Trial) -> bool:
+    return trial.about.split == "random"
+
+
+def _drawing(trial: Trial, trace: Trace, known: Any) -> Any:
+    data, times, time_name = trial.rows, None, "row"
+    if _is_unordered(trial):
+        rows = known[np.argsort(trace.predicted[known])][:: 1 + (len(known) - 1) // _ROWS_DRAWN]
+        time_name = "rank of the prediction"
+    else:
+        rows = np.arange(known[0], min(known[-1] + 1, known[0] + _ROWS_DRAWN))
+        if data.times is not None and set(np.sign(np.diff(data.times[rows]))) in ({1}, {-1}):
+            times, time_name = data.times[rows], str(data.time_column)
+            times = (1000 * times).astype("M8[ms]") if data.is_dated else times
+    return partial(
+        plots.plot_predictions,
+        np.asarray(data.target)[rows],
+        trace.predicted[rows],
+        None if trace.interval is None else trace.interval[rows],
+        times=times,
+        linear=None if _is_unordered(trial) else trace.linear[rows],
+        name=str(trial.about.target),
+        time_name=time_name,
+    )
