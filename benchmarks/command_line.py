@@ -1,4 +1,4 @@
-"""The command line's start-up against importing NumPy, and its reading against pandas'."""
+"""The command line's start-up, a whole default fit, and its reading against pandas'."""
 
 import argparse
 import statistics
@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 
 from evoplug.tables import read_table
+
+SUNSPOTS = Path(__file__).parents[1] / "evoplug" / "data" / "sunspots.csv"
 
 
 def compare(
@@ -31,7 +33,7 @@ def compare(
 
 
 def python(*arguments: str) -> None:
-    subprocess.run([sys.executable, *arguments], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([sys.executable, *arguments], check=True, capture_output=True)
 
 
 def main() -> None:
@@ -42,6 +44,11 @@ def main() -> None:
 
     ours, theirs = partial(python, "-m", "evoplug", "--help"), partial(python, "-c", "import numpy")
     compare("--help against import numpy", ours, theirs, options.runs)
+
+    fit = partial(python, "-m", "evoplug", "fit", str(SUNSPOTS), "--target", "sunspots")
+    with tempfile.TemporaryDirectory() as folder:
+        reported = partial(fit, "--report", str(Path(folder, "report.html")))
+        compare("fit on sunspots with a report, against the default", reported, fit, options.runs)
 
     values = np.random.default_rng(0).normal(size=(options.rows, 10)).round(6)
     numbers = pd.DataFrame(values, columns=list("abcdefghij"))

@@ -56,6 +56,15 @@ def front_of(model: Any) -> list[tuple[int, float]]:
     return [(point.nodes, point.rmse) for point in front if hasattr(point, "nodes")]
 
 
+def size_posterior(model: Any) -> tuple[str, dict[int, float]]:
+    """What a sampled model's size counts, and each size's probability; none if not sampled."""
+    estimator = named_estimators(model)[0]
+    for unit, name in (("nodes", "size_posterior_"), ("components", "component_posterior_")):
+        if isinstance(sizes := getattr(estimator, name, None), dict):
+            return unit, sizes
+    return "", {}
+
+
 def _describe_estimator(estimator: Any) -> str:
     if hasattr(estimator, "describe"):
         return str(estimator.describe())

@@ -14,5 +14,7 @@ def printable(text: str) -> str:
 def spell(cell: object, digits: int = 5) -> str:
     """A table's cell, which is empty for a value that is absent or not finite."""
     if isinstance(cell, float):
+        if cell.is_integer() and abs(cell) < 1e6:
+            return str(int(cell))
         return f"{cell:.{digits}g}" if math.isfinite(cell) else ""
     return "" if cell is None else str(cell)

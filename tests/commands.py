@@ -35,6 +35,7 @@ def command_runner(tmp_path, monkeypatch, capsys):
     models = {
         "ridge": Ridge,
         "line": LinearRegression,
+        "linear": lambda: Ridge(1e9),
         "sapling": lambda: NeuralTreeRegressor(n_members=3, max_evaluations=3000),
         "spy.regressor": Spy,
         "small": lambda: MixtureRegressor(max_components=6),

@@ -50,6 +50,8 @@ def test_scores_are_those_of_the_last_rows_at_each_horizon(evoplug, plant):
         [rmse(y[160:] - guess) for guess in guesses]
     )
     assert not shown["beats_baselines"]
+    namesake = evoplug("fit plant.csv --target level --model linear --lags 2")
+    assert "One-step: the model does not beat the linear or the naive" in namesake.out
 
 
 def test_no_test_row_is_trained_on_and_no_lag_crosses_a_break(evoplug):

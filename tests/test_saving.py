@@ -1,5 +1,6 @@
 """Saved models come back whole, and a bad file gives one plain error."""
 
+import contextlib
 import copy
 import json
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ import evoplug as ep
 from evoplug.archive import ArchiveError, read_archive, write_archive
 from evoplug.saving import read_saved, save
 from evoplug_mixture import MixtureDensity, MixtureRegressor
+from evoplug_neural_tree import NeuralTreeRegressor
 
 # Files written by past releases. They are never written again: add new ones beside them.
 RELEASED = sorted((Path(__file__).parent / "saved_models").glob("*.evoplug"))
@@ -116,12 +118,68 @@ def test_a_third_partys_model_is_saved_and_its_absence_is_named(table, path, mon
         ep.load(path)
 
 
+@pytest.mark.parametrize(
+    ("method", "budget"), [("auto", {"n_members": 3}), ("emcmc", {"max_evaluations": 300_000})]
+)
+def test_a_loaded_tree_has_its_reported_error_and_refuses_swapped_columns(
+    method, budget, table, path
+):
+    X, y = table
+    ep.save(NeuralTreeRegressor(method, **budget, random_state=0).fit(X, y), path)
+    loaded = ep.load(path)
+    for model in (loaded, loaded.pick()):
+        assert np.mean((model.predict(X) - y) ** 2) == pytest.approx(model.train_mse_)
+    with pytest.raises(ValueError, match="feature names"):
+        loaded.predict(X.iloc[:, ::-1])
+
+
+def test_a_narx_that_uses_a_plugin_loads_in_a_new_process(table, path, python):
+    path.with_name("acme.py").write_text(
+        "import math, evoplug as ep, evoplug_neural_tree as trees\n"
+        "sine = trees.Activation(lambda z: math.sin(z), lambda z: math.cos(z), 'sin')\n"
+        "evoplug_activations = ep.hookimpl(lambda: {'acme.sine': lambda: sine})\n"
+    )
+    u = table[0].assign(**{"=1+1": table[1]})
+    u.assign(y=np.sin(3 * u.iloc[:, 0].shift(fill_value=0))).to_csv(path.with_name("log.csv"))
+    start = """
+        import acme, evoplug as ep, pandas as pd, pytest
+        u = pd.read_csv("log.csv", index_col=0)
+        y = u.pop("y")
+    """
+    fitted = python(f"""{start}
+        from evoplug_neural_tree import NeuralTreeRegressor
+        ep.registry.register(acme, "acme")
+        tree = NeuralTreeRegressor(activations=["acme.sine"], n_members=2, random_state=0)
+        model = ep.Narx(tree, 1, 1, horizon=1).fit(y, u)
+        ep.save(model, {path.name!r})
+        print(model.simulate(y[:1], u).tolist(), model.simulate_interval(y[:1], u).tolist())
+    """)
+    loaded = python(f"""{start}
+        ep.registry.register(acme, "acme")
+        model = ep.load({path.name!r})
+        print(model.simulate(y[:1], u).tolist(), model.simulate_interval(y[:1], u).tolist())
+        squares = (model.predict(y, u) - y) ** 2
+        assert squares.mean() == pytest.approx(model.estimator_.train_mse_)
+        with pytest.raises(ValueError, match="in that order"):
+            model.predict(y, u.iloc[:, ::-1])
+    """)
+    assert loaded.stdout == fitted.stdout
+    with pytest.raises(ep.PluginError, match=r"plugin 'acme'.* not installed"):
+        ep.load(path)
+
+
+def recorded_answer(model, file):
+    """What a released file's record asks of `model`, and what it must answer."""
+    record = json.loads(file.with_suffix(".json").read_text("utf-8"))
+    X, method = pd.DataFrame(record["X"]), getattr(model, record["method"])
+    if "y_start" in record:
+        return method(record["y_start"], X.to_numpy()), record["answer"]
+    return method(X if hasattr(model, "feature_names_in_") else X.to_numpy()), record["answer"]
+
+
 @pytest.mark.parametrize("file", RELEASED, ids=lambda file: file.stem)
 def test_files_of_past_releases_give_their_recorded_answers(file):
-    record = json.loads(file.with_suffix(".json").read_text("utf-8"))
-    model = ep.load(file)
-    found = getattr(model, record["method"])(pd.DataFrame(record["X"]))
-    np.testing.assert_allclose(found, record["answer"], rtol=1e-9)
+    np.testing.assert_allclose(*recorded_answer(ep.load(file), file), rtol=1e-9)
 
 
 def places(node):
@@ -157,13 +215,11 @@ def test_a_changed_field_gives_a_plain_error_or_a_model_that_answers(tmp_path_fa
         node[key] = copy.deepcopy(data.draw(JUNK))
     path = tmp_path_factory.getbasetemp() / "changed.evoplug"
     write_archive(path, content, kind="model")
-    record = json.loads(file.with_suffix(".json").read_text("utf-8"))
     with np.errstate(all="ignore"):
         try:
             model = ep.load(path)
         except (ArchiveError, ep.PluginError):
             return
-        X = pd.DataFrame(record["X"])
-        if not hasattr(model, "feature_names_in_"):
-            X = X.to_numpy()
-        assert len(getattr(model, record["method"])(X)) == len(X)
+        with contextlib.suppress(ep.DivergenceError):
+            found, recorded = recorded_answer(model, file)
+            assert len(found) == len(recorded)

@@ -40,6 +40,9 @@ def fit(
     jobs: options.Jobs = None,
     checkpoint: options.Checkpoint = None,
     max_time: options.MaxTime = None,
+    max_evaluations: Annotated[
+        float | None, text_option("--max-evaluations", "N", "The search's budget of data passes.")
+    ] = None,
 ) -> None:
     """Fit a model of one column, and test it on held-out rows."""
     from evoplug.cli.fitting import Outputs, fitting
@@ -48,7 +51,7 @@ def fit(
 
     model = kinds.build(
         kind, "regressor", seed, method=method, n_jobs=jobs, checkpoint=checkpoint,
-        max_time=max_time,
+        max_time=max_time, max_evaluations=max_evaluations,
     )  # fmt: skip
     plan = holdout.Plan(test_share, split, seed)
     settings = lagging.narx_settings(model, lags, input_lags, horizon)

@@ -35,16 +35,17 @@ def fit_and_test(model: Any, kind: str, data: Dataset, plan: Plan) -> Trial:
     about = replace(About.of_training(kind, trained, plan.seed, "last", tested), step=data.step)
 
     shown = held if tested else measured
-    predictors = {kind: model, "linear": _linear(model)}
+    name = f"{kind} model" if kind in ("linear", "naive") else kind  # Apart from the baseline.
+    predictors = {name: model, "linear": _linear(model)}
     if tested and (formula := formula_alone(model)) is not None:
         predictors[FORMULA] = formula
     horizons = dict.fromkeys([1, model.horizon_, "free"])
     runs = {each: _Run.of(predictors, series, shown, each) for each in horizons}
     rows = series.within(shown).in_use
-    traces = [run.trace(kind, rows) for run in runs.values() if kind in run.answers]
+    traces = [run.trace(name, rows) for run in runs.values() if name in run.answers]
     if tested:
         y = series.target.to_numpy()
-        about = _judged(about, runs, model, y, y[train.in_use & measured].mean())
+        about = _judged(about, runs, model, name, y[train.in_use & measured].mean())
     return Trial(model, about, data.take(rows), traces)
 
 
@@ -103,24 +104,27 @@ def _linear(model: Any) -> Any:
     return linear
 
 
-def _judged(about: About, runs: dict[Any, _Run], model: Any, y: Floats, mean: float) -> About:
+def _judged(about: About, runs: dict[Any, _Run], model: Any, name: str, mean: float) -> About:
     """A model must win at the horizon that it was fitted for, and in free run if it has inputs."""
-    scores, sentences, wins = [], [], []
+    scores, sentences, wins = [], [], {}
     for horizon, run in runs.items():
-        found, beats, words = _compared(run, about.model, y, mean)
+        found, beats, words = _compared(run, name, mean)
         scores += found
         sentences.append(f"{horizon_label(horizon).capitalize()}: {words[0].lower()}{words[1:]}")
-        if horizon == model.horizon_ or (horizon == "free" and about.inputs):
-            wins.append(beats)
+        wins[horizon] = beats
+    deciding = [model.horizon_, *["free"] * bool(about.inputs)]
+    beats = all(wins[horizon] for horizon in deciding)
+    if beats and not all(wins.values()):
+        sentences.append(f"It was fitted for its {horizon_label(model.horizon_)} error.")
     if about.test_rows > LONGEST_FREE_RUN:
         sentences.append(f"The free run covers the first {LONGEST_FREE_RUN:,} held-out rows.")
-    return replace(about, scores=scores, beats_baselines=all(wins), verdict="\n".join(sentences))
+    return replace(about, scores=scores, beats_baselines=beats, verdict="\n".join(sentences))
 
 
-def _compared(run: _Run, kind: str, y: Floats, mean: float) -> tuple[list[Score], bool, str]:
+def _compared(run: _Run, kind: str, mean: float) -> tuple[list[Score], bool, str]:
     """Scores on the rows that every predictor reaches, and the verdict."""
     guesses = {name: found[:, 0] for name, found in run.answers.items()}
-    guesses["naive"] = run.naive(mean)
+    guesses["naive"], y = run.naive(mean), run.series.target.to_numpy()
     rows = run.rows & np.isfinite(list(guesses.values())).all(axis=0)
     if not rows.any():
         return [], False, "No held-out row has enough unbroken history to be tested."

@@ -26,6 +26,7 @@ from evoplug.tables import Table, TableError, Times
 from evoplug.tables.future import times_after
 from evoplug.tables.layout import list_lines
 
+_UNBOUNDED = "Some intervals have no bound, because runs that were sampled for them diverged."
 _CURE = (
     "Fed its own outputs, it left the training range a thousand times over. Fit it on data that "
     "covers these inputs, or with fewer lags or another --horizon."
@@ -123,6 +124,7 @@ class Replay:
         columns = [*self._times_from(now, horizon), ("step", np.arange(1, horizon + 1))]
         columns += _named(np.column_stack([centre, ends]))
         notes = [f"This is a free-run forecast from line {self.table.lines[now - 1]}."]
+        notes += [_UNBOUNDED] * bool(np.isinf(ends).any())
         path = np.append(given[0], centre)
         planned = pd.DataFrame(u[rows]).reindex(range(len(path))).to_numpy(np.float64)
         if (far := self._far(path, planned)) is not None:
@@ -175,6 +177,7 @@ class Replay:
 
     def _for_every_row(self, found: Floats, y: Floats, label: str) -> Answer:
         columns, notes = time_columns(self.times) + _named(found), [*self.notes, label]
+        notes += [_UNBOUNDED] * bool(np.isinf(found).any())
         if (blank := np.isnan(found[:, 0])).any():
             lines = list_lines(self.table.lines[blank])
             notes.append(f"No prediction for {lines}: earlier values or inputs are missing.")

@@ -19,12 +19,17 @@ def plot_predictions(
     linear: ArrayLike | None = None,
     name: str = "y",
     time_name: str = "row",
+    joined: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Both in row order, with the `interval` (rows x 2) and a `linear` baseline's predictions."""
+    """Both in row order, with the `interval` (rows x 2) and a `linear` baseline's predictions.
+
+    A line runs through the measured values if they are `joined`.
+    """
     ax, y = labelled(ax, time_name, name), np.asarray(measured, float)
     x = np.arange(1, len(y) + 1) if times is None else np.asarray(times)
-    ax.plot(x, y, ".-" if len(y) < 150 else "-", color=INK, linewidth=0.9, label="measured")
+    style = "." if not joined else ".-" if len(y) < 150 else "-"
+    ax.plot(x, y, style, color=INK, linewidth=0.9, markersize=4, label="measured")
     ax.plot(x, predicted, color=BLUE, linewidth=1.3, label="model")
     # A wild interval or baseline must not flatten what was measured.
     bottom, top = ax.get_ylim()

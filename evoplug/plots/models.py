@@ -9,7 +9,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
-from evoplug.describing import front_of, input_names, joint_names, named_estimators
+from evoplug.describing import front_of, input_names, joint_names, named_estimators, size_posterior
 from evoplug.errors import require_choice, require_count
 from evoplug.plots.canvas import AS_TEXT, BLUE, GREY, ORANGE, add_points, label, labelled
 
@@ -41,10 +41,32 @@ def plot_front(model: Any, *, ax: Axes | None = None) -> Axes:
 
 def plot_relevance(model: Any, *, ax: Axes | None = None) -> Axes:
     """The largest of the `feature_importances_`."""
+    return _by_input(model, "feature_importances_", labelled(ax, "share of relevance", ""))
+
+
+def plot_inclusion(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The largest of a sampled model's `inclusion_probabilities_`."""
+    ax = _by_input(model, "inclusion_probabilities_", labelled(ax, "probability of use", ""))
+    ax.set_xlim(0, 1)
+    return ax
+
+
+def plot_sizes(model: Any, *, ax: Axes | None = None) -> Axes:
+    """The posterior probability of each number of nodes or components."""
+    unit, sizes = size_posterior(model)
+    if not sizes:
+        raise ValueError("This model has no posterior. Fit it with method='posterior'.")
+    ax = labelled(ax, unit, "probability")
+    ax.bar(list(sizes), list(sizes.values()), width=0.7, color=BLUE)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    return ax
+
+
+def _by_input(model: Any, attribute: str, ax: Axes) -> Axes:
     estimator = named_estimators(model)[0]
-    shares, names = np.asarray(estimator.feature_importances_), input_names(estimator)
+    shares, names = np.asarray(getattr(estimator, attribute)), input_names(estimator)
     order = np.argsort(-shares, kind="stable")[:MOST_BARS]
-    ax = labelled(ax, "share of relevance", "")
     ax.barh(range(len(order)), shares[order], height=0.6, color=BLUE)
     ax.set_yticks(range(len(order)), [label(names[at]) for at in order], **AS_TEXT)
     ax.set_ylim(max(len(order), 4) - 0.5, -0.5)

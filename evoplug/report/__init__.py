@@ -37,6 +37,7 @@ def write_report(trial: Trial, sources: Sequence[str], path: FilePath) -> None:
     sections = [
         *of_errors.predictions(trial),
         *of_model.structure(model, trial.rows.columns),
+        *of_model.posterior(model),
         *of_errors.residuals(trial),
         *of_model.choices(model),
         *of_model.search(model),
@@ -54,7 +55,7 @@ def write_report(trial: Trial, sources: Sequence[str], path: FilePath) -> None:
 
 def model_cell(model: Any) -> str:
     """A fitted model's description and pictures, as a fragment of HTML."""
-    sections = [*of_model.structure(model), *of_model.choices(model)]
+    sections = [*of_model.structure(model), *of_model.posterior(model), *of_model.choices(model)]
     pictures = [picture for section in sections for picture in section.pictures]
     return _TEMPLATES.get_template("cell.html").render(
         title=repr(model), description=describe(model), pictures=pictures

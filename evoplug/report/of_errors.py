@@ -13,7 +13,7 @@ from evoplug.jobs.trial import Trace, Trial
 from evoplug.narx import validation
 from evoplug.report.parts import WIDE, Picture, Section
 
-_ROWS_DRAWN = 500
+_ROWS_DRAWN = 400
 _INPUTS_TESTED, _TESTS_DRAWN = 20, 4
 _FEWEST_TO_TEST = 12
 _MEANINGS = {
@@ -92,7 +92,7 @@ def _is_unordered(trial: Trial) -> bool:
 
 
 def _drawing(trial: Trial, trace: Trace, known: Any) -> Any:
-    data, times, time_name = trial.rows, None, "row"
+    data, times, time_name = trial.rows, None, "held-out row" if trial.about.test_rows else "row"
     if _is_unordered(trial):
         rows = known[np.argsort(trace.predicted[known])][:: 1 + (len(known) - 1) // _ROWS_DRAWN]
         time_name = "rank of the prediction"
@@ -110,4 +110,5 @@ def _drawing(trial: Trial, trace: Trace, known: Any) -> Any:
         linear=None if _is_unordered(trial) else trace.linear[rows],
         name=str(trial.about.target),
         time_name=time_name,
+        joined=not _is_unordered(trial),
     )

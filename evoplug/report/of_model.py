@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from evoplug import plots
-from evoplug.describing import describe, front_of, joint_names, named_estimators
+from evoplug.describing import describe, front_of, joint_names, named_estimators, size_posterior
 from evoplug.plots.models import MOST_BARS
 from evoplug.report.parts import Picture, Section
 
@@ -29,6 +29,20 @@ def structure(model: Any, rows: pd.DataFrame | None = None) -> Iterator[Section]
         pictures += _mixture_pictures(model, estimator, rows)
     is_formula = hasattr(estimator, "to_text")
     yield Section("The model", pictures=pictures, listing=describe(model), wraps=is_formula)
+
+
+def posterior(model: Any) -> Iterator[Section]:
+    if not size_posterior(model)[1]:
+        return
+    estimator = named_estimators(model)[0]
+    pictures = [Picture.of("How probable each size is.", partial(plots.plot_sizes, model))]
+    if hasattr(estimator, "inclusion_probabilities_"):
+        caption = "How probable it is that the model uses each input."
+        pictures.append(Picture.of(caption, partial(plots.plot_inclusion, model)))
+    diagnostics = estimator.diagnostics_
+    rows = [[name, each["r_hat"], each["ess"]] for name, each in diagnostics["statistics"].items()]
+    table = ["statistic", "R-hat", "effective draws"], rows
+    yield Section("The posterior", diagnostics["message"], pictures, table=table)
 
 
 def choices(model: Any) -> Iterator[Section]:
