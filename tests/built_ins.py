@@ -6,10 +6,10 @@ import numpy as np
 
 import evoplug as ep
 from evoplug_mixture import MixtureProblem, Smooth
-from evoplug_neural_tree import BranchingPrior, TreeProblem
+from evoplug_neural_tree import BranchingPrior, PosteriorProblem, TreeProblem
 from evoplug_vector import Box, FunctionProblem
 
-BUILT_IN = ("mixture", "tree", "vector")
+BUILT_IN = ("mixture", "posterior", "tree", "vector")
 
 
 def built_in_names(kind):
@@ -24,6 +24,9 @@ def problem_for(name):
     match name.split(".")[0]:
         case "mixture":
             return MixtureProblem(rows[:, :2], Smooth(0.01), max_components=12)
+        case "posterior":
+            trees = BranchingPrior(2, max_depth=2, linear_root=4)
+            return PosteriorProblem.of(rows[:, :2], rows[:, 2], trees, shape=3, scale=1)
         case "tree":
             return TreeProblem(rows[:, :2], rows[:, 2], BranchingPrior(2, max_depth=3))
     return FunctionProblem(np.sum, Box([-1, 0, 5], [1, 0.1, 50]))

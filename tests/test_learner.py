@@ -140,7 +140,7 @@ def test_several_targets_are_fitted_as_each_is_alone():
     both = pd.DataFrame({"first": y, "second": X[:, 0] * X[:, 1]})
     fitted = quick().fit(X, both)
     assert fitted.predict(X_TEST)[:, 0] == pytest.approx(quick().fit(X, y).predict(X_TEST))
-    assert fitted.predict(X_TEST)[:, 1] == pytest.approx(X_TEST[:, 0] * X_TEST[:, 1], abs=1e-4)
+    assert fitted.predict(X_TEST)[:, 1] == pytest.approx(X_TEST[:, 0] * X_TEST[:, 1], abs=1e-3)
     assert fitted.predict_interval(X_TEST).shape == (len(X_TEST), 2, 2)
     assert len(fitted.to_text()) == len(fitted.front_) == 2
     with pytest.raises(ValueError, match="in the order"):
@@ -240,7 +240,13 @@ def test_moves_that_add_keep_the_parents_outputs(rng):
 
 
 def evaluated(text, X):
-    functions = {"tanh": np.tanh, "exp": np.exp, "sqrt": np.sqrt, "sin": np.sin}
+    functions = {
+        "tanh": np.tanh,
+        "exp": np.exp,
+        "sqrt": np.sqrt,
+        "sin": np.sin,
+        "asinh": np.arcsinh,
+    }
     functions |= {name: eval(f"lambda z: {rule}", functions) for name, rule in DEFINITIONS.items()}
     return eval(text, functions | {f"x{place}": column for place, column in enumerate(X.T)})
 

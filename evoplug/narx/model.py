@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+from evoplug.display import Displayed
 from evoplug.errors import require_count
 from evoplug.narx import paths
 from evoplug.narx.choosing import choose_lags
@@ -32,7 +33,7 @@ def _estimator_has(name: str) -> Callable[[Method], Method]:
     return available_if(lambda self: hasattr(self.estimator, name))  # type: ignore[no-any-return]
 
 
-class Narx(BaseEstimator):  # type: ignore[misc]
+class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
     """Predicts outputs `y` from their own past, and from the present and past of inputs `u`.
 
     `y` and `u` are arrays or pandas objects with a row for each time, or lists of them for several

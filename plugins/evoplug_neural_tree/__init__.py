@@ -20,6 +20,9 @@ if TYPE_CHECKING:
     from evoplug_neural_tree.recipes import emcmc as emcmc
     from evoplug_neural_tree.recipes import evidence_search as evidence_search
     from evoplug_neural_tree.recipes import mcmc as mcmc
+    from evoplug_neural_tree.recipes import tempered as tempered
+    from evoplug_neural_tree.sampler.model import NoisyTree as NoisyTree
+    from evoplug_neural_tree.sampler.model import PosteriorProblem as PosteriorProblem
     from evoplug_neural_tree.space import TreeSpace as TreeSpace
     from evoplug_neural_tree.tree import NeuralTree as NeuralTree
     from evoplug_neural_tree.units import PI as PI
@@ -28,6 +31,9 @@ if TYPE_CHECKING:
     from evoplug_neural_tree.units import Unit as Unit
 
 _MODULE_OF = {
+    "NoisyTree": "sampler.model",
+    "PosteriorProblem": "sampler.model",
+    "tempered": "recipes",
     "Activation": "units",
     "Draft": "learner.member",
     "EvidenceProblem": "learner.problem",
@@ -71,11 +77,18 @@ def evoplug_operators() -> ep.Factories:
         "grow.simplify": f"{__name__}.learner.moves:Simplify",
         "grow.unit": f"{__name__}.learner.moves:AddUnit",
         "grow.wrap": f"{__name__}.learner.moves:Wrap",
+        "tree.add_drop": f"{__name__}.reversible:AddDrop",
         "tree.crossover": f"{__name__}.operators:SubtreeCrossover",
         "tree.delete": f"{__name__}.operators:Delete",
+        "tree.graft_cut": f"{__name__}.reversible:GraftCut",
         "tree.insert": f"{__name__}.operators:Insert",
         "tree.node_mutation": f"{__name__}.operators:NodeMutation",
+        "tree.nudge": f"{__name__}.reversible:Nudge",
+        "tree.regrow": f"{__name__}.reversible:Regrow",
+        "tree.relabel": f"{__name__}.reversible:Relabel",
         "tree.subtree_mutation": f"{__name__}.operators:SubtreeMutation",
+        "tree.swap": f"{__name__}.reversible:Swap",
+        "tree.wrap_unwrap": f"{__name__}.reversible:WrapUnwrap",
     }
 
 
@@ -83,6 +96,7 @@ def evoplug_operators() -> ep.Factories:
 def evoplug_refiners() -> ep.Factories:
     return {
         "grow.fit": f"{__name__}.learner.refiner:EvidenceFit",
+        "posterior.wander": f"{__name__}.sampler.model:Wander",
         "tree.hill_climb": f"{__name__}.refiners:HillClimb",
         "tree.levenberg_marquardt": f"{__name__}.refiners:LevenbergMarquardt",
         "tree.sweep": f"{__name__}.refiners:WeightSweep",

@@ -40,7 +40,7 @@ def mirror(lower: Floats, full: Floats) -> None:
 
 
 @summing
-def _dot(a: Floats, i: int, b: Floats, j: int, length: int) -> float:
+def dot(a: Floats, i: int, b: Floats, j: int, length: int) -> float:
     total = 0.0
     for k in range(length):
         total += a[i, k] * b[j, k]
@@ -56,13 +56,13 @@ def factorise(gram: Floats, ridge: Floats, damping: float, factor: Floats) -> fl
     """
     size, half_log_det = len(ridge), 0.0
     for j in range(size):
-        pivot = gram[j, j] * (1 + _JITTER) + ridge[j] + damping - _dot(factor, j, factor, j, j)
+        pivot = gram[j, j] * (1 + _JITTER) + ridge[j] + damping - dot(factor, j, factor, j, j)
         if not 0 < pivot < math.inf:
             return math.nan
         factor[j, j] = inverse = 1 / math.sqrt(pivot)
         half_log_det += 0.5 * math.log(pivot)
         for i in range(j + 1, len(gram)):
-            factor[i, j] = (gram[i, j] - _dot(factor, i, factor, j, j)) * inverse
+            factor[i, j] = (gram[i, j] - dot(factor, i, factor, j, j)) * inverse
     return half_log_det
 
 
@@ -85,7 +85,7 @@ def invert(factor: Floats, root: Floats) -> None:
     for i in range(len(root)):
         root[i, i] = factor[i, i]
         for j in range(i):
-            root[j, i] = -_dot(factor, i, root, j, i) * factor[i, i]
+            root[j, i] = -dot(factor, i, root, j, i) * factor[i, i]
 
 
 @kernel

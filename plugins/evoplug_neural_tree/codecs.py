@@ -10,10 +10,12 @@ from evoplug.saving import Fields, estimator_fields
 from evoplug_neural_tree.committee import Committee, FrontPoint, Panel, Voter
 from evoplug_neural_tree.estimator import MAX_MEMBERS, NeuralTreeRegressor
 from evoplug_neural_tree.noise import Noise
+from evoplug_neural_tree.sampler.draws import Draws
 from evoplug_neural_tree.scaling import Scaling
 from evoplug_neural_tree.space import MAX_DEPTH, MAX_NODES
 from evoplug_neural_tree.tree import NeuralTree
 from evoplug_neural_tree.units import ACTIVATIONS, BIAS, Unit
+from evoplug_neural_tree.warping import SOURCE, Warps
 
 _MOST_COLUMNS = 1_000_000
 
@@ -71,11 +73,13 @@ class RegressorCodec:
         model.y_scaling_ = _scaling(Fields(fields.get("target_scaling", dict)), len(names))
         stored = fields.list("committees", dict, length=len(names))
         model.committees_ = [_committee(Fields(each), model.n_features_in_) for each in stored]
-        if len({len(committee.panel.voters) for committee in model.committees_}) != 1:
-            raise ValueError("the targets do not have committees of one size")
+        panels = [committee.panel for committee in model.committees_]
+        if len({(len(panel.voters), panel.warps.table.tobytes()) for panel in panels}) != 1:
+            raise ValueError("the targets do not have committees of one size and one set of warps")
         model.train_mse_, model.seed_ = fields.get("train_mse", float), fields.get("seed", int)
         model.n_evaluations_ = fields.get("evaluations", int)
         model.wild_rows_ = fields.array("wild_rows", np.int64, None)
+        model.posteriors_ = []
         model.logbook_ = fields.get("logbook", tools.Logbook)
         return model
 
@@ -91,6 +95,7 @@ def _committee_fields(committee: Committee) -> dict[str, Any]:
         "bags": list(committee.bags),
         "box": committee.panel.box,
         "slopes": committee.panel.slopes,
+        "warps": committee.panel.warps.table,
         "noise": committee.noise.coefficients,
         "freedom": committee.noise.freedom,
         "stretch": committee.noise.stretch,
@@ -98,13 +103,24 @@ def _committee_fields(committee: Committee) -> dict[str, Any]:
         "best": committee.best,
         "relevance": committee.relevance,
         "optimism": committee.optimism,
+        "posterior": _posterior_fields(committee) if isinstance(committee, Draws) else None,
+    }
+
+
+def _posterior_fields(draws: Draws) -> dict[str, Any]:
+    return {
+        name: getattr(draws, name) for name in ("deviations", "sizes", "inclusion", "diagnostics")
     }
 
 
 def _committee(fields: Fields, n_inputs: int) -> Committee:
-    voters = [_voter(Fields(each), n_inputs) for each in fields.list("members", dict)]
+    warps = Warps(np.array(fields.array("warps", float, None, 5), order="C"))
+    if not set(warps.table[:, SOURCE]) <= set(range(n_inputs)):
+        raise ValueError("a warp is of an input that does not exist")
+    width = n_inputs + len(warps.table)
+    voters = [_voter(Fields(each), width) for each in fields.list("members", dict)]
     points = list(map(Fields, fields.list("front", dict)))
-    front = [FrontPoint(_voter(each, n_inputs), each.get("error", float)) for each in points]
+    front = [FrontPoint(_voter(each, width), each.get("error", float)) for each in points]
     best, bags = fields.get("best", int), fields.list("bags", int)
     freedom, stretch = fields.get("freedom", float), fields.get("stretch", float)
     noise = Noise(fields.array("noise", float, 3 + 2 * n_inputs), freedom, stretch)
@@ -116,8 +132,19 @@ def _committee(fields: Fields, n_inputs: int) -> Committee:
         raise ValueError("a committee does not have a bag for each member")
     box, slopes = fields.array("box", float, 2, n_inputs), fields.array("slopes", float, n_inputs)
     relevance, optimism = fields.array("relevance", float, n_inputs), fields.get("optimism", float)
-    panel = Panel(voters, np.array(box, order="C"), slopes)
-    return Committee(panel, noise, front, best, bags, relevance, optimism)
+    panel = Panel(voters, np.array(box, order="C"), slopes, warps)
+    parts = panel, noise, front, best, bags, relevance, optimism
+    if fields.get("posterior", dict, None) is None:
+        return Committee(*parts)
+    posterior = Fields(fields.get("posterior", dict))
+    deviations = posterior.array("deviations", float, len(voters))
+    sizes = {int(size): float(share) for size, share in posterior.get("sizes", dict).items()}
+    diagnostics = posterior.get("diagnostics", dict)
+    if not (sizes and deviations.min() > 0 and isinstance(diagnostics["message"], str)):
+        raise ValueError("a posterior has no sizes, no noise or no verdict")
+    return Draws(
+        *parts, deviations, sizes, posterior.array("inclusion", float, n_inputs), diagnostics
+    )
 
 
 def _voter_fields(voter: Voter) -> dict[str, Any]:

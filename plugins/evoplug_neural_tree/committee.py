@@ -14,10 +14,12 @@ from evoplug.narx import carried_on
 from evoplug_neural_tree import evaluation
 from evoplug_neural_tree.derivatives import weight_variances
 from evoplug_neural_tree.evaluation import LANES, in_blocks
+from evoplug_neural_tree.least_squares import LEAST_NOISE
 from evoplug_neural_tree.noise import Noise
 from evoplug_neural_tree.simulation import free_run
 from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
 from evoplug_neural_tree.voting import tally
+from evoplug_neural_tree.warping import Warps
 
 ROWS_AT_ONCE = 4096
 _STEPS_AT_ONCE = 2**18  # A fraction of a second, since a kernel does not see Ctrl-C.
@@ -50,6 +52,7 @@ class Panel:
     voters: Sequence[Voter]
     box: Floats
     slopes: Floats
+    warps: Warps
 
     @cached_property
     def _forest(self) -> tuple[NeuralTree, Ints]:
@@ -58,11 +61,11 @@ class Panel:
     def votes(self, X: Floats) -> Floats:
         """Rows x members."""
         forest, roots = self._forest
-        return np.ascontiguousarray(evaluation.predict(forest, X, roots[0]).T)
+        return np.ascontiguousarray(evaluation.predict(forest, self.warps.appended(X), roots[0]).T)
 
     def variances(self, X: Floats) -> Floats:
         """Rows x members: see `Voter.variances`."""
-        blocks = in_blocks(X)
+        blocks = in_blocks(self.warps.appended(X))
         return np.column_stack([voter.variances(blocks)[: len(X)] for voter in self.voters])
 
     def alone(self, member: int) -> "Panel":
@@ -121,6 +124,39 @@ class Committee:
         doubts = self.panel.doubts(X, votes, centres)
         return centres, self.noise.scales(X, centres, doubts)
 
+    def predict(self, X: Floats) -> Floats:
+        return self.panel.predict(X)
+
+    def interval(self, X: Floats, coverage: float) -> Floats:
+        """The low ends, and the high ones."""
+        centres, scales = self.distribution(X)
+        return centres + np.outer([-1, 1], scales * self.noise.half_width(coverage))
+
+    def log_density(self, X: Floats, y: Floats) -> Floats:
+        centres, scales = self.distribution(X)
+        return self.noise.log_density(y - centres, scales)
+
+    def alone(self, place: int) -> "Committee":
+        """Only that tree of the front, whose noise is wider by as much as its error is."""
+        voter, error = self.front[place]
+        present = self.front[self.best if len(self.panel.voters) == 1 else -1].error
+        noise = self.noise.widened((error + LEAST_NOISE) / (present + LEAST_NOISE))
+        panel = replace(self.panel, voters=[voter])
+        return Committee(panel, noise, self.front, place, self.bags[:1], self.relevance, 1.0)
+
+    def notes(self, names: Sequence[str]) -> list[str]:
+        """What a reader of the best tree's formula should also know."""
+        count = len(self.panel.voters)
+        return [f"This is the best single tree. Predictions come from {count} trees."] * (count > 1)
+
+
+def front_of(points: Sequence[FrontPoint]) -> list[FrontPoint]:
+    front: list[FrontPoint] = []
+    for point in sorted(points, key=lambda point: (len(point.voter.tree), point.error)):
+        if not front or point.error < front[-1].error:
+            front.append(point)
+    return front
+
 
 def forest_of(panels: Sequence[Panel]) -> tuple[NeuralTree, Ints]:
     """All the trees as one, and the nodes of their roots as panels x members."""
@@ -133,7 +169,8 @@ class Simulator:
 
     def __init__(self, panels: Sequence[Panel]) -> None:
         self.forest, self.roots = forest_of(panels)
-        self.box, self.slopes = panels[0].box, np.array([panel.slopes for panel in panels])
+        self.warps, self.box = panels[0].warps, panels[0].box
+        self.slopes = np.array([panel.slopes for panel in panels])
 
     def run(self, X: Floats, loops: Ints, shocks: Floats | None) -> Floats:
         """Rows x outputs."""
@@ -145,7 +182,7 @@ class Simulator:
             free_run(
                 *tree.arrays(), self.roots,
                 in_blocks(piece), np.arange(len(piece), dtype=np.int32), loops,
-                self.box, self.slopes,
+                self.warps.table, self.box, self.slopes,
                 _NOTHING if shocks is None else np.ascontiguousarray(shocks[rows].T), outputs,
             )  # fmt: skip
             found[rows] = outputs.T

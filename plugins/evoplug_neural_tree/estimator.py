@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
 
 import evoplug as ep
+from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
 from evoplug.estimators import (
     RandomState,
@@ -32,14 +33,15 @@ _FEWEST_GENERATIONS = 10
 _FLOATS = (np.float64, np.float32)
 
 
-class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     """Regression by evolved neural trees, with intervals and a readable formula.
 
     Parameters
     ----------
     method
-        ``"auto"`` grows a committee by the evidence. ``"emcmc"``, the single chain ``"mcmc"`` and
-        the plain evolutionary algorithm ``"ea"`` are those of Zhang and Cho (2001).
+        ``"auto"`` grows a committee by the evidence, and ``"posterior"`` samples trees exactly.
+        ``"emcmc"``, the single chain ``"mcmc"`` and the plain evolutionary algorithm ``"ea"`` are
+        those of Zhang and Cho (2001).
     max_evaluations, max_time
         Budgets in passes over the data for each target, and in seconds for all. By default the
         first follows the data, or is 1,000,000 for the paper's methods. A fit that `max_time` cuts
@@ -53,7 +55,7 @@ class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstima
     n_members, activations
         The size of the committee, and what its units may apply besides sums and products.
     max_depth
-        The most edges between a root and a leaf.
+        The most edges between a root and a leaf: by default 7, or 2 for ``"posterior"``.
     population_size, max_branches, min_depth, mean_depth, noise
         For the paper's methods: the number of parents, the trees' limits and prior (see
         `TreePrior`), and the residuals' standard deviation in scaled units.
@@ -73,6 +75,11 @@ class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstima
         The training rows that were taken for spikes. They widen intervals, but bend no tree.
     n_evaluations_, seed_, logbook_
         The evaluations spent, the seed, and the first search's history.
+    diagnostics_, size_posterior_, inclusion_probabilities_
+        For ``"posterior"``: whether the runs agree, ``{nodes: probability}``, and the probability
+        that a tree reads each input.
+    posteriors_
+        For ``"posterior"``, each target's `evoplug.Posterior`. A model file does not keep these.
     """
 
     def __init__(
@@ -88,7 +95,7 @@ class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstima
         warm_start: bool = False,
         n_members: int = 16,
         activations: Sequence[str] = ACTIVATIONS,
-        max_depth: int = 7,
+        max_depth: int | None = None,
         population_size: int = 50,
         max_branches: int = 3,
         min_depth: int = 3,
@@ -148,17 +155,23 @@ class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstima
         self.committees_, self.target_shape_ = trained.committees, targets.shape[1:]
         self.target_names_ = _target_names(y, targets)
         self.n_evaluations_, self.seed_ = trained.evaluations, seed
-        self.logbook_, self.wild_rows_ = trained.results[0].logbook, trained.wild_rows
+        self.logbook_, self.wild_rows_ = trained.logbook, trained.wild_rows
+        self.posteriors_ = trained.posteriors
         squares = (self._predicted(inputs).reshape(columns.shape) - columns) ** 2
         self.train_mse_ = float(np.average(squares.mean(axis=1), weights=weights))
-        if any(result.stopped_by == "interrupt" for result in trained.results):
+        if "interrupt" in trained.stopped_by:
             warn_interrupted()
-        elif (generations := trained.results[0].state.generation) < _FEWEST_GENERATIONS:
+        elif self.method == "posterior":
+            for verdict in (self._draws(each).diagnostics for each in range(columns.shape[1])):
+                if not verdict["converged"]:
+                    message = f"{verdict['message']} Here, raise max_evaluations."
+                    warnings.warn(message, ep.SamplingWarning, stacklevel=2)
+        elif trained.generations < _FEWEST_GENERATIONS:
             cheaper = "n_members" if self.method == "auto" else "max_depth or population_size"
             warnings.warn(
-                f"The budget ended after {generations} generation(s), before the search got far. "
-                f"Raise max_evaluations or max_time, or make generations cheaper with a lower "
-                f"{cheaper}.",
+                f"The budget ended after {trained.generations} generation(s), before the search "
+                f"got far. Raise max_evaluations or max_time, or make generations cheaper with a "
+                f"lower {cheaper}.",
                 ConvergenceWarning,
                 stacklevel=2,
             )
@@ -171,26 +184,24 @@ class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstima
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
         """Central intervals for new measurements, with their two ends along the last axis."""
         require_between("coverage", coverage, 0, 1 - 1e-12)
-        centres, scales = self._distribution(self._checked(X))
-        reach = scales * [each.noise.half_width(coverage) for each in self.committees_]
-        ends = [self.y_scaling_.invert(end) for end in (centres - reach, centres + reach)]
-        return np.stack(ends, axis=-1).reshape(len(centres), *self.target_shape_, 2)
+        ends = self._in_batches(self._checked(X), lambda each, X, _: each.interval(X, coverage), 2)
+        return np.moveaxis(self.y_scaling_.invert(ends), 0, -1).reshape(-1, *self.target_shape_, 2)
 
     def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """The log density of each row's targets, which count as independent given the inputs."""
-        centres, scales = self._distribution(self._checked(X))
+        inputs = self._checked(X)
+        shape = len(inputs), len(self.committees_)
         require_numbers(y=y)
         targets = check_array(y, ensure_2d=False, input_name="y")
-        if targets.size != centres.size or len(targets) != len(centres):
-            raise ValueError(f"y must have shape {centres.shape}, but has {targets.shape}.")
+        if targets.reshape(len(targets), -1).shape != shape:
+            raise ValueError(f"y must have shape {shape}, but has {targets.shape}.")
         names = _target_names(y, targets)
         if set(names) == set(self.target_names_) and names != self.target_names_:
             raise ValueError(f"y's columns must be in the order {self.target_names_}, as in fit.")
         unit = np.where(self.y_scaling_.unit > 0, self.y_scaling_.unit, 1.0)
-        misses = (targets.reshape(centres.shape) - self.y_scaling_.invert(centres)) / unit
-        parts = zip(self.committees_, misses.T, scales.T, strict=True)
-        logs = [committee.noise.log_density(miss, scale) for committee, miss, scale in parts]
-        return np.asarray(np.sum(logs, axis=0) - np.log(unit).sum())
+        scaled = self.y_scaling_.middle + (targets.reshape(shape) - self.y_scaling_.centre) / unit
+        logs = self._in_batches(inputs, lambda each, X, cells: each.log_density(X, scaled[cells]))
+        return np.asarray(logs.sum(axis=1) - np.log(unit).sum())
 
     def simulate(
         self, X: Floats, loops: Ints, shocks: Floats | None = None, member: int | None = None
@@ -222,25 +233,23 @@ class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstima
         return inputs
 
     def _predicted(self, inputs: Floats) -> Floats:
-        found = self._in_batches(inputs, lambda committee, X: committee.panel.predict(X), ())
+        found = self._in_batches(inputs, lambda each, X, _: each.predict(X))
         return self.y_scaling_.invert(found).reshape(len(inputs), *self.target_shape_)
 
-    def _distribution(self, inputs: Floats) -> Floats:
-        return self._in_batches(inputs, Committee.distribution, (2,))
-
     def _in_batches(
-        self, inputs: Floats, compute: Callable[[Committee, Floats], Any], shape: tuple[int, ...]
+        self, inputs: Floats, compute: Callable[[Committee, Floats, Any], Floats], *shape: int
     ) -> Floats:
+        """`compute` gets a target's committee, some scaled rows, and where in `y` those are."""
         found = np.empty((*shape, len(inputs), len(self.committees_)))
         for first in range(0, len(inputs), ROWS_AT_ONCE):
             rows = slice(first, first + ROWS_AT_ONCE)
             scaled = self.x_scaling_.apply(inputs[rows])
             for target, committee in enumerate(self.committees_):
-                found[..., rows, target] = compute(committee, scaled)
+                found[..., rows, target] = compute(committee, scaled, (rows, target))
         return found
 
     def _check_settings(self) -> None:
-        require_choice("method", self.method, ("auto", *paper.METHODS))
+        require_choice("method", self.method, ("auto", "posterior", *paper.METHODS))
         for name in ("max_evaluations", "max_time"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
@@ -248,10 +257,10 @@ class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstima
         if not isinstance(self.activations, list | tuple):
             raise ValueError(f"activations must be a list of names, but is {self.activations!r}.")
         defaults = NeuralTreeRegressor()
-        unused = paper.SETTINGS if self.method == "auto" else ("warm_start", "n_members")
+        unused = [] if self.method in paper.METHODS else list(paper.SETTINGS)
+        unused += [] if self.method == "auto" else ["warm_start", "n_members"]
         if changed := [name for name in unused if getattr(self, name) != getattr(defaults, name)]:
-            other = "emcmc" if self.method == "auto" else "auto"
-            message = f"method={self.method!r} ignores {changed}, which are for method={other!r}."
+            message = f"method={self.method!r} ignores {changed}, which are for other methods."
             warnings.warn(message, stacklevel=3)
 
     def _earlier(self, X: ArrayLike, n_targets: int) -> Trained | None:
@@ -260,7 +269,7 @@ class NeuralTreeRegressor(Readable, MultiOutputMixin, RegressorMixin, BaseEstima
         validate_data(self, X, skip_check_array=True, reset=False)
         if n_targets != len(self.committees_):
             raise ValueError(f"A warm start needs the same {len(self.committees_)} target(s).")
-        return Trained(self.x_scaling_, self.y_scaling_, self.committees_, [], 0, self.wild_rows_)
+        return Trained(self.x_scaling_, self.y_scaling_, self.wild_rows_, self.committees_)
 
 
 def _target_names(y: ArrayLike, targets: Floats) -> list[str]:

@@ -10,10 +10,12 @@ from evoplug_neural_tree.foreign import link
 from evoplug_neural_tree.scaling import Scaling
 from evoplug_neural_tree.tree import NeuralTree
 from evoplug_neural_tree.units import HINGE_ROUNDING, RAMP_ROUNDING, Unit
+from evoplug_neural_tree.warping import Warps
 
 _MOST_EXPANDED = 12  # Terms that a product of inputs may be multiplied out to.
 _FAR_FROM_ZERO = 30  # Units. Multiplying out such an input would cancel too many digits.
 
+_USUAL = ("tanh", "asinh")
 _ROUNDINGS = {"ramp": RAMP_ROUNDING, "hinge": HINGE_ROUNDING}
 DEFINITIONS = {
     "sigmoid": "1/(1 + exp(-z))",
@@ -34,12 +36,18 @@ Factors = tuple[int | Call, ...]
 Sum = dict[Factors, float]
 
 
-def formula_of(tree: NeuralTree, inputs: Scaling, target: Scaling, column: int) -> Sum:
+def formula_of(
+    tree: NeuralTree, inputs: Scaling, warps: Warps, target: Scaling, column: int
+) -> Sum:
     """The tree between its scalings, with those and its linear units multiplied out."""
     weights = tree.weights.tolist()
 
     def of_node(node: int) -> Sum:
         label = tree.labels.item(node)
+        if label >= len(inputs.unit):
+            source, gain, shift, height, level = warps.table[label - len(inputs.unit)].tolist()
+            inner = _added({(): shift}, _input(int(source), inputs), gain)
+            return _added({(): level}, _called("asinh", inner), height)
         if label >= 0:
             return _input(label, inputs)
         unit, children = Unit.of_label(label), tree.children(node)
@@ -135,7 +143,7 @@ class Text:
         return name if re.fullmatch(r"[^\W\d]\w*(\[t(-\d+)?\])?", name) else repr(name)
 
     def function(self, activation: str) -> str:
-        is_own = activation in DEFINITIONS or activation == "tanh"
+        is_own = activation in DEFINITIONS or activation in _USUAL
         return activation if is_own else link(activation).symbol
 
 
@@ -168,8 +176,8 @@ def as_sympy(formula: Sum, names: Sequence[str]) -> Any:
         net, name = of_sum(dict(factor.argument)), factor.activation
         if name in DEFINITIONS:
             return sympy.sympify(DEFINITIONS[name]).xreplace({sympy.Symbol("z"): net})
-        if name in ("identity", "tanh"):
-            return sympy.tanh(net) if name == "tanh" else net
+        if name in ("identity", *_USUAL):
+            return net if name == "identity" else getattr(sympy, name)(net)
         activation = link(name)
         known = getattr(sympy.functions, activation.symbol, None)
         return (known or implemented_function(activation.symbol, activation.function))(net)

@@ -1,6 +1,5 @@
 """Random tree shapes, as lists of node kinds and of depths in prefix order."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -51,16 +50,6 @@ def grow_shape(depth: int, size: int, max_branches: int, rng: np.random.Generato
         if len(unit.children) == max_branches:
             _take(roomy, pick)
     return _flatten(chain[0])
-
-
-def branch_shape(unit_odds: Sequence[float], max_branches: int, rng: np.random.Generator) -> Shape:
-    """A shape whose nodes at depth t are units with probability ``unit_odds[t]``."""
-
-    def draw(depth: int) -> _Node:
-        arity = rng.integers(max_branches) + 1 if rng.random() < unit_odds[depth] else 0
-        return _Node(depth, [draw(depth + 1) for _ in range(arity)])
-
-    return _flatten(draw(0))
 
 
 def _take(nodes: list[_Node], position: int) -> _Node:

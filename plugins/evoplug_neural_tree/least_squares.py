@@ -118,7 +118,7 @@ def find_residuals(
         unused = residuals[:0]
         free_run(
             labels, depths, weights, roots,
-            blocks, rows.ages, rows.loops, unused, unused, unused, residuals,
+            blocks, rows.ages, rows.loops, unused, unused, unused, unused, residuals,
         )  # fmt: skip
     else:
         unit_outputs(labels, depths, weights, roots.ravel(), blocks, residuals)

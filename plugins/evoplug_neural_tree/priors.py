@@ -7,11 +7,20 @@ from typing import ClassVar
 
 import numpy as np
 
-from evoplug.errors import require_between
-from evoplug_neural_tree.growth import branch_shape
+from evoplug.errors import require_between, require_count
+from evoplug_neural_tree.branching import (
+    Nodes,
+    Rules,
+    draw_branch,
+    empty_nodes,
+    log_branch,
+    nodes_of,
+    stream_of,
+)
+from evoplug_neural_tree.jumps import anatomy_of
 from evoplug_neural_tree.space import MAX_DEPTH, TreeSpace
 from evoplug_neural_tree.tree import Floats, NeuralTree
-from evoplug_neural_tree.units import BIAS
+from evoplug_neural_tree.units import LINEAR
 
 _LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
 
@@ -75,14 +84,17 @@ class BranchingPrior(_NormalWeights):
     """A prior that sums to 1 over trees, and expects tens of nodes rather than hundreds.
 
     A node at depth t from 1 to ``max_depth - 1`` is a unit with probability
-    ``branching * decay ** (t - 1)``. Arities, unit types and inputs are uniform.
+    ``branching * decay ** (t - 1)``. Arities, unit types and inputs are uniform. With
+    `linear_root` the root is always a plain sum, of up to that many children.
     """
 
     min_depth: int = 1
     branching: float = 0.6
     decay: float = 0.8
+    linear_root: int = 0
 
     def __post_init__(self) -> None:
+        require_count("linear_root", self.linear_root, least=0)
         super().__post_init__()
         require_between("branching", self.branching, 0.001, 0.999)
         require_between("decay", self.decay, 0.001, 1)
@@ -90,16 +102,29 @@ class BranchingPrior(_NormalWeights):
             raise ValueError("A BranchingPrior has no least depth. Leave min_depth at 1.")
 
     @cached_property
-    def _unit_odds(self) -> list[float]:
-        return [1.0, *(self.branching * self.decay**t for t in range(self.max_depth - 1)), 0.0]
+    def rules(self) -> Rules:
+        odds = [1.0, *(self.branching * self.decay**t for t in range(self.max_depth - 1)), 0.0]
+        arities, labels = np.full(len(odds), self.max_branches, np.int32), self.unit_labels.copy()
+        if self.linear_root:
+            arities[0] = self.linear_root
+        root_labels = np.array([LINEAR.label], np.int32) if self.linear_root else labels
+        return Rules(np.array(odds), arities, root_labels, labels, int(self.n_inputs))
+
+    def size_range(self, depth: int) -> tuple[int, int]:
+        fewest, most = super().size_range(depth)
+        if self.linear_root:
+            most = 2 + self.linear_root * ((most - 2) // self.max_branches)
+        return fewest, most
+
+    def room(self, tree: NeuralTree | None = None) -> Nodes:
+        """Arrays that hold any tree that the prior, or one move from `tree`, can give."""
+        return empty_nodes(self.size_range(self.max_depth)[1] + (len(tree) if tree else 0))
 
     def sample(self, rng: np.random.Generator) -> NeuralTree:
-        return self.fill(*branch_shape(self._unit_odds, self.max_branches, rng), rng)
+        nodes = self.room()
+        size = draw_branch(0, self.rules, stream_of(int(rng.integers(2**63))), nodes)
+        return NeuralTree(*(each[:size].copy() for each in nodes))
 
     def log_prior(self, genome: NeuralTree) -> float:
-        if not self.allows_depth(genome.depth):
-            return -math.inf
-        odds = np.take(self._unit_odds, genome.depths)
-        units = odds[genome.labels < BIAS] / (len(self.units) * self.max_branches)
-        leaves = (1 - odds[genome.labels > BIAS]) / self.n_inputs
-        return float(np.log(units).sum() + np.log(leaves).sum()) + log_weight_prior(genome)
+        nodes = nodes_of(genome)
+        return log_branch(nodes, anatomy_of(nodes), 0, len(genome), self.rules)

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
@@ -13,6 +12,7 @@ from evoplug_neural_tree import formula
 from evoplug_neural_tree.committee import Committee
 from evoplug_neural_tree.drawing import draw
 from evoplug_neural_tree.learner.bags import Positions
+from evoplug_neural_tree.sampler.draws import Draws
 from evoplug_neural_tree.scaling import Scaling
 from evoplug_neural_tree.tree import Floats, NeuralTree
 from evoplug_neural_tree.units import BIAS, Unit
@@ -63,6 +63,23 @@ class Readable:
     def feature_importances_(self) -> Floats:
         return np.asarray(np.mean([each.relevance for each in self.committees_], axis=0))
 
+    @property
+    def diagnostics_(self) -> Any:
+        return self._for_each(lambda target: self._draws(target).diagnostics)
+
+    @property
+    def size_posterior_(self) -> Any:
+        return self._for_each(lambda target: self._draws(target).sizes)
+
+    @property
+    def inclusion_probabilities_(self) -> Any:
+        return self._for_each(lambda target: self._draws(target).inclusion)
+
+    def _draws(self, target: int) -> Draws:
+        if not isinstance(draws := self.committees_[target], Draws):
+            raise AttributeError("Only a model fitted with method='posterior' has this.")
+        return draws
+
     def pick(self, nodes: int | None = None) -> Self:
         """A model that predicts with one tree: `tree_`, or the front's largest within `nodes`.
 
@@ -73,7 +90,7 @@ class Readable:
             smallest = max(len(each.front[0].voter.tree) for each in self.committees_)
             require_count("nodes", nodes, least=smallest)
         picked = copy.copy(self)
-        picked.committees_ = [_alone(each, nodes) for each in self.committees_]
+        picked.committees_ = [each.alone(_largest_within(each, nodes)) for each in self.committees_]
         errors = [each.front[each.best].error for each in picked.committees_]
         picked.train_mse_ = float(np.mean((errors * self.y_scaling_.unit) ** 2))
         return picked
@@ -105,8 +122,8 @@ class Readable:
             lines.append(
                 f"{len(self.wild_rows_)} training row(s) were taken for spikes, and not fitted."
             )
-        if (members := len(self.committees_[0].panel.voters)) > 1:
-            lines.append(f"This is the best single tree. Predictions come from {members} trees.")
+        notes = (each.notes(list(map(text.name, text.names))) for each in self.committees_)
+        lines += dict.fromkeys(line for some in notes for line in some)
         return "\n".join(lines)
 
     def plot_tree(
@@ -115,6 +132,7 @@ class Readable:
         """Draw one target's `tree_`, whose weights are in scaled units."""
         names = self._names(input_names)
         require_count("target", target, least=0, most=len(self.committees_) - 1)
+        names += [f"asinh {names[each]}" for each in self.committees_[target].panel.warps.sources]
         return draw(self._shown(target), names, self.target_names_[target], ax)
 
     def _shown(self, target: int) -> NeuralTree:
@@ -122,7 +140,8 @@ class Readable:
         return committee.front[committee.best].voter.tree
 
     def _formula(self, target: int) -> formula.Sum:
-        return formula.formula_of(self._shown(target), self.x_scaling_, self.y_scaling_, target)
+        tree, warps = self._shown(target), self.committees_[target].panel.warps
+        return formula.formula_of(tree, self.x_scaling_, warps, self.y_scaling_, target)
 
     def _formulas(self, write: Callable[[formula.Sum], Any]) -> Any:
         return self._for_each(lambda target: write(self._formula(target)))
@@ -144,18 +163,7 @@ class Readable:
         return names
 
 
-def _alone(committee: Committee, nodes: int | None) -> Committee:
-    """The committee cut down to one tree, whose noise is wider by as much as its error is."""
-    front, place = committee.front, committee.best
-    if nodes is not None:
-        place = sum(len(point.voter.tree) <= nodes for point in front) - 1
-    voters = committee.panel.voters
-    present = front[committee.best if len(voters) == 1 else -1].error
-    widening = (front[place].error + 1e-12) / (present + 1e-12)
-    return replace(
-        committee,
-        panel=replace(committee.panel, voters=[front[place].voter]),
-        noise=committee.noise.widened(widening),
-        best=place,
-        bags=committee.bags[:1],
-    )
+def _largest_within(committee: Committee, nodes: int | None) -> int:
+    if nodes is None:
+        return committee.best
+    return sum(len(point.voter.tree) <= nodes for point in committee.front) - 1

@@ -1,6 +1,6 @@
-"""The default learner's search, and the three algorithms that Zhang and Cho (2001) compare.
+"""The default learner's search, the exact sampler, and Zhang and Cho's (2001) three algorithms.
 
-All four optimise: none of their populations is a sample from the posterior.
+All but `tempered` optimise: their populations are not samples from the posterior.
 """
 
 from collections.abc import Sequence
@@ -26,6 +26,17 @@ def evidence_search(size: int = 16, activations: Sequence[str] = ACTIVATIONS) ->
         scheduler="igel_kreutz",
     )
     return ep.Algorithm(size, [step])
+
+
+def tempered(rungs: int = 2, warmup: int = 400) -> ep.Algorithm:
+    """Exact population MCMC, for a `PosteriorProblem`. Its refiner makes most of the moves."""
+    step = ep.Step.metropolis(
+        operators=["tree.swap", "tree.graft_cut"],
+        refiner="posterior.wander",
+        mating=ep.Disjoint(reach=1),
+    )
+    ladder = ep.Ladder(rungs, exchange_rate=0.2)
+    return ep.Algorithm(rungs, [step], exact=True, warmup=warmup, ladder=ladder)
 
 
 def emcmc(size: int = 50, offspring: int | None = None) -> ep.Algorithm:

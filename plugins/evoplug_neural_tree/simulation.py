@@ -13,6 +13,7 @@ from evoplug_neural_tree.evaluation import LANES, NOWHERE, PARENT, SIBLING, wire
 from evoplug_neural_tree.tree import Floats, Ints
 from evoplug_neural_tree.units import BIAS, SUM
 from evoplug_neural_tree.voting import cautious_consensus, consensus
+from evoplug_neural_tree.warping import warp_row
 
 Places = NDArray[np.uint32]  # Unsigned, so that indexing need not allow for negative ones.
 
@@ -22,20 +23,20 @@ COLUMN, LAG, OUTPUT = range(3)  # What a row of `loops` holds.
 @kernel
 def free_run(
     labels: Ints, depths: Ints, weights: Floats, roots: Ints,
-    blocks: Floats, ages: Ints, loops: Ints, box: Floats, slopes: Floats, shocks: Floats,
-    outputs: Floats,
+    blocks: Floats, ages: Ints, loops: Ints, warps: Floats, box: Floats, slopes: Floats,
+    shocks: Floats, outputs: Floats,
 ) -> None:  # fmt: skip
     """Fill `outputs` (outputs x rows), and write what is fed back into `blocks`.
 
     `ages` and `loops` are as in `evoplug.narx.Feedback`. `roots` (outputs x members) are the nodes
-    that vote on each output. Unless they are empty, `box` and `slopes` give the training range and
-    linear model for `cautious_consensus`, and `shocks` is added to the outputs.
+    that vote on each output. `warps` is the table of `Warps`. Unless they are empty, `box` and
+    `slopes` give the training range and linear model for `cautious_consensus`, and `shocks` is
+    added to the outputs.
     """
     n_inputs, n_members = blocks.shape[1], roots.shape[1]
-    places, runs, ends, sources, gains, biases = _plan(labels, depths, weights, n_inputs)
-    values = np.empty(
-        (2, n_inputs + len(biases))
-    )  # At the row itself, and at the nearest in range.
+    n_columns = n_inputs + len(warps)
+    places, runs, ends, sources, gains, biases = _plan(labels, depths, weights, n_columns)
+    values = np.empty((2, n_columns + len(biases)))  # At the row, and at the nearest in range.
     votes, near_votes = np.empty(n_members), np.empty(n_members)
     for row in range(len(ages)):
         block, lane = np.uint64(row) // np.uint64(LANES), np.uint64(row) % np.uint64(LANES)
@@ -51,7 +52,8 @@ def free_run(
             values[1, column] = min(max(values[0, column], box[0, column]), box[1, column])
             is_outside |= values[1, column] != values[0, column]
         for place in range(1 + is_outside):
-            _step(values, place, n_inputs, runs, ends, sources, gains, biases)
+            warp_row(values, place, n_inputs, warps)
+            _step(values, place, n_columns, runs, ends, sources, gains, biases)
         for output in range(len(roots)):
             for member in range(n_members):
                 votes[member] = values[0, places[np.uint32(roots[output, member])]]

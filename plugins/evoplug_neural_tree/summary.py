@@ -33,7 +33,8 @@ def relevance(panel: Panel, X: Floats) -> Floats:
     rows = X[rng.permutation(len(X))[:_ROWS_SHUFFLED]]
     usual, changes = panel.predict(rows), np.zeros(X.shape[1])
     read = np.concatenate([voter.tree.labels for voter in panel.voters])
-    for column in np.unique(read[read >= 0]):
+    sources = np.array([*range(X.shape[1]), *panel.warps.sources])
+    for column in np.unique(sources[read[read >= 0]]):
         shuffled = rows.copy()
         shuffled[:, column] = np.roll(rows[:, column], 1)
         changes[column] = np.mean((panel.predict(shuffled) - usual) ** 2)

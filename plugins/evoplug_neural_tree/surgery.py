@@ -25,16 +25,16 @@ def splice(
     """
     size = len(host.labels) - (stop - start) + subtree_end(donor.depths, node) - node
     labels, depths, weights = np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size)
-    _splice(
+    splice_into(
         host.labels, host.depths, host.weights, start, stop,
         donor.labels, donor.depths, donor.weights, node, depth,
         labels, depths, weights,
     )  # fmt: skip
-    return NeuralTree(labels, depths, weights)
+    return host.rebuilt(labels, depths, weights)
 
 
 @kernel
-def _splice(
+def splice_into(
     host_labels: Ints, host_depths: Ints, host_weights: Floats, start: int, stop: int,
     donor_labels: Ints, donor_depths: Ints, donor_weights: Floats, node: int, depth: int,
     labels: Ints, depths: Ints, weights: Floats,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -18,20 +18,34 @@ from evoplug_neural_tree.learner.finishing import finish
 from evoplug_neural_tree.learner.member import joined
 from evoplug_neural_tree.learner.screening import wild_rows
 from evoplug_neural_tree.learner.search import Plan, search
+from evoplug_neural_tree.sampler import sampling
 from evoplug_neural_tree.scaling import Scaling, Table
 from evoplug_neural_tree.tree import Floats
+from evoplug_neural_tree.warping import Warps
+
+_DEPTH = 7
 
 
-@dataclass(frozen=True)
+@dataclass
 class Trained:
-    """A committee for each target, and the result of each search that made them."""
+    """A committee for each target. `logbook` and `generations` are the first search's."""
 
     x_scaling: Scaling
     y_scaling: Scaling
-    committees: list[Committee]
-    results: list[ep.Result]
-    evaluations: int
     wild_rows: Positions
+    committees: list[Committee] = field(default_factory=list)
+    posteriors: list[ep.Posterior] = field(default_factory=list)
+    stopped_by: list[str] = field(default_factory=list)
+    evaluations: int = 0
+    generations: int = 0
+    logbook: Any = None
+
+    def add(self, committees: list[Committee], result: ep.Result, extra: int = 0) -> None:
+        if not self.committees:
+            self.logbook, self.generations = result.logbook, result.state.generation
+        self.committees += committees
+        self.stopped_by.append(result.stopped_by)
+        self.evaluations += result.state.evaluations + extra
 
 
 def train(
@@ -39,35 +53,54 @@ def train(
     settings: Mapping[str, Any], seed: int, earlier: Trained | None = None,
 ) -> Trained:  # fmt: skip
     """Targets are searched one by one, sharing `max_time`, unless they feed each other."""
+    method = settings["method"]
     if settings["max_time"] is not None:
-        _compile_kernels(settings["method"] == "auto")
-    if settings["method"] != "auto":
-        return _by_the_paper(X[weights > 0], Y[weights > 0], weights[weights > 0], settings, seed)
-    data, x_scaling, y_scaling, wild = _prepared(X, Y, weights, feedback, earlier)
-    together = len(data.loops) > 0
-    groups = [list(range(Y.shape[1]))] if together else [[each] for each in range(Y.shape[1])]
-    committees: list[Committee] = []
-    results: list[ep.Result] = []
-    evaluations = 0
-    for group, seconds, running in zip(groups, *_shares(settings, len(groups)), strict=True):
-        if any(result.stopped_by == "interrupt" for result in results):
-            seconds, running["checkpoint"] = 1e-9, None
-        plan = Plan(
-            settings["n_members"], settings["activations"], settings["max_depth"],
-            settings["max_evaluations"], seconds, seed, running,
-        )  # fmt: skip
-        starts = list(_members([earlier.committees[each] for each in group])) if earlier else []
-        found = search(replace(data, Y=data.Y[:, group]), plan, starts)
-        finished, spent = finish(found, plan)
-        committees += finished
-        results.append(found.result)
-        evaluations += found.result.state.evaluations + spent
-    return Trained(x_scaling, y_scaling, committees, results, evaluations, wild)
+        _compile_kernels(method)
+    if method in paper.METHODS:
+        data, trained = _prepared_for_the_paper(
+            X[weights > 0], Y[weights > 0], weights[weights > 0]
+        )
+    else:
+        data, trained = _prepared(X, Y, weights, feedback, earlier)
+    targets = list(range(Y.shape[1]))
+    groups = [targets] if len(data.loops) else [[target] for target in targets]
+    for number, group in enumerate(groups):
+        part, plan = replace(data, Y=data.Y[:, group]), _plan(settings, seed, number, len(groups))
+        if "interrupt" in trained.stopped_by:
+            plan = replace(plan, seconds=1e-9, running=plan.running | {"checkpoint": None})
+        if method in paper.METHODS:
+            trained.add(*paper.evolve(part, settings, plan))
+        elif method == "posterior":
+            draws, posterior, warm_up = sampling.sample(part, plan)
+            trained.add([draws], warm_up, posterior.state.evaluations)
+            trained.posteriors.append(posterior)
+            trained.stopped_by.append(posterior.stopped_by)
+        else:
+            starts = _members([earlier.committees[each] for each in group]) if earlier else ()
+            found = search(part, plan, list(starts))
+            committees, spent = finish(found, plan)
+            trained.add(committees, found.result, spent)
+    return trained
+
+
+def _plan(settings: Mapping[str, Any], seed: int, number: int, count: int) -> Plan:
+    path, seconds, depth = settings["checkpoint"], settings["max_time"], settings["max_depth"]
+    if depth is None:
+        depth = sampling.DEPTH if settings["method"] == "posterior" else _DEPTH
+    running = {
+        "n_jobs": settings["n_jobs"],
+        "progress": bool(settings["progress"]),
+        "checkpoint": f"{os.fspath(path)}.{number + 1}" if path and number else path,
+    }
+    return Plan(
+        settings["n_members"], settings["activations"], depth,
+        settings["max_evaluations"], seconds and seconds / count, seed, running,
+    )  # fmt: skip
 
 
 def _prepared(
     X: Table, Y: Table, weights: Floats, feedback: Feedback | None, earlier: Trained | None
-) -> tuple[Data, Scaling, Scaling, Positions]:
+) -> tuple[Data, Trained]:
     positions = np.arange(len(X))
     if feedback is None:
         table = np.hstack([X, Y])
@@ -94,7 +127,11 @@ def _prepared(
     if earlier:
         x_scaling, y_scaling = earlier.x_scaling, earlier.y_scaling
     data = Data(x_scaling.apply(X), y_scaling.apply(Y), weights, feedback)
-    return data, x_scaling, y_scaling, np.unique(positions[wild])
+    if earlier:
+        data = replace(data, warps=earlier.committees[0].panel.warps)
+    elif not len(data.loops):  # A free run's derivatives do not pass through warps.
+        data = replace(data, warps=Warps.fit(data.X[~wild] if wild.any() else data.X))
+    return data, Trained(x_scaling, y_scaling, np.unique(positions[wild]))
 
 
 def _members(committees: list[Committee]) -> Iterator[tuple[Any, int]]:
@@ -102,41 +139,18 @@ def _members(committees: list[Committee]) -> Iterator[tuple[Any, int]]:
         yield joined([each.panel.voters[place].tree for each in committees]), bag
 
 
-def _shares(
-    settings: Mapping[str, Any], count: int
-) -> tuple[list[float | None], list[dict[str, Any]]]:
-    """Each search's seconds, and its other arguments to `ep.run`."""
-    path, common = settings["checkpoint"], {"n_jobs": settings["n_jobs"]}
-    common["progress"] = bool(settings["progress"])
-    paths = [path and (f"{os.fspath(path)}.{n + 1}" if n else path) for n in range(count)]
-    seconds = settings["max_time"] and settings["max_time"] / count
-    return [seconds] * count, [common | {"checkpoint": each} for each in paths]
-
-
-def _by_the_paper(
-    X: Table, Y: Table, weights: Floats, settings: Mapping[str, Any], seed: int
-) -> Trained:
+def _prepared_for_the_paper(X: Table, Y: Table, weights: Floats) -> tuple[Data, Trained]:
     x_scaling, y_scaling = Scaling.to_range(X), Scaling.to_range(Y)
-    inputs, budget = x_scaling.apply(X), settings["max_evaluations"] or paper.BUDGET
-    pairs: list[tuple[Committee, ep.Result]] = []
-    for y, seconds, running in zip(
-        y_scaling.apply(Y).T, *_shares(settings, Y.shape[1]), strict=True
-    ):
-        if any(result.stopped_by == "interrupt" for _, result in pairs):
-            seconds, running["checkpoint"] = 1e-9, None
-        running |= {"seed": seed, "evaluations": budget, "seconds": seconds}
-        pairs.append(paper.evolve(inputs, y, weights, settings, **running))
-    committees, results = map(list, zip(*pairs, strict=True))
-    spent = sum(result.state.evaluations for result in results)
-    return Trained(x_scaling, y_scaling, committees, results, spent, np.empty(0, np.intp))
+    data = Data(x_scaling.apply(X), y_scaling.apply(Y), weights)
+    return data, Trained(x_scaling, y_scaling, np.empty(0, np.intp))
 
 
 @cache
-def _compile_kernels(is_auto: bool) -> None:
+def _compile_kernels(method: str) -> None:
     """Fit a toy, so that compiling does not use up `max_time`."""
-    X = np.random.default_rng(0).random((20, 2))
+    X = np.random.default_rng(0).random((20, 2)) ** 4  # Skewed, so that it is warped.
     settings = {
-        "method": "auto" if is_auto else "emcmc", "max_evaluations": 1000, "max_time": None,
+        "method": method, "max_evaluations": 1000, "max_time": None,
         "n_members": 1, "activations": ["tanh"], "population_size": 10, "noise": 0.05,
         "max_branches": 2, "min_depth": 1, "mean_depth": 2, "max_depth": 3,
         "n_jobs": 1, "progress": False, "checkpoint": None,

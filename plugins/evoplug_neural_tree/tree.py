@@ -52,6 +52,10 @@ class NeuralTree:
         """The sum of `trees`, which lets a kernel evaluate them all at once."""
         return cls.build(LINEAR, 0.0, *((1.0, tree) for tree in trees))
 
+    def rebuilt(self, labels: ArrayLike, depths: ArrayLike, weights: ArrayLike) -> "NeuralTree":
+        """A tree of these nodes, with whatever else a subclass carries."""
+        return NeuralTree(labels, depths, weights)
+
     def subtree(self, node: int) -> "NeuralTree":
         """The tree under the unit at `node`."""
         below = np.append(self.depths[node + 1 :] > self.depths[node], False)

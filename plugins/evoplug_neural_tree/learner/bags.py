@@ -1,7 +1,7 @@
 """The training data, and the share of it that each member learns from."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from evoplug.narx import Feedback
 from evoplug_neural_tree.evaluation import LANES, in_blocks
 from evoplug_neural_tree.least_squares import Rows
 from evoplug_neural_tree.tree import Floats
+from evoplug_neural_tree.warping import Warps
 
 Positions = NDArray[np.intp]
 
@@ -29,6 +30,7 @@ class Data:
     Y: Floats
     weights: Floats
     feedback: Feedback | None = None
+    warps: Warps = field(default_factory=Warps.none)
 
     def __len__(self) -> int:
         return len(self.X)
@@ -76,4 +78,5 @@ class Data:
         padding = 0, -len(chosen) % LANES
         targets = np.ascontiguousarray(np.pad(self.Y[chosen].T, ((0, 0), padding)))
         weights = np.pad(self.weights[chosen], padding)
-        return Rows(in_blocks(self.X[chosen]), targets, weights, ages.astype(np.int32), self.loops)
+        blocks = in_blocks(self.warps.appended(self.X[chosen]))
+        return Rows(blocks, targets, weights, ages.astype(np.int32), self.loops)

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 import evoplug as ep
-from evoplug_neural_tree.committee import Committee, FrontPoint, Panel, Voter
+from evoplug_neural_tree.committee import Committee, FrontPoint, Panel, Voter, front_of
 from evoplug_neural_tree.learner.bags import Data, Positions
 from evoplug_neural_tree.learner.fitting import Fit, fit
 from evoplug_neural_tree.learner.member import Belief, Member, output_nodes
@@ -48,7 +49,7 @@ def finish(found: Found, plan: Plan) -> tuple[list[Committee], int]:
                 data.X.max(axis=0, where=kept, initial=-np.inf),
             ]
         )
-        panel = Panel([_voter(after, output) for _, after in pairs], box, line)
+        panel = Panel([_voter(after, output) for _, after in pairs], box, line, data.warps)
         X, y, weights = data.X[examined], data.Y[examined, output], data.weights[examined]
         before = [_voter(before, output) for before, _ in pairs]
         noise = _held_out_noise(data, examined, output, members, before, panel)
@@ -109,14 +110,8 @@ def _voter(found: Fit, output: int) -> Voter:
 def _front(path: Sequence[Fit], rows: Rows, output: int) -> list[FrontPoint]:
     weights = rows.weights[: len(rows.ages)]
     squares = (np.average(f.residuals[output, : len(weights)] ** 2, weights=weights) for f in path)
-    points = [
-        FrontPoint(_voter(f, output), math.sqrt(s)) for f, s in zip(path, squares, strict=True)
-    ]
-    front: list[FrontPoint] = []
-    for point in sorted(points, key=lambda point: (len(point.voter.tree), point.error)):
-        if not front or point.error < front[-1].error:
-            front.append(point)
-    return front
+    pairs = zip(path, squares, strict=True)
+    return front_of([FrontPoint(_voter(f, output), math.sqrt(square)) for f, square in pairs])
 
 
 def _held_out_noise(
@@ -127,7 +122,7 @@ def _held_out_noise(
     X, y, weights = data.X[examined], data.Y[examined, output], data.weights[examined]
     centres = panel.predict(X)
     typical = float(np.median(np.abs(y - centres))) / 0.6745
-    early = Panel(before, panel.box, panel.slopes)
+    early = replace(panel, voters=before)
     votes = early.votes(X)
     unseen = np.column_stack([~np.isin(examined, data.in_bag(each.bag)) for each in members])
     unseen[:, 0] |= not unseen.any()

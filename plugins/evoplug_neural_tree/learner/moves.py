@@ -11,6 +11,7 @@ from typing import ClassVar
 import numpy as np
 
 import evoplug as ep
+from evoplug_neural_tree.evaluation import LANES
 from evoplug_neural_tree.learner.member import Draft, Member
 from evoplug_neural_tree.learner.problem import EvidenceProblem
 from evoplug_neural_tree.learner.sketch import PRODUCT_LABEL, Sketch, unit
@@ -18,6 +19,7 @@ from evoplug_neural_tree.units import BIAS, LINEAR, Unit
 
 _LINEAR, _TANH = LINEAR.label, Unit("sum", "tanh").label
 _UNITS_OFFERED, _TERMS_OFFERED = 12, 36
+_PLAIN_PRODUCTS = 0.15  # The share over unwarped inputs, which keeps polynomials in reach.
 _MOST_FACTORS = 5
 _LARGEST_COPY = 8
 
@@ -42,13 +44,12 @@ class AddInputs(_Move):
     """Connect inputs to sums that lack them."""
 
     def edit(self, sketch: Sketch) -> Draft | None:
-        n_inputs, present = (
-            sketch.problem.n_inputs,
-            set(zip(sketch.above, sketch.labels, strict=True)),
-        )
-        shuffled = sketch.rng.permutation(len(sketch.sums) * n_inputs)[:200].tolist()
-        pairs = [(sketch.sums[pair // n_inputs], pair % n_inputs) for pair in shuffled]
-        for host, column in [pair for pair in pairs if pair not in present][:_TERMS_OFFERED]:
+        width, even = sketch.problem.n_columns, sketch.problem.even_columns
+        present = set(zip(sketch.above, sketch.labels, strict=True))
+        shuffled = sketch.rng.permutation(len(sketch.sums) * width)[:200].tolist()
+        pairs = [(sketch.sums[pair // width], pair % width) for pair in shuffled]
+        wanted = [(n, c) for n, c in pairs if even[c] == c or sketch.labels[n] == _LINEAR]
+        for host, column in [pair for pair in wanted if pair not in present][:_TERMS_OFFERED]:
             sketch.append(host, [(column, sketch.depths[host] + 1, 0.0)])
         return sketch.draft(wake=6)
 
@@ -67,7 +68,8 @@ class AddUnit(_Move):
         return f"grow.{self.activation}"
 
     def edit(self, sketch: Sketch) -> Draft | None:
-        label, X, host = Unit("sum", self.activation).label, sketch.problem.data.X, sketch.host()
+        label, host = Unit("sum", self.activation).label, sketch.host()
+        rows = sketch.problem.bag_rows(sketch.member.bag)
         depth = sketch.depths[host] + 1
         for _ in range(_UNITS_OFFERED):
             columns = {sketch.column() for _ in range(sketch.pick((1, 1, 2, 2, 3, 4)))}
@@ -76,8 +78,8 @@ class AddUnit(_Move):
                 (column, depth + 1, steepness * sketch.pick((-1, 1)) * (0.5 + sketch.uniform()))
                 for column in columns
             ]
-            row = sketch.pick(range(len(X)))
-            bias = -sum(gain * X.item(row, column) for column, _, gain in leaves)
+            block, lane = divmod(sketch.pick(range(len(rows.ages))), LANES)
+            bias = -sum(gain * rows.blocks.item(block, column, lane) for column, _, gain in leaves)
             sketch.append(host, unit(label, depth, 0.0, bias, leaves))
         return sketch.draft(wake=1)
 
@@ -87,9 +89,9 @@ class AddProducts(_Move):
 
     def edit(self, sketch: Sketch) -> Draft | None:
         host = sketch.host()
-        depth = sketch.depths[host] + 1
+        depth, plain = sketch.depths[host] + 1, sketch.uniform() < _PLAIN_PRODUCTS
         for columns in {
-            tuple(sorted(sketch.column() for _ in range(sketch.pick((2, 2, 3)))))
+            tuple(sorted(sketch.column(plain) for _ in range(sketch.pick((2, 2, 3)))))
             for _ in range(_TERMS_OFFERED)
         }:
             leaves = [(column, depth + 1, 1.0) for column in columns]
@@ -103,7 +105,10 @@ class Multiply(_Move):
     def edit(self, sketch: Sketch) -> Draft | None:
         small = [node for node in sketch.hidden if sketch.ends[node] - node <= _LARGEST_COPY]
         terms = [node for node in small if not sketch.is_factor(node)]
-        offers = {(sketch.pick(terms), sketch.column()) for _ in range(_UNITS_OFFERED) if terms}
+        plain = sketch.uniform() < _PLAIN_PRODUCTS
+        offers = {
+            (sketch.pick(terms), sketch.column(plain)) for _ in range(_UNITS_OFFERED) if terms
+        }
         for node, column in offers:
             depth = sketch.depths[node]
             if sketch.labels[node] == PRODUCT_LABEL:
@@ -122,7 +127,8 @@ class Gate(_Move):
             return None
         node = sketch.pick(sketch.hidden)
         depth, columns = sketch.depths[node], sketch.rng.permutation(sketch.problem.n_inputs)
-        leaves = [(column, depth + 2, 0.0) for column in columns[:_TERMS_OFFERED].tolist()]
+        even = sketch.problem.even_columns
+        leaves = [(even[column], depth + 2, 0.0) for column in columns[:_TERMS_OFFERED].tolist()]
         gate = unit(_LINEAR, depth + 1, 1.0, 1.0, leaves)
         if sketch.labels[node] != PRODUCT_LABEL:
             factors = sketch.copy(node, depth + 1, 1.0) + gate

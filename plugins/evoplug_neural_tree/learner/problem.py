@@ -26,7 +26,7 @@ MAX_INPUTS = 1000
 _ROWS_OF_THE_LINE = 20_000
 _STRESS, _ROWS_OF_THE_STRESS = 1.3, 2000
 # A young tree's residual is smooth for want of structure, which must not keep it from growing.
-_FEWEST_OBSERVATIONS = 60
+_FEWEST_OBSERVATIONS = 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,18 @@ class EvidenceProblem:
         return int(self.data.X.shape[1])
 
     @property
+    def n_columns(self) -> int:
+        """The inputs and their warps."""
+        return self.n_inputs + len(self.data.warps.table)
+
+    @cached_property
+    def even_columns(self) -> list[int]:
+        """For each column, its input's warp if there is one, and otherwise that input."""
+        sources = self.data.warps.sources
+        warp_of = {source: self.n_inputs + place for place, source in enumerate(sources)}
+        return [warp_of.get(column, column) for column in range(self.n_columns)]
+
+    @property
     def n_outputs(self) -> int:
         return int(self.data.Y.shape[1])
 
@@ -79,7 +91,14 @@ class EvidenceProblem:
         return log_prior(genome.tree, genome.anatomy, self.n_inputs)
 
     def sample(self, rng: np.random.Generator) -> Member:
-        return self.member_from(self.line.tree, int(rng.integers(2**62)))
+        """A line over the inputs, or for every other member over their warps."""
+        tree, bag = self.line.tree, int(rng.integers(2**62))
+        if bag % 2:
+            labels = [
+                self.even_columns[each] if each >= 0 else each for each in tree.labels.tolist()
+            ]
+            tree = NeuralTree(labels, tree.depths, tree.weights)
+        return self.member_from(tree, bag)
 
     def member_from(self, tree: NeuralTree, bag: int) -> Member:
         """`tree` fitted to a bag. If its free run is unstable, its feedback is weakened first."""
@@ -159,7 +178,7 @@ class EvidenceProblem:
     def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Member:
         *parts, bag, noise, precisions, figures = (np.array(arrays[name]) for name in _ARRAYS)
         tree, (*rest, evidence, score) = NeuralTree(*parts), figures.tolist()
-        tree.predict(self.data.X[:1])  # Raises if the kernels would refuse it.
+        tree.predict(np.zeros((1, self.n_columns)))  # Raises if the kernels would refuse it.
         noise, precisions = noise.reshape(self.n_outputs), precisions.reshape(len(ROLES))
         return Member(tree, int(bag[0]), Belief(noise, precisions, *rest), evidence, score)
 

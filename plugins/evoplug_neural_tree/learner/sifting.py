@@ -29,7 +29,7 @@ def woken(trial: Fit, n_inputs: int, most: int) -> NeuralTree:
     for node in offers:
         kept[node : ends[node]] = False
     is_bent = (tree.labels > BIAS) & (trial.anatomy[ROLE] != DIRECT)
-    is_new = is_bent & (np.bincount(tree.labels[is_bent & kept], minlength=n_inputs) == 0).take(
+    is_new = is_bent & (np.bincount(tree.labels[is_bent & kept], minlength=2 * n_inputs) == 0).take(
         tree.labels, mode="clip"
     )
     prices = _branch_totals(math.log(n_inputs) * is_new, trial.anatomy, np.array(offers, np.int32))

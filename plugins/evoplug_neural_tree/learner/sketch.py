@@ -45,11 +45,15 @@ class Sketch:
     def pick(self, items: Sequence[Item]) -> Item:
         return items[int(self.uniform() * len(items))]
 
-    def column(self) -> int:
-        """An input, with a leaning toward those that the tree reads most."""
-        if self.uniform() < 0.5 and (label := self.pick(self.labels)) > BIAS:
-            return label
-        return self.pick(range(self.problem.n_inputs))
+    def column(self, plain: bool = False) -> int:
+        """A column, with a leaning toward those that the tree reads most; warped unless `plain`."""
+        column = self.pick(self.labels)
+        if column <= BIAS or self.uniform() < 0.5:
+            column = self.pick(range(self.problem.n_inputs))
+        if not plain:
+            return self.problem.even_columns[column]
+        extra = column - self.problem.n_inputs
+        return column if extra < 0 else self.problem.data.warps.sources[extra]
 
     def host(self) -> int:
         """A sum to add to: mostly the one that holds an output's linear terms."""
