@@ -14,7 +14,10 @@ import plain_trees
 from evoplug_neural_tree import PI, SIGMA, NeuralTree, TreePrior, TreeProblem, TreeSpace
 from plain_trees import WORKED
 
-OPERATORS = [name for name in ep.registry.names("operator") if name.startswith("tree.")]
+OPERATORS = [
+    f"tree.{name}"
+    for name in ("crossover", "delete", "insert", "node_mutation", "subtree_mutation")
+]
 unit = NeuralTree.build
 INNER = unit(PI, 2.0, (1.5, 0), (-0.5, 1))
 

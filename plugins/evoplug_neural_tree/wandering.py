@@ -55,7 +55,7 @@ def wander(
             if here.depths[node] == 1:
                 here.weights[node] = next_normal(stream)
         terms = terms_of(_first(here, size), rows, scales, rules.arities[0], branch)
-        height, factor = collapsed(terms.gram, terms.slots[: terms.count[0]])
+        height, factor = collapsed(terms.gram, terms.slots[: terms.used[0]])
         height += _log_prior(_first(here, size), rules)
         for _ in range(JUMPS_A_ROUND):
             move, tree = _MIX[next_below(stream, len(_MIX))], _first(here, size)
