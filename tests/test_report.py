@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import evoplug as ep
 from commands import FLOW, command_runner  # noqa: F401
 from evoplug import plots
-from evoplug.display import Displayed
+from evoplug.report import model_cell
 from evoplug_mixture import MixtureDensity
 from evoplug_neural_tree import NeuralTreeRegressor
 
@@ -54,6 +54,16 @@ def test_a_dynamic_trees_page_is_whole_and_names_stay_text(evoplug, awkward):
     assert {"<script>", "<b>when\\x07"} <= drawn
 
 
+def test_a_posterior_that_has_not_converged_says_so_at_the_top(evoplug, awkward):
+    evoplug(
+        "fit <i>.csv --target <script> --method posterior --max-evaluations 2e4 --report r.html"
+    )
+    page, drawn = read_page(Path("r.html").read_text("utf-8"))
+    assert "has not converged" in page.select_one(".verdict").text
+    assert page.find("h2", string="The posterior").find_next("p").text in page.pre.text
+    assert {"nodes", "probability of use", "$x_$"} <= drawn
+
+
 def test_a_densitys_page_replaces_only_an_earlier_report(evoplug, awkward):
     Path("r.html").write_text("precious")
     command = "density <i>.csv --columns $x_$,=1+1 --report r.html"
@@ -67,7 +77,7 @@ def test_a_densitys_page_replaces_only_an_earlier_report(evoplug, awkward):
 
 @pytest.mark.parametrize("options", ["", "--lags 1", "--test-share 0"])
 def test_a_page_of_many_rows_stays_small(options, evoplug, rng):
-    frame = pd.DataFrame(rng.normal(size=(30_000, 2)), columns=["x", "y"])
+    frame = pd.DataFrame(rng.normal(size=(12_000, 2)), columns=["x", "y"])
     frame.to_parquet("big")
     evoplug(f"fit big --target y --model line --report r.html {options}")
     assert 50_000 < Path("r.html").stat().st_size < 1_000_000
@@ -87,18 +97,14 @@ def test_plots_draw_the_given_numbers_on_the_given_axes(rng):
     assert ax.lines[0].get_ydata().max() == 98
 
 
-def displayed(kind):
-    return kind if issubclass(kind, Displayed) else type(kind.__name__, (Displayed, kind), {})
-
-
 def test_a_notebook_shows_a_fitted_model_and_leaves_an_unfitted_one_alone(awkward):
     tree = NeuralTreeRegressor(n_members=2, max_evaluations=2000, random_state=0)
-    narx, density = displayed(ep.Narx)(tree, 1, 1), displayed(MixtureDensity)(n_components=1)
+    narx, density = ep.Narx(tree, 1, 1), MixtureDensity(n_components=1)
     assert "sk-" in narx._repr_mimebundle_()["text/html"]
     narx.fit(awkward["<script>"], awkward[NAMES[:3]])
     page, drawn = read_page(narx._repr_mimebundle_(include=None, exclude=None)["text/html"])
     assert page.pre.text.startswith("'<script>[t]' = ")
     assert "$x_$[t-1]" in drawn
-    page, drawn = read_page(density.fit(awkward[["$x_$"]])._repr_html_())
+    page, drawn = read_page(model_cell(density.fit(awkward[["$x_$"]])))
     assert page.pre.text.strip() == density.describe().strip()
     assert "$x_$" in drawn

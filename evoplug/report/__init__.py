@@ -46,6 +46,7 @@ def write_report(trial: Trial, sources: Sequence[str], path: FilePath) -> None:
         about=about,
         subject=about.subject(is_dynamic(model)),
         facts=facts,
+        unconverged=of_model.is_unconverged(model),
         sections=sections,
         release=metadata.version("evoplug"),
     )

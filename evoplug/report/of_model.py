@@ -45,6 +45,11 @@ def posterior(model: Any) -> Iterator[Section]:
     yield Section("The posterior", diagnostics["message"], pictures, table=table)
 
 
+def is_unconverged(model: Any) -> bool:
+    is_sampled = bool(size_posterior(model)[1])
+    return is_sampled and not named_estimators(model)[0].diagnostics_["converged"]
+
+
 def choices(model: Any) -> Iterator[Section]:
     estimator, pictures = named_estimators(model)[0], []
     if len(front_of(model)) > 1:
