@@ -215,7 +215,7 @@ class Algorithm:
             )
         if self.exact:
             for parts in self.parts:
-                check_exact(parts)
+                check_exact(parts, rungs)
 
     def _functions(self) -> dict[str, Callable[..., Any]]:
         functions: dict[str, Callable[..., Any]] = {"sample": sample, "score": score}

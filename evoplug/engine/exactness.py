@@ -12,7 +12,11 @@ def is_exact(part: object) -> bool:
     return getattr(part, "exact", False) is True
 
 
-def check_exact(parts: "Parts") -> None:
+def tempers(refiner: object) -> bool:
+    return bool(getattr(refiner, "tempers", True))
+
+
+def check_exact(parts: "Parts", rungs: int) -> None:
     """Refuse a step unless each of its parts vouches that it leaves the target as it is."""
     if not parts.mating.keeps_siblings:
         refuse(
@@ -46,6 +50,12 @@ def check_exact(parts: "Parts") -> None:
             f"the refiner {parts.refiner!r:.80}",
             "may optimise, which pulls chains toward the modes",
             "Remove it, or give it exact = True if it preserves each chain's tempered target",
+        )
+    if rungs > 1 and not tempers(parts.refiner):
+        refuse(
+            f"the refiner {parts.refiner!r:.80}",
+            "holds only for the untempered likelihood",
+            "Leave the ladder out",
         )
     if not is_exact(parts.survival):
         refuse(

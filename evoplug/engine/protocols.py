@@ -175,7 +175,10 @@ class Refiner(Protocol):
 
 
 class ExactRefiner(Protocol):
-    """Moves each chain by any number of steps that preserve its tempered target."""
+    """Moves each chain by any number of steps that preserve its tempered target.
+
+    With ``tempers = False`` it holds only at ``beta = 1``, and a `Ladder` is refused.
+    """
 
     @property
     def exact(self) -> bool:

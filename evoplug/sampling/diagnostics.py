@@ -6,6 +6,8 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from evoplug.fields import Fields
+
 MAX_R_HAT = 1.05
 MIN_ESS = 200
 
@@ -53,6 +55,21 @@ def diagnose(statistics: Mapping[str, NDArray[Any]], cold_chains: int = 1) -> Di
     )
     return Diagnostics(
         converged=not faults, message=message, runs=runs, draws=draws, statistics=table
+    )
+
+
+def read_diagnostics(stored: Mapping[str, Any]) -> Diagnostics:
+    """For a codec: what a file holds, checked."""
+    fields, table = Fields(stored), dict[str, Agreement]()
+    for name, row in fields.get("statistics", dict).items():
+        kind = None if Fields(row).get("r_hat", float, None) is None else float
+        table[str(name)] = {"r_hat": row["r_hat"], "ess": Fields(row).get("ess", kind)}
+    return Diagnostics(
+        converged=fields.get("converged", bool),
+        message=fields.get("message", str),
+        runs=fields.get("runs", int),
+        draws=fields.get("draws", int),
+        statistics=table,
     )
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from evoplug.engine.exactness import is_exact
+from evoplug.engine.exactness import is_exact, tempers
 from evoplug.engine.individual import Chain, Individual
 from evoplug.engine.protocols import (
     ExactRefiner,
@@ -125,7 +125,7 @@ def check_refiner(
     individuals = list(map(Individual, genomes, task.score(genomes)))
     if is_exact(part):
         individuals = [
-            Chain(each.genome, each.score, beta=0.5**number, warming_up=number % 2 == 1)
+            Chain(each.genome, each.score, 0.5 ** (number * tempers(part)), number % 2 == 1)
             for number, each in enumerate(individuals)
         ]
     kinds = (Refined, Tuned) if is_exact(part) else Refined

@@ -9,6 +9,9 @@ import evoplug as ep
 from evoplug import lazy
 
 if TYPE_CHECKING:
+    from evoplug_mixture.bayes.prior import MixturePrior as MixturePrior
+    from evoplug_mixture.bayes.sampler import MixturePosterior as MixturePosterior
+    from evoplug_mixture.bayes.sampler import reversible_jump as reversible_jump
     from evoplug_mixture.density import MixtureDensity as MixtureDensity
     from evoplug_mixture.em import em_step as em_step
     from evoplug_mixture.mixture import Mixture as Mixture
@@ -29,12 +32,15 @@ _MODULE_OF = {
     "Likelihood": "objectives",
     "Mixture": "mixture",
     "MixtureDensity": "density",
+    "MixturePosterior": "bayes.sampler",
+    "MixturePrior": "bayes.prior",
     "MixtureProblem": "problem",
     "MixtureRegressor": "regressor",
     "MixtureSpace": "space",
     "Smooth": "objectives",
     "em_step": "em",
     "mixture_ea": "recipes",
+    "reversible_jump": "bayes.sampler",
 }
 __all__ = list(_MODULE_OF)
 __getattr__ = lazy.attributes(__name__, _MODULE_OF)

@@ -1,5 +1,6 @@
 """What the two estimators share: their settings, and fitting a joint mixture."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from evoplug.errors import require_between, require_choice, require_count
 from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
 from evoplug.observations import is_series
 from evoplug_mixture import criteria, recipes, selection
+from evoplug_mixture.bayes import fitting
 from evoplug_mixture.candidates import CrossValidation
 from evoplug_mixture.descents import Descents
 from evoplug_mixture.mixture import Floats, Mixture
@@ -30,18 +32,23 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
     method
         ``"auto"`` chooses size, covariance type and smoothing by cross-validation, and averages
         the mixtures that help. ``"evolve"`` is the strategy of Kreutz, Busse and Sendhoff (2000).
+        ``"posterior"`` samples mixtures of unknown size, as Richardson and Green (1997) do.
     n_components
-        Fixes the size for ``"auto"``, and bounds it for ``"evolve"``.
+        Fixes the size, but only bounds it for ``"evolve"``.
     max_components
         The most components that a chosen mixture may have.
     covariance
-        ``"diag"``, ``"full"``, or ``"auto"``, which for ``"evolve"`` is the paper's diagonal.
+        ``"diag"``, ``"full"``, or ``"auto"``, which for ``"evolve"`` is the paper's diagonal,
+        and for ``"posterior"`` full.
     validation
         Hold out ``"blocked"`` stretches, as a series needs, or ``"shuffled"`` rows. ``"auto"``
         takes blocks if neighbouring rows resemble each other.
     criterion, gamma, generations, progress
         For ``"evolve"``: ``"bic"``, ``"held_out"``, ``"smooth"`` with its weight `gamma`, or
         ``"entropy"``; the length of the run; and whether to show its progress.
+    draws, sweeps, prior
+        For ``"posterior"``: the draws kept from each of four runs; the sweeps between draws, by
+        default fewer for a larger table; and a dict of `MixturePrior` settings.
     random_state
         An integer or a NumPy generator. None draws a fresh seed, which is kept as `seed_`.
     n_jobs
@@ -59,6 +66,12 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         With ``"auto"``, the settings that were averaged.
     logbook_
         With ``"evolve"``, the run's history.
+    component_posterior_, modal_mixture_, diagnostics_
+        With ``"posterior"``: ``{size: probability}``, the best draw of the likeliest size, and the
+        `ep.Diagnostics`. `mixture_` is then the posterior predictive density, an average of draws,
+        and `n_components_` the likeliest size.
+    posterior_
+        With ``"posterior"``, the `ep.Posterior`, on columns scaled to a range of 1. Not saved.
     """
 
     def __init__(
@@ -72,6 +85,9 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         criterion: str = "bic",
         gamma: float = 1.0,
         generations: int = 500,
+        draws: int = 2000,
+        sweeps: int | None = None,
+        prior: Mapping[str, float] | None = None,
         progress: bool = False,
         random_state: RandomState = None,
         n_jobs: ep.Jobs = 1,
@@ -85,6 +101,9 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         self.criterion = criterion
         self.gamma = gamma
         self.generations = generations
+        self.draws = draws
+        self.sweeps = sweeps
+        self.prior = prior
         self.progress = progress
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -92,11 +111,13 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = self.method != "posterior"
         return tags
 
-    def _fit_rows(self, X: ArrayLike, table: Table) -> None:
-        """Fit the table made from `X`. Nothing changes until the fit has succeeded."""
+    def _fit_rows(
+        self, X: ArrayLike, table: Table, parts: list[Floats], sample_weight: ArrayLike | None
+    ) -> None:
+        """Fit the table made from `parts` of `X`. Nothing changes until the fit has succeeded."""
         self._check_settings(len(table))
         given = self.random_state
         seed = seed_from(ep.saved_seed(self.checkpoint) if given is None else given)
@@ -104,29 +125,49 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         blocked = self.validation == "blocked" or (
             self.validation == "auto" and is_series(table.values, table.positions)
         )
-        members = logbook = None
+        members = logbook = summary = None
         if self.method == "auto":
             mixture, members = self._select(CrossValidation(table, blocked, rng), seed)
+        elif self.method == "posterior":
+            summary = self._sample(fitting.untied(parts, sample_weight, table, rng), table, seed)
         else:
             result = self._evolve(table, blocked, rng, seed)
             mixture, logbook = result.best.genome, result.logbook
-        self.mixture_ = table.in_users_units(mixture)
+        self.mixture_ = summary.predictive if summary else table.in_users_units(mixture)
         validate_data(self, X, skip_check_array=True)
-        self.n_components_, self.seed_, self.blocked_ = len(mixture), seed, blocked
+        self.modal_mixture_ = summary.modal if summary else None
+        self.component_posterior_ = summary.sizes if summary else None
+        self.posterior_ = summary.posterior if summary else None
+        self.diagnostics_ = summary.posterior.diagnostics if summary else None
+        self.n_components_, self.seed_, self.blocked_ = len(self._clusters), seed, blocked
         self.members_, self.logbook_ = members, logbook
 
+    @property
+    def _clusters(self) -> Mixture:
+        """The mixture whose components are shown, and to which rows are assigned."""
+        return self.modal_mixture_ or self.mixture_
+
+    def _described(self, names: list[str]) -> str:
+        table = self._clusters.format(names)
+        if self.component_posterior_ is None or self.diagnostics_ is None:
+            return table
+        return fitting.described(self.component_posterior_, table, self.diagnostics_)
+
     def _check_settings(self, n_rows: int) -> None:
-        require_choice("method", self.method, ("auto", "evolve"))
+        require_choice("method", self.method, ("auto", "evolve", "posterior"))
         require_choice("covariance", self.covariance, ("auto", *MAX_COLUMNS))
         require_choice("validation", self.validation, ("auto", "blocked", "shuffled"))
         require_count("max_components", self.max_components, most=MAX_COMPONENTS)
         require_count("generations", self.generations, least=0)
         require_between("gamma", self.gamma, 0, 1e300)
-        if self.method == "auto" and self.criterion != "bic":
+        if self.method != "evolve" and self.criterion != "bic":
             raise ValueError(
                 f"criterion={self.criterion!r} is for method='evolve'; 'auto' always "
-                f"cross-validates. Change the method, or leave the criterion out."
+                f"cross-validates, and 'posterior' averages. "
+                f"Change the method, or leave the criterion out."
             )
+        if self.method != "posterior" and self.prior is not None:
+            raise ValueError("prior is for method='posterior'. Change the method, or leave it out.")
         if self.n_components is not None:
             require_count("n_components", self.n_components, most=MAX_COMPONENTS)
             if self.n_components > n_rows:
@@ -173,6 +214,25 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         if result.stopped_by == "interrupt":
             warn_interrupted()
         return result
+
+    def _sample(self, rows: Floats, table: Table, seed: int) -> fitting.Summary:
+        prior = fitting.prior_for(
+            self.prior, len(table.scale), self.covariance, self.n_components, self.max_components
+        )
+        summary = fitting.summarise(
+            rows,
+            table,
+            prior,
+            self.sweeps,
+            seed,
+            draws=self.draws,
+            progress=bool(self.progress),
+            n_jobs=self.n_jobs,
+            checkpoint=self.checkpoint,
+        )
+        if summary.posterior.stopped_by == "interrupt":
+            warn_interrupted()
+        return summary
 
     def _checked(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from deap import tools
 
+from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
 from evoplug_mixture.density import MixtureDensity
 from evoplug_mixture.mixture import Mixture
@@ -33,7 +34,7 @@ class MixtureCodec:
 
 
 class DensityCodec:
-    type, version = MixtureDensity, 1
+    type, version = MixtureDensity, 2
 
     def encode(self, model: MixtureDensity) -> dict[str, Any]:
         return _shared_fields(model)
@@ -43,7 +44,7 @@ class DensityCodec:
 
 
 class RegressorCodec:
-    type, version = MixtureRegressor, 1
+    type, version = MixtureRegressor, 2
 
     def encode(self, model: MixtureRegressor) -> dict[str, Any]:
         return _shared_fields(model) | {
@@ -70,22 +71,45 @@ def _shared_fields(model: Any) -> dict[str, Any]:
         "blocked": bool(model.blocked_),
         "members": model.members_ and list(map(_member_fields, model.members_)),
         "logbook": model.logbook_,
+        "posterior": model.diagnostics_ and _posterior_fields(model),
     }
 
 
 def _estimator(kind: type, fields: Fields, n_targets: int) -> Any:
     model = fields.estimator(kind)
     model.mixture_ = fields.get("mixture", Mixture)
-    if model.mixture_.n_dimensions != model.n_features_in_ + n_targets:
-        raise ValueError("the mixture does not have one dimension for each column")
-    model.mixture_.log_density(model.mixture_.means[:1])  # Raises if the kernel would refuse it.
-    model.n_components_ = len(model.mixture_)
+    model.modal_mixture_ = model.component_posterior_ = model.diagnostics_ = model.posterior_ = None
+    if fields.version > 1 and (posterior := fields.get("posterior", dict, None)) is not None:
+        _read_posterior(model, Fields(posterior))
+    for mixture in filter(None, (model.mixture_, model.modal_mixture_)):
+        if mixture.n_dimensions != model.n_features_in_ + n_targets:
+            raise ValueError("the mixture does not have one dimension for each column")
+        mixture.log_density(mixture.means[:1])  # Raises if the kernel would refuse it.
+    model.n_components_ = len(model.modal_mixture_ or model.mixture_)
     model.seed_, model.blocked_ = fields.get("seed", int), fields.get("blocked", bool)
     model.members_ = fields.get("members", list, None) and [
         _member(Fields(member)) for member in fields.list("members", dict)
     ]
     model.logbook_ = fields.get("logbook", tools.Logbook, None)
     return model
+
+
+def _posterior_fields(model: Any) -> dict[str, Any]:
+    return {
+        "modal_mixture": model.modal_mixture_,
+        "fewest": min(model.component_posterior_),
+        "probabilities": np.array(list(model.component_posterior_.values())),
+        "diagnostics": model.diagnostics_,
+    }
+
+
+def _read_posterior(model: Any, fields: Fields) -> None:
+    chances = fields.array("probabilities", float, None)
+    if not (chances.min() >= 0 and abs(chances.sum() - 1) < 1e-9):
+        raise ValueError("the sizes' probabilities are not a distribution")
+    model.component_posterior_ = dict(enumerate(chances.tolist(), fields.get("fewest", int)))
+    model.modal_mixture_ = fields.get("modal_mixture", Mixture)
+    model.diagnostics_ = read_diagnostics(fields.get("diagnostics", dict))
 
 
 def _member_fields(member: Member) -> dict[str, Any]:

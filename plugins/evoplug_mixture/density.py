@@ -22,7 +22,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         require_numbers(X=X)
         rows = check_array(X, input_name="X", estimator=self, **ACCEPTED)
         names = list(getattr(X, "columns", range(rows.shape[1])))
-        self._fit_rows(X, Table.prepare([rows], sample_weight, names))
+        self._fit_rows(X, Table.prepare([rows], sample_weight, names), [rows], sample_weight)
         return self
 
     def score_samples(self, X: ArrayLike) -> Floats:
@@ -38,7 +38,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Responsibilities: for each row, the probability that each component produced it."""
         rows = self._checked(X)
-        return self.mixture_.responsibilities(rows)
+        return self._clusters.responsibilities(rows)
 
     def predict(self, X: ArrayLike) -> Ints:
         """Each row's likeliest component. In an average, several may describe one cluster."""
@@ -63,9 +63,8 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         return self.mixture_.conditional(row)
 
     def describe(self) -> str:
-        """The components as a table."""
-        names = self._column_names()
-        return self.mixture_.format(names)
+        """The components as a table, and a posterior's sizes and diagnostics."""
+        return self._described(self._column_names())
 
     def _position(self, column: int | str) -> int:
         names = self._column_names()

@@ -39,7 +39,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
             target_names = list(getattr(y, "columns", [f"y{i}" for i in range(targets.shape[1])]))
         names = [*getattr(X, "columns", range(inputs.shape[1])), *target_names]
         table = Table.prepare([inputs, columns], sample_weight, names)
-        self._fit_rows(X, table)
+        self._fit_rows(X, table, [inputs, columns], sample_weight)
         self.target_names_, self.target_shape_ = list(map(str, target_names)), targets.shape[1:]
         self.constant_inputs_ = table.constant[: inputs.shape[1]]
         return self
@@ -80,9 +80,8 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         return self._map(X, lambda found, _: found.sample(n, rng), target_axis=2)
 
     def describe(self) -> str:
-        """The joint mixture's components as a table."""
-        names = self._column_names()
-        return self.mixture_.format([*names, *self.target_names_])
+        """The joint mixture's components as a table, and a posterior's sizes and diagnostics."""
+        return self._described([*self._column_names(), *self.target_names_])
 
     def _map(
         self,

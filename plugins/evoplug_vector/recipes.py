@@ -34,5 +34,6 @@ def ensemble_sampler(size: int = 50, warmup: int = 1000) -> ep.Algorithm:
 
 def tempered_sampler(rungs: int = 8, warmup: int = 1000) -> ep.Algorithm:
     """A chain at each of several temperatures, for a target whose modes are far apart."""
-    step = ep.Step.metropolis(["vector.gaussian", "vector.nudge"])
+    rates = ep.registry.create("scheduler", "fixed", weights=(4, 1))
+    step = ep.Step.metropolis(["vector.gaussian", "vector.nudge"], scheduler=rates)
     return ep.Algorithm(rungs, [step], exact=True, warmup=warmup, ladder=ep.Ladder(rungs))

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,8 +61,12 @@ class Box:
     def sample(self, rng: np.random.Generator) -> Vector:
         return self.clip(self.lower + (self.upper - self.lower) * rng.random(len(self.lower)))
 
+    @cached_property
+    def log_volume(self) -> float:
+        return float(np.log(self.upper - self.lower).sum())
+
     def log_prior(self, genome: Vector) -> float:
-        return -float(np.log(self.upper - self.lower).sum()) if self.holds(genome) else -math.inf
+        return -self.log_volume if self.holds(genome) else -math.inf
 
     def encode(self, genome: Vector) -> dict[str, NDArray[Any]]:
         return {"vector": genome}

@@ -1,0 +1,1 @@
+"""The posterior over mixtures of unknown size (Richardson and Green 1997)."""
