@@ -66,7 +66,10 @@ class Outcome:
 
 
 class Representation(Protocol):
-    """A kind of genome. The loop calls only `sample`, and checkpoints `encode` and `decode`."""
+    """A kind of genome.
+
+    An optimiser calls only `sample`, a `Ladder` `log_prior`, and checkpoints the other two.
+    """
 
     def sample(self, rng: np.random.Generator) -> Any:
         """Draw a genome for the first population."""
