@@ -55,13 +55,15 @@ class Panel:
     warps: Warps
 
     @cached_property
-    def _forest(self) -> tuple[NeuralTree, Ints]:
-        return forest_of([self])
+    def forest(self) -> tuple[NeuralTree, Ints]:
+        """All the trees as one, and the nodes of their roots."""
+        trees = [voter.tree for voter in self.voters]
+        return NeuralTree.joining(trees), _starts(trees)
 
     def votes(self, X: Floats) -> Floats:
         """Rows x members."""
-        forest, roots = self._forest
-        return np.ascontiguousarray(evaluation.predict(forest, self.warps.appended(X), roots[0]).T)
+        forest, roots = self.forest
+        return np.ascontiguousarray(evaluation.predict(forest, self.warps.appended(X), roots).T)
 
     def variances(self, X: Floats) -> Floats:
         """Rows x members: see `Voter.variances`."""
@@ -158,17 +160,18 @@ def front_of(points: Sequence[FrontPoint]) -> list[FrontPoint]:
     return front
 
 
-def forest_of(panels: Sequence[Panel]) -> tuple[NeuralTree, Ints]:
-    """All the trees as one, and the nodes of their roots as panels x members."""
-    forest = NeuralTree.joining([voter.tree for panel in panels for voter in panel.voters])
-    return forest, np.array(forest.children(0), np.int32).reshape(len(panels), -1)
+def _starts(trees: Sequence[NeuralTree]) -> Ints:
+    """Where each tree's root is once they are joined."""
+    return np.cumsum([2, *map(len, trees[:-1])], dtype=np.int32)
 
 
 class Simulator:
     """Runs the panels of all outputs together, or one member of each."""
 
     def __init__(self, panels: Sequence[Panel]) -> None:
-        self.forest, self.roots = forest_of(panels)
+        forests, roots = zip(*(panel.forest for panel in panels), strict=True)
+        self.forest = NeuralTree.joining(forests)
+        self.roots = _starts(forests)[:, None] + np.array(roots)
         self.warps, self.box = panels[0].warps, panels[0].box
         self.slopes = np.array([panel.slopes for panel in panels])
 

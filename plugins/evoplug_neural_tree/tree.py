@@ -37,15 +37,14 @@ class NeuralTree:
         cls, unit: Unit, bias: float, *children: "tuple[float, int | NeuralTree]"
     ) -> "NeuralTree":
         """A unit over ``(weight, child)`` pairs, each child an input's column or another tree."""
-        labels, depths, weights = [unit.label, BIAS], [0, 1], [0.0, bias]
+        parts: list[tuple[Any, Any, Any]] = [([unit.label, BIAS], [0, 1], [0.0, bias])]
         for weight, child in children:
-            if not isinstance(child, NeuralTree):
+            if isinstance(child, NeuralTree):
+                parts.append((child.labels, child.depths + 1, np.append(weight, child.weights[1:])))
+            else:
                 require_count("The column in a (weight, column) pair", child, least=0)
-            branch = child if isinstance(child, NeuralTree) else cls([child], [0], [0.0])
-            labels += branch.labels.tolist()
-            depths += (branch.depths + 1).tolist()
-            weights += [weight, *branch.weights[1:].tolist()]
-        return cls(labels, depths, weights)
+                parts.append(([child], [1], [weight]))
+        return NeuralTree(*map(np.concatenate, zip(*parts, strict=True)))
 
     @classmethod
     def joining(cls, trees: "Sequence[NeuralTree]") -> "NeuralTree":

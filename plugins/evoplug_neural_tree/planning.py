@@ -1,0 +1,88 @@
+"""Compiled evaluation of a tree on a single row, which is all that a free run has at a time.
+
+A plan is a flat list of steps that each fold three children into a unit, so most units take one
+step and branches are foreseen. Units of one height and kind sit side by side in a run, and are
+activated together.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evoplug.jit import helper, kernel
+from evoplug_neural_tree.activations import activate, kind_of
+from evoplug_neural_tree.evaluation import NOWHERE, PARENT, SIBLING, wire
+from evoplug_neural_tree.tree import Floats, Ints
+from evoplug_neural_tree.units import BIAS, SUM
+
+Places = NDArray[np.uint32]  # Unsigned, so that indexing need not allow for negative ones.
+
+_END, _COMBINATION, _ACTIVATION = range(3)  # What a row of `runs` holds.
+_IS_LAST = _BIAS = 3  # The last column of `sources` and of `gains`.
+
+
+@helper
+def evaluate(
+    runs: Ints, sources: Places, gains: Floats, values: Floats, row: int, n_inputs: int
+) -> None:
+    """Fill in a row of `values`, which holds the inputs, then a 1, and then the units' outputs."""
+    step, first = np.uint64(0), np.uint64(n_inputs + 1)
+    values[row, n_inputs] = 1.0
+    for run in range(len(runs)):
+        last, is_sum = np.uint64(runs[run, _END]), runs[run, _COMBINATION] == SUM
+        for place in range(first, last):
+            net = gains[step, _BIAS]
+            while True:
+                a, b = values[row, sources[step, 0]], values[row, sources[step, 1]]
+                c, is_last = values[row, sources[step, 2]], sources[step, _IS_LAST]
+                if is_sum:
+                    net += gains[step, 0] * a + gains[step, 1] * b + gains[step, 2] * c
+                else:
+                    net *= a * b * c
+                step += np.uint64(1)
+                if is_last:
+                    break
+            values[row, place] = net
+        activate(values, row, first, last, runs[run, _ACTIVATION])
+        first = last
+
+
+@kernel
+def plan_of(
+    labels: Ints, depths: Ints, weights: Floats, n_inputs: int
+) -> tuple[Places, Ints, Places, Floats]:
+    """Where each unit's output is in a row; the runs; and each step's sources and gains."""
+    wiring, _, _ = wire(labels, depths, weights, n_inputs)
+    size, n_units = len(labels), 0
+    kinds, order = np.zeros(size, np.int64), np.empty(size, np.int32)
+    for node in range(size - 1, -1, -1):
+        height = kinds[node]  # So far its children have only raised this.
+        if node > 0:
+            kinds[wiring[PARENT, node]] = max(kinds[wiring[PARENT, node]], height + 1)
+        if labels[node] < BIAS:
+            kinds[node], place = (height << 32) - labels[node], n_units
+            while place and kinds[order[place - 1]] > kinds[node]:  # Quicker to compile than sort.
+                order[place] = order[place - 1]
+                place -= 1
+            order[place] = node
+            n_units += 1
+    places, runs = np.empty(size, np.uint32), np.empty((n_units, 3), np.int32)
+    sources, gains = np.empty((size, 4), np.uint32), np.empty((size, 4))
+    n_runs = step = 0
+    for unit in range(n_units):
+        node, opening = order[unit], step
+        combination, activation = kind_of(labels[node])
+        places[node], gains[opening, _BIAS], child = n_inputs + 1 + unit, weights[node + 1], node + 2
+        while child != NOWHERE:
+            for part in range(3):
+                sources[step, part], gains[step, part] = n_inputs, 0.0
+                if child != NOWHERE:
+                    sources[step, part] = labels[child] if labels[child] > BIAS else places[child]
+                    gains[step, part] = weights[child]
+                    gains[opening, _BIAS] *= 1.0 if combination == SUM else weights[child]
+                    child = wiring[SIBLING, child]
+            sources[step, _IS_LAST] = child == NOWHERE
+            step += 1
+        n_runs += unit == 0 or kinds[node] != kinds[order[unit - 1]]
+        runs[n_runs - 1, _END] = places[node] + 1
+        runs[n_runs - 1, _COMBINATION], runs[n_runs - 1, _ACTIVATION] = combination, activation
+    return places, runs[:n_runs], sources, gains
