@@ -39,12 +39,16 @@ def operon(seed):
 
 def ten_networks(seed):
     settings = {"activation": "tanh", "solver": "lbfgs", "alpha": 0.01, "max_iter": 2000}
-    members = [(str(n), MLPRegressor((8,), **settings, random_state=10 * seed + n)) for n in range(10)]
+    members = [
+        (str(n), MLPRegressor((8,), **settings, random_state=10 * seed + n)) for n in range(10)
+    ]
     return standardised(VotingRegressor(members))
 
 
 def standardised(model):
-    return TransformedTargetRegressor(make_pipeline(StandardScaler(), model), transformer=StandardScaler())
+    return TransformedTargetRegressor(
+        make_pipeline(StandardScaler(), model), transformer=StandardScaler()
+    )
 
 
 def one_step(name, seeds):
@@ -100,7 +104,10 @@ def free_run(name, _):
 
 
 def concrete(*_):
-    for label, model in {"boosting": HistGradientBoostingRegressor(), "ten MLPs": ten_networks(0)}.items():
+    for label, model in {
+        "boosting": HistGradientBoostingRegressor(),
+        "ten MLPs": ten_networks(0),
+    }.items():
         began, splits = time.perf_counter(), records.concrete_splits()
         errors = [rms(model.fit(X, y).predict(X_test) - y_test) for X, y, X_test, y_test in splits]
         report(f"concrete, RMSE, {label}", [np.mean(errors)], [(time.perf_counter() - began) / 20])

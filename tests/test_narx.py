@@ -13,7 +13,9 @@ from sklearn.svm import SVR
 
 import evoplug as ep
 import systems
+from evoplug import datasets
 from evoplug.narx import DivergenceError, paths
+from evoplug_mixture import MixtureRegressor
 from evoplug_neural_tree import NeuralTreeRegressor, committee
 
 pytestmark = pytest.mark.filterwarnings("ignore:The budget ended")
@@ -183,6 +185,20 @@ def test_intervals_cover_at_every_horizon(fitted):
     assert 0.85 < covered(fitted.simulate_interval(y[:3], u), y) < 0.96
     for steps in (1, 3):
         assert 0.85 < covered(fitted.predict_interval(y, u, steps), y) < 0.96
+
+
+def test_a_chaotic_forecasts_intervals_stay_bounded():
+    y = datasets.laser()[1000:1500]
+    ends = tree(budget=20_000).fit(y).forecast_interval(y, 300)
+    assert np.abs(ends - y.mean()).max() < 2 * np.ptp(y)
+
+
+def test_refits_for_intervals_leave_a_checkpoint_alone(tmp_path):
+    learner = MixtureRegressor(max_components=2, checkpoint=tmp_path / "run", random_state=0)
+    model = ep.Narx(learner, 1).fit(Y[:100])
+    before = (tmp_path / "run").read_bytes()
+    assert np.isfinite(model.forecast_interval(Y, 2)).all()
+    assert (tmp_path / "run").read_bytes() == before
 
 
 def test_an_estimator_that_memorises_still_gets_honest_intervals():

@@ -61,7 +61,9 @@ def training_errors(dynamics: Dynamics, X: Floats, Y: Floats, ages: Ints | None)
     """With `ages`, of the free run too. Without an `optimism_`, an estimator is cross-validated."""
     estimator = dynamics.estimators[0]
     if not hasattr(estimator, "optimism_"):
-        errors = np.empty_like(Y)
+        errors, estimator = np.empty_like(Y), clone(estimator)
+        settings = estimator.get_params()
+        estimator.set_params(**{name: None for name in settings if name.endswith("checkpoint")})
         for fold in np.array_split(np.arange(len(X)), _FOLDS):
             others = fitted_estimators(estimator, np.delete(X, fold, 0), np.delete(Y, fold, 0))
             errors[fold] = Y[fold] - np.column_stack([each.predict(X[fold]) for each in others])

@@ -22,6 +22,7 @@ from evoplug_neural_tree.voting import tally
 from evoplug_neural_tree.warping import Warps
 
 ROWS_AT_ONCE = 4096
+_JURY = 4
 _STEPS_AT_ONCE = 2**18  # A fraction of a second, since a kernel does not see Ctrl-C.
 _NOTHING = np.empty((0, 0))
 
@@ -70,8 +71,11 @@ class Panel:
         blocks = in_blocks(self.warps.appended(X))
         return np.column_stack([voter.variances(blocks)[: len(X)] for voter in self.voters])
 
-    def alone(self, member: int) -> "Panel":
-        return replace(self, voters=[self.voters[member % len(self.voters)]])
+    def jury(self, first: int) -> "Panel":
+        """A few members from the `first` on. One alone could run wild where the panel does not."""
+        count = len(self.voters)
+        places = range(first, first + min(_JURY, count))
+        return replace(self, voters=[self.voters[place % count] for place in places])
 
     def verdicts(self, X: Floats, votes: Floats) -> Floats:
         found, near = np.empty(len(X)), X.clip(*self.box)

@@ -208,11 +208,11 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
     ) -> Floats:
         """The compiled free run that `evoplug.Narx` calls, as rows x targets.
 
-        `shocks` are added at each step. `member` picks one tree for each target, by any count.
+        `shocks` are added at each step. With `member`, any count, only a few trees from it on vote.
         """
         panels = [committee.panel for committee in self.committees_]
         if member is not None:
-            panels = [panel.alone(member) for panel in panels]
+            panels = [panel.jury(member) for panel in panels]
         scaled = None if shocks is None else shocks * self.y_scaling_.gain
         return self.y_scaling_.invert(
             Simulator(panels).run(self.x_scaling_.apply(X), loops, scaled)

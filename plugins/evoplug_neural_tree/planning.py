@@ -71,7 +71,11 @@ def plan_of(
     for unit in range(n_units):
         node, opening = order[unit], step
         combination, activation = kind_of(labels[node])
-        places[node], gains[opening, _BIAS], child = n_inputs + 1 + unit, weights[node + 1], node + 2
+        places[node], gains[opening, _BIAS], child = (
+            n_inputs + 1 + unit,
+            weights[node + 1],
+            node + 2,
+        )
         while child != NOWHERE:
             for part in range(3):
                 sources[step, part], gains[step, part] = n_inputs, 0.0

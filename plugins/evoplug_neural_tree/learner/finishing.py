@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 import evoplug as ep
+from evoplug_neural_tree.anatomy import END
 from evoplug_neural_tree.committee import Committee, FrontPoint, Panel, Voter, front_of
 from evoplug_neural_tree.learner.bags import Data, Positions
 from evoplug_neural_tree.learner.fitting import Fit, fit
@@ -89,7 +90,9 @@ def _pruning(tree: NeuralTree, belief: Belief, rows: Rows) -> Iterator[Fit]:
     found = fit(tree, rows, belief, 5)
     while found.evidence > -math.inf:
         yield found
-        smaller = pruned(found, most=1 + len(found.free) // 12, bonus=1e9)
+        # Every loss is made to look like a gain, but a large branch's less so, to keep steps small.
+        is_large = found.anatomy[END, found.free] - found.free > max(len(found.tree) // 5, 6)
+        smaller = pruned(found, most=1 + len(found.free) // 12, bonus=1e9 - 1e8 * is_large)
         if len(smaller) == len(found.tree):
             return
         found = fit(smaller, rows, found.belief, 5)
