@@ -4,6 +4,7 @@
 """
 
 import argparse
+import resource
 import time
 
 import numpy as np
@@ -54,6 +55,28 @@ def concrete(_, seeds):
     report("concrete, log-likelihood", likelihoods, seconds)
 
 
+def posterior(_, seeds):
+    """Exact sampling on sunspots."""
+    X, y, X_test, y_test = records.one_step("sunspots")
+    NeuralTreeRegressor("posterior", max_time=0.1).fit(X, y)  # Compiles.
+    for learner in learners(seeds):
+        model, seconds = timed(learner.set_params(method="posterior"), X, y)
+        report("sunspots, posterior, NMSE", [1 - model.score(X_test, y_test)], [seconds])
+        for name, row in model.diagnostics_["statistics"].items():
+            print(f"  {name:16}R-hat {row['r_hat']:.3f}, ESS {row['ess']:.0f}")
+
+
+def large(*_):
+    """Friedman's first function with 15 irrelevant inputs, on 100,000 rows."""
+    X, y, X_test, y_test = systems.friedman(rows=100_000, columns=20, noise=0.2)
+    model, seconds = timed(learners(1)[0], X, y)
+    noise = y.std() * 0.2 / np.hypot(1, 0.2)
+    report(
+        "100,000 x 20, RMSE over noise", [rms(model.predict(X_test) - y_test) / noise], [seconds]
+    )
+    print(f"Peak memory {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+
+
 def suite(_, seeds):
     print(f"{'':18}{'error/linear':>13}{'worst/median':>13}{'90% covers':>11}")
     for name, task in (systems.tables() | systems.records()).items():
@@ -82,6 +105,8 @@ TASKS = {
     "tanks": free_run,
     "silverbox": free_run,
     "concrete": concrete,
+    "posterior": posterior,
+    "large": large,
     "suite": suite,
 }
 

@@ -35,6 +35,10 @@ def _friedman1(a, b, c, d, e, *irrelevant):
     return 10 * np.sin(np.pi * a * b) + 20 * (c - 0.5) ** 2 + 10 * d + 5 * e
 
 
+def friedman(rows, columns, noise):
+    return _table(_friedman1, rows, columns, noise)
+
+
 def _friedman3(a, b, c, d):
     rate = 40 * np.pi + 520 * np.pi * b
     return np.arctan((rate * c - 1 / (rate * (1 + 10 * d))) / (100 * a))
@@ -78,9 +82,9 @@ def tables():
     }
     return laser | {
         "henon": _lagged(_henon(0.05), 4, 300),
-        "friedman1 quiet": _table(_friedman1, 500, 10, 0.05),
-        "friedman1 noisy": _table(_friedman1, 200, 15, 0.4),
-        "friedman1 wild": _with_wild_targets(_table(_friedman1, 400, 6, 0.2)),
+        "friedman1 quiet": friedman(500, 10, 0.05),
+        "friedman1 noisy": friedman(200, 15, 0.4),
+        "friedman1 wild": _with_wild_targets(friedman(400, 6, 0.2)),
         "friedman3": _table(_friedman3, 400, 4, 0.2),
         "linear": _table(_linear, 120, 12, 0.7, "normal"),
         "skewed": _table(_skewed, 400, 6, 0.2, "lognormal"),

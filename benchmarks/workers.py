@@ -68,6 +68,13 @@ def mixture_fit(rows: int, **arguments) -> None:
     MixtureDensity(random_state=0, **arguments).fit(X)
 
 
+def tree_fit(rows: int, **arguments) -> None:
+    import systems
+    from evoplug_neural_tree import NeuralTreeRegressor
+
+    NeuralTreeRegressor(random_state=0, **arguments).fit(*systems.friedman(rows, 10, 0.2)[:2])
+
+
 def seconds(job) -> float:
     began = time.perf_counter()
     job()
@@ -84,7 +91,8 @@ def speed_ups(scale: float, repeats: int) -> None:
     def scaled(count: int) -> int:
         return max(1, round(scale * count))
 
-    mixture_fit(100)  # Compiles the kernels.
+    mixture_fit(100)  # These compile the kernels.
+    tree_fit(100)
     islands = ep.Islands(STRATEGY, 4, EVERY)
     jobs = {
         "5 ms objective": partial(search, 0.005, scaled(50)),
@@ -93,6 +101,8 @@ def speed_ups(scale: float, repeats: int) -> None:
         "default mixture fit": partial(mixture_fit, scaled(20_000)),
         "small: trivial objective": partial(search, 0, scaled(500)),
         "small: 0.2 ms objective": partial(search, 0.0002, scaled(40)),
+        "default tree fit": partial(tree_fit, scaled(5000)),
+        "small: tree fit": partial(tree_fit, 200),
         "small: mixture fit": partial(mixture_fit, 200),
     }
     print("| job | 1 worker, s | 2 workers, s | speed-up |\n|---|---|---|---|")

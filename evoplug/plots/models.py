@@ -91,14 +91,17 @@ def plot_mixture(
     require_count("The number of columns", len(columns), most=2)
     for column in columns:
         require_choice("column", column, names)
-    mixture = estimator.mixture_.marginal([names.index(column) for column in columns])
+    places = [names.index(column) for column in columns]
+    mixture = estimator.mixture_.marginal(places)
+    # A posterior's mixture pools many draws, whose components are not worth outlining.
+    outlined = (getattr(estimator, "modal_mixture_", None) or estimator.mixture_).marginal(places)
     points = np.asarray([] if rows is None else rows, float).reshape(-1, len(columns))
     points = points[np.isfinite(points).all(axis=1)]
     extent = np.vstack([np.quantile(mixture.sample(4000, 0), [0.001, 0.999], axis=0), points])
     margin = 0.06 * np.ptp(extent, axis=0)
     low, high = extent.min(axis=0) - margin, extent.max(axis=0) + margin
     ax = labelled(ax, columns[0], [*columns, "density"][1])
-    (_draw_curve if len(columns) == 1 else _draw_contours)(ax, mixture, points, low, high)
+    (_draw_curve if len(columns) == 1 else _draw_contours)(ax, mixture, outlined, points, low, high)
     return ax
 
 
@@ -106,28 +109,32 @@ def _heaviest(mixture: Any) -> NDArray[np.intp]:
     return np.asarray(np.argsort(-mixture.weights)[:_MOST_OUTLINES])
 
 
-def _draw_curve(ax: Axes, mixture: Any, points: NDArray[Any], low: Any, high: Any) -> None:
+def _draw_curve(
+    ax: Axes, mixture: Any, outlined: Any, points: NDArray[Any], low: Any, high: Any
+) -> None:
     grid = np.linspace(low[0], high[0], 300)
     if len(points):
         bins = int(np.clip(2 * np.sqrt(len(points)), 8, 60))
         ax.hist(points[:, 0], bins, density=True, color=GREY, alpha=0.35, histtype="stepfilled")
-    for at in _heaviest(mixture):
-        curve = stats.norm.pdf(grid, mixture.means[at, 0], mixture.variances[at, 0] ** 0.5)
-        ax.plot(grid, mixture.weights[at] * curve, color=ORANGE, linewidth=0.7, alpha=0.6)
+    for at in _heaviest(outlined):
+        curve = stats.norm.pdf(grid, outlined.means[at, 0], outlined.variances[at, 0] ** 0.5)
+        ax.plot(grid, outlined.weights[at] * curve, color=ORANGE, linewidth=0.7, alpha=0.6)
     ax.plot(grid, np.exp(mixture.log_density(grid[:, None])), color=BLUE, linewidth=1.8)
 
 
-def _draw_contours(ax: Axes, mixture: Any, points: NDArray[Any], low: Any, high: Any) -> None:
+def _draw_contours(
+    ax: Axes, mixture: Any, outlined: Any, points: NDArray[Any], low: Any, high: Any
+) -> None:
     """The contours enclose 99%, 90% and 50% of the probability."""
     x, y = np.meshgrid(*np.linspace(low, high, 90).T)
     heights = mixture.log_density(np.column_stack([x.ravel(), y.ravel()])).reshape(x.shape)
     levels = np.quantile(mixture.log_density(mixture.sample(4000, 0)), [0.01, 0.1, 0.5])
     shades = [(BLUE, alpha) for alpha in (0.08, 0.2, 0.38)]
     ax.contourf(x, y, heights, [*levels, max(heights.max(), levels[-1]) + 1], colors=shades)
-    angles, covariances = np.linspace(0, 2 * np.pi, 40), mixture.as_full().covariances
-    for at in _heaviest(mixture):
+    angles, covariances = np.linspace(0, 2 * np.pi, 40), outlined.as_full().covariances
+    for at in _heaviest(outlined):
         outline = np.linalg.cholesky(covariances[at]) @ [np.cos(angles), np.sin(angles)]
-        strength = 0.15 + 0.75 * mixture.weights[at] / mixture.weights.max()
-        ax.plot(*(outline + mixture.means[at, :, None]), color=ORANGE, lw=0.8, alpha=strength)
+        strength = 0.15 + 0.75 * outlined.weights[at] / outlined.weights.max()
+        ax.plot(*(outline + outlined.means[at, :, None]), color=ORANGE, lw=0.8, alpha=strength)
     add_points(ax, points[:, 0], points[:, 1], "black")
     ax.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))

@@ -6,6 +6,7 @@ import numpy as np
 from deap import tools
 
 import evoplug as ep
+from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
 from evoplug_neural_tree.committee import Committee, FrontPoint, Panel, Voter
 from evoplug_neural_tree.estimator import MAX_MEMBERS, NeuralTreeRegressor
@@ -139,9 +140,9 @@ def _committee(fields: Fields, n_inputs: int) -> Committee:
     posterior = Fields(fields.get("posterior", dict))
     deviations = posterior.array("deviations", float, len(voters))
     sizes = {int(size): float(share) for size, share in posterior.get("sizes", dict).items()}
-    diagnostics = posterior.get("diagnostics", dict)
-    if not (sizes and deviations.min() > 0 and isinstance(diagnostics["message"], str)):
-        raise ValueError("a posterior has no sizes, no noise or no verdict")
+    diagnostics = read_diagnostics(posterior.get("diagnostics", dict))
+    if not (sizes and deviations.min() > 0):
+        raise ValueError("a posterior has no sizes or no noise")
     return Draws(
         *parts, deviations, sizes, posterior.array("inclusion", float, n_inputs), diagnostics
     )
