@@ -89,3 +89,31 @@ def test_another_fits_checkpoint_is_refused(method, tmp_path):
         with pytest.raises(ep.CheckpointError):
             fitted(**settings | change)
     assert settings["checkpoint"].read_bytes() == before
+
+
+def test_a_time_limit_ends_each_method_early():
+    brief = {"max_time": 1e-9, "random_state": 0}
+    assert len(MixtureDensity("evolve", **brief).fit(X).logbook_) == 1
+    with pytest.warns(ep.SamplingWarning):
+        sampled = MixtureDensity("posterior", sweeps=1, **brief).fit(X[:30, :1])
+    assert sampled.posterior_.stopped_by == "seconds"
+    clusters = RNG.normal(np.arange(300) % 20, 0.05)[:, None]
+    with pytest.warns(UserWarning, match="max_time ended"):
+        assert MixtureDensity(validation="shuffled", **brief).fit(clusters).members_[0][0] <= 11
+    ample = MixtureDensity(validation="shuffled", max_time=1e9, random_state=0).fit(clusters)
+    assert ample.n_components_ >= 20
+    with pytest.raises(ValueError, match="max_time"):
+        MixtureDensity(max_time=0).fit(X)
+
+
+def test_progress_is_shown_only_if_asked_and_changes_nothing(capsys):
+    quiet = fitted()
+    assert not capsys.readouterr().err
+    assert fitted(progress=True) == quiet
+    assert "fitting each fold" in capsys.readouterr().err
+
+
+def test_a_notebook_shows_a_fitted_mixture():
+    model = MixtureDensity(random_state=0, **SMALL)
+    assert "<img" not in model._repr_html_()
+    assert "weight" in model.fit(X)._repr_html_()

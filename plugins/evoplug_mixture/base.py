@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import evoplug as ep
 from evoplug.atomic import FilePath
-from evoplug.errors import require_between, require_choice, require_count
+from evoplug.display import Displayed
+from evoplug.errors import require_between, require_choice, require_count, require_positive
 from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
 from evoplug.observations import is_series
 from evoplug_mixture import criteria, recipes, selection
@@ -24,7 +25,7 @@ from evoplug_mixture.table import Table
 ACCEPTED: dict[str, Any] = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
 
 
-class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
+class MixtureEstimator(Displayed, BaseEstimator):  # type: ignore[misc]
     """A normal mixture of rows in which NaN marks a missing value.
 
     Parameters
@@ -43,12 +44,17 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
     validation
         Hold out ``"blocked"`` stretches, as a series needs, or ``"shuffled"`` rows. ``"auto"``
         takes blocks if neighbouring rows resemble each other.
-    criterion, gamma, generations, progress
+    criterion, gamma, generations
         For ``"evolve"``: ``"bic"``, ``"held_out"``, ``"smooth"`` with its weight `gamma`, or
-        ``"entropy"``; the length of the run; and whether to show its progress.
+        ``"entropy"``; and the length of the run.
     draws, sweeps, prior
         For ``"posterior"``: the draws kept from each of four runs; the sweeps between draws, by
         default fewer for a larger table; and a dict of `MixturePrior` settings.
+    max_time
+        Seconds after which the search ends with what it has. Such a fit does not repeat exactly.
+        ``"auto"`` always finishes its smallest sizes, and ``"posterior"`` its warm-up.
+    progress
+        Whether to show progress on standard error.
     random_state
         An integer or a NumPy generator. None draws a fresh seed, which is kept as `seed_`.
     n_jobs
@@ -88,6 +94,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         draws: int = 2000,
         sweeps: int | None = None,
         prior: Mapping[str, float] | None = None,
+        max_time: float | None = None,
         progress: bool = False,
         random_state: RandomState = None,
         n_jobs: ep.Jobs = 1,
@@ -104,6 +111,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         self.draws = draws
         self.sweeps = sweeps
         self.prior = prior
+        self.max_time = max_time
         self.progress = progress
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -160,6 +168,8 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
         require_count("max_components", self.max_components, most=MAX_COMPONENTS)
         require_count("generations", self.generations, least=0)
         require_between("gamma", self.gamma, 0, 1e300)
+        if self.max_time is not None:
+            require_positive("max_time", self.max_time)
         if self.method != "evolve" and self.criterion != "bic":
             raise ValueError(
                 f"criterion={self.criterion!r} is for method='evolve'; 'auto' always "
@@ -184,9 +194,11 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
             columns = len(validation.table.scale)
             covariances = ["diag", "full"] if 1 < columns <= MAX_COLUMNS["full"] else ["diag"]
         settings = covariances, self.n_components, self.max_components
-        with Descents(validation, self.n_jobs, seed, self.checkpoint, settings) as descents:
+        with Descents(
+            validation, self.n_jobs, seed, self.checkpoint, settings, bool(self.progress)
+        ) as descents:
             if self.n_components is None:
-                return selection.select(descents, covariances, self.max_components)
+                return selection.select(descents, covariances, self.max_components, self.max_time)
             return selection.select_at_size(descents, covariances, self.n_components)
 
     def _evolve(
@@ -207,6 +219,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
             recipes.mixture_ea(),
             seed=seed,
             generations=self.generations,
+            seconds=self.max_time,
             progress=bool(self.progress),
             n_jobs=self.n_jobs,
             checkpoint=self.checkpoint,
@@ -226,6 +239,7 @@ class MixtureEstimator(BaseEstimator):  # type: ignore[misc]
             self.sweeps,
             seed,
             draws=self.draws,
+            seconds=self.max_time,
             progress=bool(self.progress),
             n_jobs=self.n_jobs,
             checkpoint=self.checkpoint,

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-from evoplug.jit import kernel
+from evoplug.quantiles import solve_quantiles
 from evoplug_mixture import kernels
 from evoplug_mixture.mixture import Bools, Floats, Ints, Mixture, scatter
 from evoplug_mixture.rows import Rows
@@ -37,7 +37,7 @@ class Conditionals:
         found = np.empty((n, t, len(levels)))
         deviations = np.sqrt(self.covariances.diagonal(0, 1, 2))
         means = np.ascontiguousarray(self.means)
-        _solve_quantiles(np.exp(self.log_weights), means, deviations, special.ndtri(levels), found)
+        solve_quantiles(np.exp(self.log_weights), means, deviations, special.ndtri(levels), found)
         return found
 
     def log_density(self, targets: Floats) -> Floats:
@@ -93,40 +93,3 @@ def given_row(mixture: Mixture, row: ArrayLike) -> Mixture:
     ((_, found),) = in_batches(mixture, rows, unknown)
     spreads = found.covariances.diagonal(0, 1, 2) if mixture.is_diagonal else found.covariances
     return Mixture(np.exp(found.log_weights[0]), found.means[0], spreads)
-
-
-@kernel
-def _solve_quantiles(
-    weights: Floats, means: Floats, deviations: Floats, scores: Floats, found: Floats
-) -> None:
-    """Newton's method, kept between the components' own quantiles by bisection."""
-    for row, target, level in np.ndindex(found.shape):
-        # Working in the nearer tail keeps extreme levels precise.
-        side = -1.0 if scores[level] > 0 else 1.0
-        score = side * scores[level]
-        tail = 0.5 * math.erfc(-score / math.sqrt(2))
-        least = 1e-12 * tail
-        low, high, x, width = math.inf, -math.inf, 0.0, math.inf
-        for i in range(weights.shape[1]):
-            if weights[row, i] > least:
-                own = side * means[row, i, target] + score * deviations[i, target]
-                low, high, x = min(low, own), max(high, own), x + weights[row, i] * own
-                width = min(width, deviations[i, target])
-        x = min(max(x, low), high)
-        for _ in range(200):
-            excess, slope = -tail, 0.0
-            for i in range(weights.shape[1]):
-                if weights[row, i] > least:
-                    z = (x - side * means[row, i, target]) / deviations[i, target]
-                    excess += weights[row, i] * 0.5 * math.erfc(-z / math.sqrt(2))
-                    slope += weights[row, i] * math.exp(-z * z / 2) / deviations[i, target]
-            low, high = (low, x) if excess > 0 else (x, high)
-            step = excess * math.sqrt(2 * math.pi) / slope
-            if abs(step) < 1e-5 * width:  # Newton squares the error, so this leaves about 1e-10.
-                x -= step
-                break
-            following = x - step if low < x - step < high else low / 2 + high / 2
-            if following == x:
-                break
-            x = following
-        found[row, target, level] = side * x

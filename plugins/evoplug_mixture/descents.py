@@ -1,5 +1,6 @@
 """Makes a cross-validation's candidates, on workers and with a checkpoint if asked."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any, Self
@@ -23,8 +24,9 @@ class Descents:
         seed: int,
         checkpoint: FilePath | None,
         settings: Any,
+        progress: bool = False,
     ) -> None:
-        self.validation = validation
+        self.validation, self._progress = validation, progress
         self.workers = ep.Workers(validation, n_jobs, threads=True)
         self._paths: dict[Descent, list[Mixture]] = {}
         self._journal: ep.Journal | None = None
@@ -61,6 +63,7 @@ class Descents:
             for covariance, first_size in most.items()
             for fold in np.unique(validation.folds)
         ]
+        self._say(f"fitting each fold with up to {max(most.values())} components")
         self._finish(descents[::-1])  # Full covariances take longest, so they should start first.
         found = {}
         for covariance in most:
@@ -71,6 +74,7 @@ class Descents:
                 mixtures = [min(path, key=lambda m: abs(len(m) - size)) for path in paths]
                 choices = smoothing.choices(mixtures[0], validation.n_targets, len(validation.rows))
                 settings += [(mixtures, choice) for choice in choices]
+            self._say(f"scoring {len(settings)} {covariance} settings on held-out rows")
             found[covariance] = self.validate(settings)
         return found
 
@@ -87,6 +91,10 @@ class Descents:
             self._paths |= zip(some, paths, strict=True)
             if self._journal:
                 self._journal.changed()
+
+    def _say(self, line: str) -> None:
+        if self._progress:
+            print(line, file=sys.stderr, flush=True)
 
     def _content(self) -> list[Any]:
         return [

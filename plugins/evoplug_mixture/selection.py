@@ -1,5 +1,7 @@
 """The default method: cross-validate many mixtures, and average those that help."""
 
+import time
+import warnings
 from dataclasses import replace
 from functools import reduce
 from itertools import chain
@@ -17,6 +19,8 @@ from evoplug_mixture.smoothing import Smoothing
 from evoplug_mixture.space import MAX_COMPONENTS
 
 FIRST_SIZE = 96
+_FIRST_TIMED_SIZE = 11
+_GROWTH = 3
 _MOST_MEMBERS = 4
 _SERIES_MEMBERS = 14
 _CLEARLY = 3.0  # Standard errors.
@@ -33,11 +37,11 @@ class Member(NamedTuple):
 
 
 def select(
-    descents: Descents, covariances: list[str], max_components: int
+    descents: Descents, covariances: list[str], max_components: int, seconds: float | None = None
 ) -> tuple[Mixture, list[Member]]:
     """The average of the chosen settings' mixtures over all folds, with near twins merged."""
     validation = descents.validation
-    candidates = _all_sizes(descents, covariances, max_components)
+    candidates = _all_sizes(descents, covariances, max_components, seconds)
     if validation.blocked and validation.n_targets:
         chosen = _widened(descents, _best_sizes(validation, candidates))
     else:
@@ -63,13 +67,21 @@ def select_at_size(
     return best.smoothing(fitted, validation.n_targets), [_describe(best)]
 
 
-def _all_sizes(descents: Descents, covariances: list[str], limit: int) -> list[Candidate]:
-    """Descend from well above the sizes that validate best, as far as the rows can support."""
+def _all_sizes(
+    descents: Descents, covariances: list[str], limit: int, seconds: float | None
+) -> list[Candidate]:
+    """Descend from well above the sizes that validate best, as far as the rows can support.
+
+    A descent that is cut short has no small sizes. So with `seconds`, the first round starts small,
+    and each larger one starts only if it should end in time.
+    """
+    deadline = time.perf_counter() + (seconds or np.inf)
+    first = _FIRST_TIMED_SIZE if seconds else FIRST_SIZE
     validation = descents.validation
     n, d = validation.rows.values.shape
     rows_needed = {"diag": 5, "full": max(2 * (d + 1), d * d // 4)}
     limits = {c: max(1, min(limit + 1, n // rows_needed[c], MAX_COMPONENTS)) for c in covariances}
-    most = {covariance: min(FIRST_SIZE, limits[covariance]) for covariance in covariances}
+    most = {covariance: min(first, limits[covariance]) for covariance in covariances}
     found: dict[str, list[Candidate]] = {}
 
     def largest_wins(candidates: list[Candidate]) -> bool:
@@ -77,12 +89,22 @@ def _all_sizes(descents: Descents, covariances: list[str], limit: int) -> list[C
         return best.mixtures is candidates[0].mixtures
 
     while most:
+        began = time.perf_counter()
         found |= descents.candidates(most, 1)
         most = {
-            covariance: min(3 * size, limits[covariance])
+            covariance: min(_GROWTH * size, limits[covariance])
             for covariance, size in most.items()
-            if size < limits[covariance] and largest_wins(found[covariance])
+            if size < limits[covariance] and (size < FIRST_SIZE or largest_wins(found[covariance]))
         }
+        now = time.perf_counter()
+        if most and now + _GROWTH * (now - began) > deadline:
+            # Even if a small size wins: many narrow clusters look flat until each has a component.
+            warnings.warn(
+                "max_time ended the search before its largest mixtures were tried. Raise it if "
+                "the data has much detail.",
+                stacklevel=6,
+            )
+            break
     return list(chain(*found.values()))
 
 
