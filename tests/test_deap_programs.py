@@ -208,3 +208,12 @@ def test_an_example(name, success, tmp_path):
     command = [sys.executable, TESTS.parent / "examples" / f"deap_{name}.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert re.search(success, done.stdout), done.stderr
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_selector_that_favours_nobody_is_reported():
+    toolbox = onemax(select=lambda pool, k: tools.selBest(pool, k))
+    with pytest.warns(UserWarning, match="favoured nobody"):
+        run(toolbox)
+    ep.run(*ep.from_deap(toolbox, 21, survival="plus"), seed=0, generations=3)
+    run(onemax(select=lambda pool, k: tools.selTournament(pool, k, 2)))

@@ -64,7 +64,7 @@ def from_deap(
         innermost(select), tools.selNSGA3WithMemory
     )
     if not truncates and not is_deaps_own(select):
-        select = OnGenomes(select)
+        select = OnGenomes(select, alone=survival is None)
     if truncates and survival is None:
         mating, survival = Pairs(select_evenly), Plus(select)
     else:

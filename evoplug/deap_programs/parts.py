@@ -2,6 +2,7 @@
 
 import array
 import copy
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar
@@ -16,6 +17,7 @@ from evoplug.errors import CompositionError
 
 Function = Callable[..., Any]
 
+_TOO_MANY_FOR_CHANCE = 16  # Random picks take each of so many once in a million times.
 _ATOMS = frozenset({bool, int, float, str, np.bool_, np.int64, np.float64})
 _FLAT = (gp.PrimitiveTree, creator.class_replacers[array.array])
 
@@ -137,9 +139,13 @@ class Replace:
 
 @dataclass(frozen=True)
 class OnGenomes:
-    """A program's own selector, which is given the program's own individuals."""
+    """A program's own selector, which is given the program's own individuals.
+
+    It is `alone` if no survival selects after it.
+    """
 
     select: Selector
+    alone: bool
 
     def __call__(self, individuals: Sequence[Any], k: int) -> list[Any]:
         owner = {id(individual.genome): individual for individual in individuals}
@@ -148,4 +154,16 @@ class OnGenomes:
             raise CompositionError(
                 "toolbox.select must return the individuals that it is given, and not copies."
             )
+        if self.alone and _selects_nothing(individuals, chosen):
+            warnings.warn(
+                "toolbox.select returned the whole population, so it favoured nobody. If it picks "
+                "survivors, as selBest and selNSGA2 do, register DEAP's selector itself, or give "
+                "from_deap survival='plus'.",
+                stacklevel=1,
+            )
         return [owner[id(genome)] for genome in chosen]
+
+
+def _selects_nothing(individuals: Sequence[Any], chosen: Sequence[Any]) -> bool:
+    everyone = len(set(map(id, chosen))) == len(individuals) >= _TOO_MANY_FOR_CHANCE
+    return everyone and len({individual.genome.fitness.wvalues for individual in individuals}) > 1
