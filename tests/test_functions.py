@@ -98,3 +98,8 @@ def test_bad_arguments_are_refused():
         FunctionProblem(np.sum, BOX, goal="maxi")
     with pytest.raises(ValueError, match="a function and then a representation"):
         FunctionProblem(BOX, np.sum)
+
+
+def test_a_bare_function_is_pointed_to_its_wrapper():
+    with pytest.raises(ep.CompositionError, match="FunctionProblem"):
+        ep.run(sum, ep.Algorithm(4, [ep.Step("brood", ["vector.nudge"])]), generations=1)

@@ -34,9 +34,10 @@ def check_pair(problem: Problem, algorithm: Algorithm) -> None:
     if not hasattr(getattr(problem, "representation", None), "sample") or not hasattr(
         problem, "score"
     ):
+        advice = " Wrap a function as evoplug.functions.FunctionProblem(function, representation)."
         raise CompositionError(
             f"A problem needs score(genomes) and a representation with sample(rng), "
-            f"but {problem!r:.80} lacks one of them."
+            f"but {problem!r:.80} lacks one of them.{advice if callable(problem) else ''}"
         )
     algorithm.check_toolbox()
 
