@@ -136,6 +136,25 @@ def test_weights_count(rng):
     assert np.mean(fitted.predict(x) - x[:, 0]) == pytest.approx(0.75, abs=0.03)
 
 
+def test_one_very_heavy_row_leaves_the_intervals_as_they_were(rng):
+    X = rng.normal(size=(1300, 4))
+    y = X[:, 0] + 0.3 * rng.normal(size=1300)
+    fitted = quick().fit(X[:300], y[:300], sample_weight=np.append(1e4, np.ones(299)))
+    assert 0.85 < coverage(fitted, X[300:], y[300:]) < 0.96
+
+
+def test_the_difference_of_two_close_inputs_is_found(rng):
+    a, b, noise = rng.normal(size=(3, 300))
+    X = np.column_stack([a, a + 1e-4 * b])
+    assert rmse(quick().fit(X, b + 0.1 * noise), X, b) < 0.03
+
+
+def test_a_warm_start_takes_up_a_column_that_has_begun_to_vary(rng):
+    X = rng.normal(size=(600, 2)) * (np.arange(600)[:, None] >= [0, 300])
+    y = X @ [1, 2] + 0.1 * rng.normal(size=600)
+    assert rmse(quick(warm_start=True).fit(X[:300], y[:300]).fit(X, y), X, y) < 0.11
+
+
 def test_several_targets_are_fitted_as_each_is_alone():
     both = pd.DataFrame({"first": y, "second": X[:, 0] * X[:, 1]})
     fitted = quick().fit(X, both)

@@ -148,6 +148,55 @@ def test_a_calendars_steps_are_no_gaps_and_forecasts_continue_them(frequency):
     assert (list(forecast.index), forecast.name) == (list(dates[60:]), "level")
 
 
+@pytest.mark.parametrize(
+    ("dates", "form"),
+    [
+        (pd.bdate_range("2000-01-03", periods=103), pd.Index),
+        (pd.date_range("2000", periods=103, freq="MS"), pd.Index),
+        (pd.date_range("2000", periods=103, freq="QE"), pd.Index),
+        (pd.date_range("2020-07-16", periods=103, tz="Europe/Paris"), pd.Index),
+        (pd.date_range("2020", periods=103), lambda dates: dates.date),
+        (pd.date_range("2020", periods=103), lambda dates: dates.strftime("%Y-%m-%d")),
+    ],
+)
+def test_one_missing_date_is_one_gap_and_forecasts_keep_the_calendar(dates, form):
+    y = pd.Series(Y[:99], form(dates[:100].delete(20)))
+    model = linear().fit(y)
+    assert model.predict(y).isna().sum() == 6
+    assert list(model.forecast(y, 3).index) == list(dates[100:])
+
+
+def test_each_group_of_a_multiindex_is_a_recording():
+    y = pd.Series(Y[:80], pd.MultiIndex.from_product([["a", "b"], range(40)]))
+    assert np.flatnonzero(linear(2).fit(y).predict(y).isna()).tolist() == [0, 1, 40, 41]
+
+
+@pytest.mark.parametrize("signal", [0, 1])
+def test_a_loggers_flags_are_gaps(signal):
+    record = np.array(plant(300))
+    record[signal, 100:104] = -999
+    with pytest.warns(UserWarning, match="4 value.* = -999 in row 100"):
+        model = linear(2, 2).fit(*record)
+    assert model.estimator_.coef_ == pytest.approx([1.2, -0.5, 1, 0.3])
+
+
+def test_an_integrator_is_simulated_far_beyond_its_training_range():
+    rng = np.random.default_rng(1)
+    u = rng.uniform(-1, 1, 160).repeat(5)
+    y = np.cumsum(np.append(0, u[:-1]) + 0.3) + 0.05 * rng.normal(size=800)
+    model = tree(2, 2, budget=20_000).fit(y[:400], u[:400])
+    assert model.validate(y[400:], u[400:]).score("free-run").fit > 99
+
+
+def test_a_linear_plant_driven_by_noise_is_fitted_one_step_ahead():
+    u, shocks = np.random.default_rng(4).normal(size=(2, 1400))
+    y = lfilter([1], [1, -0.98], 0.1 * np.roll(u, 1) + 0.2 * shocks)
+    model = tree(2, 2).fit(y[:400], u[:400])
+    report = model.validate(y[400:], u[400:])
+    assert model.horizon_ == 1
+    assert report.score("free-run").rmse < 1.1 * report.score("free-run", "linear").rmse
+
+
 def test_divergence_is_reported_with_its_step():
     y = 1.1 ** np.arange(30)
     model = linear(1).fit(y)
@@ -275,6 +324,8 @@ def test_a_saved_model_simulates_the_same(fitted, tmp_path):
             "repeats or runs backwards",
         ),
         (linear(), pd.Series(Y), pd.Series(U, range(1, 801)), "different indexes"),
+        (linear(), pd.Series(Y, np.arange(800, 0, -1, np.uint32)), None, "runs backwards"),
+        (linear(), np.c_[Y, U].tolist(), None, "list of 800 recordings"),
         (linear([0]), Y, U, "A lag in y_lags"),
         (linear(0, 0), Y, U, "0 regressors"),
         (linear(10**9), Y, U, "y_lags must be an integer from 0 to 1,000"),

@@ -15,9 +15,11 @@ from evoplug.errors import require_count
 from evoplug.narx import paths
 from evoplug.narx.choosing import choose_lags
 from evoplug.narx.dynamics import Dynamics, Line
-from evoplug.narx.feedback import DivergenceError, Floats, feeds_back
+from evoplug.narx.feedback import DivergenceError, Feedback, Floats, feeds_back
+from evoplug.narx.indexes import following
 from evoplug.narx.lags import MAX_LAG, Lags, for_each, wanted_lags
-from evoplug.narx.records import Record, Signals, following
+from evoplug.narx.records import Record, Signals
+from evoplug.narx.screening import line_suffices, without_flags
 from evoplug.narx.starting import Start
 from evoplug.narx.training import fitted_estimators, training_errors, training_rows
 from evoplug.narx.validation import Validation, validate
@@ -51,7 +53,8 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         Dead time that is added to the inputs' lags: one count, or a list or dict of them.
     horizon
         The error to fit: 1, up to n steps ahead, or ``"free"`` run. Only neural trees can fit more
-        than one step, and by default they fit free run if there is an input.
+        than one step, and by default they fit free run if there is an input, unless a linear model
+        leaves nothing but white noise.
 
     Attributes
     ----------
@@ -84,21 +87,29 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
             raise ValueError(f"estimator must be a regressor object, but is {self.estimator!r}.")
         record = Record.read(y, u)
         y_names, u_names = record.names()
+        record = without_flags(record, y_names + u_names)
         horizon, lags = self._horizon(bool(u_names)), self._lags(record, y_names, u_names)
-        X, Y, feedback = training_rows(record, lags, horizon)
+        X, Y, ages = training_rows(record, lags)
+        line = Line.fit(X, Y)
+        if self.horizon is None and horizon == "free" and line_suffices(line, X, Y):
+            horizon = 1
+        feedback = Feedback(lags.loops, ages, None if horizon == "free" else int(horizon))
         warm = (
             getattr(self, "dynamics_", None) if getattr(self.estimator, "warm_start", 0) else None
         )
         earlier = warm.estimators if warm and warm.lags == lags else None
         estimators = fitted_estimators(self.estimator, X, Y, feedback, earlier)
         low, high = Y.min(axis=0), Y.max(axis=0)
-        self.dynamics_, self.line_ = Dynamics(estimators, lags, low, high), Line.fit(X, Y)
+        self.dynamics_, self.line_ = Dynamics(estimators, lags, low, high), line
         self.output_names_, self.input_names_, self.horizon_ = y_names, u_names, horizon
         self.has_names_ = [bool(s and s[0].names) for s in (record.outputs, record.inputs)]
         recent = slice(-_ERRORS_KEPT, None)
-        ages = feedback.ages[recent] if horizon == "free" else None
         self._errors: paths.Errors | None = None
-        self._training = X[recent].copy(), Y[recent].copy(), ages
+        self._training = (
+            X[recent].copy(),
+            Y[recent].copy(),
+            ages[recent] if horizon == "free" else None,
+        )
         return self
 
     def predict(self, y: Any, u: Any = None, steps: int = 1) -> Any:

@@ -17,6 +17,7 @@ from evoplug.narx.validation import correlate
 N_PATHS = 200
 _ROWS_AT_ONCE = MAX_LAG
 _LONGEST_MEMORY = 500
+_SCATTER = 2  # Each run is of four members, whose mean scatters half as much as one does.
 
 
 class Errors(NamedTuple):
@@ -40,7 +41,8 @@ def around_run(
         if len(errors.free_run):
             calm = np.zeros((dynamics.estimators[0].n_members_, len(rows), centre.shape[1]))
             runs = dynamics.run(X[rows], calm, earlier=runs)
-            found = runs[np.arange(N_PATHS) % len(runs)] + _since_a_start(errors.free_run, rows)
+            apart = centre[rows] + _SCATTER * (runs - centre[rows])
+            found = apart[np.arange(N_PATHS) % len(runs)] + _since_a_start(errors.free_run, rows)
         else:
             found = runs = dynamics.run(X[rows], _stretches(errors.one_step, rows), earlier=runs)
         ends[rows] = _band(found, centre[rows], coverage)

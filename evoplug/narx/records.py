@@ -1,6 +1,5 @@
 """A user's outputs and inputs as one table of signals, with its breaks marked."""
 
-import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from evoplug.estimators import require_numbers
 from evoplug.narx.feedback import Floats, Ints
-from evoplug.spacing import skips, usual_step
+from evoplug.narx.indexes import stretch_openings
 
 _PANDAS = (pd.Series, pd.DataFrame)
 
@@ -144,49 +143,9 @@ def shared_index(*signals: Signals) -> pd.Index | None:
     return indexes[-1] if indexes else None
 
 
-def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
-    """Marks the first row, and each row that follows a skip in the index."""
-    opens: NDArray[np.bool_] = np.arange(length) == 0
-    if isinstance(index, pd.PeriodIndex):
-        index = pd.Index(index.asi8)
-    if index is None or length < 2 or index.dtype.kind not in "iufmM":
-        return opens
-    differences = index[1:] - index[:-1]
-    steps = np.asarray(getattr(differences, "total_seconds", differences.copy)(), np.float64)
-    if (steps <= 0).any():
-        row = (steps <= 0).argmax() + 1
-        raise ValueError(
-            f"The index repeats or runs backwards at {index[row]} (row {row}). Sort the rows, pass "
-            f"separate recordings as a list, or pass arrays if the index is not time."
-        )
-    if not (isinstance(index, pd.DatetimeIndex) and _frequency(index)):
-        opens[1:] = skips(steps, usual_step(steps))
-    return opens
-
-
-def _frequency(index: pd.DatetimeIndex) -> Any:
-    """A calendar's rule that the dates follow, such as business days, if there is one."""
-    if index.freq or len(index) < 3:
-        return index.freq
-    with warnings.catch_warnings(action="ignore"):  # That its type will change; either one serves.
-        return pd.infer_freq(index)
-
-
 def ages_since(opens: NDArray[np.bool_]) -> Ints:
     positions = np.arange(len(opens), dtype=np.int32)
     return np.asarray(positions - np.maximum.accumulate(positions * opens))
-
-
-def following(index: pd.Index | None, count: int) -> pd.Index | None:
-    """The next `count` labels of an even index, or None if they cannot be told."""
-    if isinstance(index, pd.PeriodIndex):
-        return pd.period_range(index[-1] + 1, periods=count, name=index.name)
-    if index is None or len(index) < 2 or index.dtype.kind not in "iufmM":
-        return None
-    if isinstance(index, pd.DatetimeIndex) and (frequency := _frequency(index)):
-        return pd.date_range(index[-1], periods=count + 1, freq=frequency, name=index.name)[1:]
-    step = (index[1:] - index[:-1]).sort_values()[(len(index) - 2) // 2]
-    return pd.Index(index[-1] + step * pd.Index(np.arange(1, count + 1)), name=index.name)
 
 
 def _is_several(given: Any) -> bool:

@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 
 from evoplug.narx.feedback import Floats
+from evoplug.narx.indexes import stretch_openings
 from evoplug.narx.lags import Lags
-from evoplug.narx.records import Signals, shared_index, stretch_openings
+from evoplug.narx.records import Signals, shared_index
 
 if TYPE_CHECKING:
     from evoplug.narx.model import Narx

@@ -16,14 +16,15 @@ _FEWEST_ROWS = 3
 _FOLDS = 3
 
 
-def training_rows(
-    record: Record, lags: Lags, horizon: int | str
-) -> tuple[Floats, Floats, Feedback]:
+def training_rows(record: Record, lags: Lags) -> tuple[Floats, Floats, Ints]:
+    """The regressors and outputs of rows without a gap, and their ages."""
     longest = int(record.ages.max(initial=-1)) + 1
     if longest <= lags.history:
+        count = len(record.outputs)
+        several = f" y was a list of {count:,} recordings; pass one as an array." * (count > 1)
         raise ValueError(
             f"The longest lag is {lags.history}, but the longest unbroken record has {longest} "
-            f"rows. Use shorter lags, or a longer record."
+            f"rows. Use shorter lags, or a longer record.{several}"
         )
     X, Y = lags.table(record.values, record.ages), record.values[:, : lags.n_outputs]
     rows = np.flatnonzero(~(np.isnan(X).any(axis=1) | np.isnan(Y).any(axis=1)))
@@ -32,8 +33,7 @@ def training_rows(
             f"Only {len(rows)} row(s) have all their lags, up to {lags.history}, without a gap. "
             f"Use shorter lags, or a longer record with fewer gaps."
         )
-    ages = ages_since(np.diff(rows, prepend=-2) != 1)
-    return X[rows], Y[rows], Feedback(lags.loops, ages, None if horizon == "free" else int(horizon))
+    return X[rows], Y[rows], ages_since(np.diff(rows, prepend=-2) != 1)
 
 
 def fitted_estimators(

@@ -23,6 +23,7 @@ from evoplug_neural_tree.warping import Warps
 
 ROWS_AT_ONCE = 4096
 _JURY = 4
+_ONE_IN = 16
 _STEPS_AT_ONCE = 2**18  # A fraction of a second, since a kernel does not see Ctrl-C.
 _NOTHING = np.empty((0, 0))
 
@@ -93,11 +94,11 @@ class Panel:
     def doubts(self, X: Floats, votes: Floats, verdicts: Floats) -> Floats:
         """The variance of the verdict: the members' scatter, and their weights' uncertainty.
 
-        Both leave out the worst quarter of the members, as the verdict does.
+        The worst member in sixteen is left out, since one that runs wild says little.
         """
         with np.errstate(over="ignore"):
             each = (votes - verdicts[:, None]) ** 2 + self.variances(X)
-        kept = len(self.voters) - len(self.voters) // 4
+        kept = len(self.voters) - len(self.voters) // _ONE_IN
         return np.asarray(np.sort(each, axis=1)[:, :kept].mean(axis=1))
 
 

@@ -53,7 +53,8 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
     warm_start
         Whether another ``"auto"`` fit grows the same trees on, in the first fit's scaling.
     n_members, activations
-        The size of the committee, and what its units may apply besides sums and products.
+        The size of the committee, by default 16, or 12 to fit a free run; and what its units may
+        apply besides sums and products.
     max_depth
         The most edges between a root and a leaf: by default 7, or 2 for ``"posterior"``.
     population_size, max_branches, min_depth, mean_depth, noise
@@ -93,7 +94,7 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
         checkpoint: Any = None,
         progress: bool = False,
         warm_start: bool = False,
-        n_members: int = 16,
+        n_members: int | None = None,
         activations: Sequence[str] = ACTIVATIONS,
         max_depth: int | None = None,
         population_size: int = 50,
@@ -253,7 +254,8 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
         for name in ("max_evaluations", "max_time"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
-        require_count("n_members", self.n_members, most=MAX_MEMBERS)
+        if self.n_members is not None:
+            require_count("n_members", self.n_members, most=MAX_MEMBERS)
         if not isinstance(self.activations, list | tuple):
             raise ValueError(f"activations must be a list of names, but is {self.activations!r}.")
         defaults = NeuralTreeRegressor()

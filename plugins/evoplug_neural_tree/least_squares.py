@@ -15,6 +15,7 @@ from evoplug_neural_tree.tree import Floats, Ints
 LEAST_NOISE = 1e-6
 _FIRST_DAMPING = 1e-4  # Of the curvature's geometric mean.
 _TRIALS = 8
+_MOST_COUNTED = 3.0  # A heavy row is fitted closely, but says no more about the noise for that.
 
 
 class Rows(NamedTuple):
@@ -136,7 +137,7 @@ def _misfit(residuals: Floats, weights: Floats, loss: Loss, noise: Floats, revis
         squares = count = 0.0
         for row in range(len(weights)):
             squares += weights[row] * residuals[output, row] ** 2
-            count += weights[row]
+            count += min(weights[row], _MOST_COUNTED)
         if revise:
             spare = max(count - loss.used / (loss.share * len(noise)), 0.1 * count)
             noise[output] = math.sqrt(squares / spare + LEAST_NOISE**2)

@@ -12,7 +12,7 @@ from evoplug_neural_tree.tree import Floats
 _FREEDOM = (2.5, 12.0)  # Never so light a tail that one wild point ruins a log density.
 _REACH = 2.5  # Standard deviations, beyond which the scale stops following a column.
 _SWAY_OF_PREDICTION, _SWAY_OF_INPUTS = 0.3, 0.4
-_MATCHED, _ROWS_TO_TRUST = 0.9, 100
+_MATCHED, _WILD, _ROWS_TO_TRUST = 0.9, 15.0, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,9 @@ class Noise:
         fitted = cls(best[1:], float(best[0]), 1.0)
         # Tails heavy enough for a few wild points would make the usual intervals too wide.
         sizes = np.abs(misses) / fitted.scales(X, centres, doubts)
-        ratio = np.quantile(sizes, _MATCHED, weights=weights, method="inverted_cdf")
+        ratio = np.quantile(
+            sizes, _MATCHED, weights=weights * (sizes < _WILD) + 1e-300, method="inverted_cdf"
+        )
         ratio = np.clip(ratio / fitted.half_width(_MATCHED), 0.5, 2)
         return replace(fitted, stretch=float(ratio ** (len(X) / (len(X) + _ROWS_TO_TRUST))))
 

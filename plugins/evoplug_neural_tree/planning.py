@@ -54,28 +54,33 @@ def plan_of(
     wiring, _, _ = wire(labels, depths, weights, n_inputs)
     size, n_units = len(labels), 0
     kinds, order = np.zeros(size, np.int64), np.empty(size, np.int32)
+    shapes = np.zeros(size, np.int64)  # The number of children, and then a digest of their labels.
     for node in range(size - 1, -1, -1):
-        height = kinds[node]  # So far its children have only raised this.
+        height, parent = kinds[node], wiring[PARENT, node]  # Its children have raised the first.
         if node > 0:
-            kinds[wiring[PARENT, node]] = max(kinds[wiring[PARENT, node]], height + 1)
+            kinds[parent] = max(kinds[parent], height + 1)
+            shapes[parent] += (1 << 40) + (labels[node] + 2) ** 5 % 1_000_003
         if labels[node] < BIAS:
             kinds[node], place = (height << 32) - labels[node], n_units
-            while place and kinds[order[place - 1]] > kinds[node]:  # Quicker to compile than sort.
-                order[place] = order[place - 1]
+            while place:  # An insertion sort, which compiles much faster than NumPy's.
+                other = order[place - 1]
+                if (kinds[other], shapes[other]) <= (kinds[node], shapes[node]):
+                    break
+                order[place] = other
                 place -= 1
             order[place] = node
             n_units += 1
     places, runs = np.empty(size, np.uint32), np.empty((n_units, 3), np.int32)
     sources, gains = np.empty((size, 4), np.uint32), np.empty((size, 4))
-    n_runs = step = 0
+    n_runs, step, place = 0, 0, n_inputs
     for unit in range(n_units):
-        node, opening = order[unit], step
+        node, before, opening = order[unit], order[max(unit - 1, 0)], step
+        if unit and _are_twins(labels, depths, weights, node, before):
+            places[node] = places[before]
+            continue
         combination, activation = kind_of(labels[node])
-        places[node], gains[opening, _BIAS], child = (
-            n_inputs + 1 + unit,
-            weights[node + 1],
-            node + 2,
-        )
+        place += 1
+        places[node], gains[opening, _BIAS], child = place, weights[node + 1], node + 2
         while child != NOWHERE:
             for part in range(3):
                 sources[step, part], gains[step, part] = n_inputs, 0.0
@@ -86,7 +91,21 @@ def plan_of(
                     child = wiring[SIBLING, child]
             sources[step, _IS_LAST] = child == NOWHERE
             step += 1
-        n_runs += unit == 0 or kinds[node] != kinds[order[unit - 1]]
+        n_runs += unit == 0 or kinds[node] != kinds[before]
         runs[n_runs - 1, _END] = places[node] + 1
         runs[n_runs - 1, _COMBINATION], runs[n_runs - 1, _ACTIVATION] = combination, activation
     return places, runs[:n_runs], sources, gains
+
+
+@helper
+def _are_twins(labels: Ints, depths: Ints, weights: Floats, first: int, second: int) -> bool:
+    """Whether two units have the same subtree, as a committee's products often do."""
+    for offset in range(len(labels)):
+        a, b = first + offset, second + offset
+        depth_a = depths[a] - depths[first] if a < len(labels) else 0
+        depth_b = depths[b] - depths[second] if b < len(labels) else 0
+        if offset and min(depth_a, depth_b) <= 0:
+            return bool(max(depth_a, depth_b) <= 0)
+        if depth_a != depth_b or labels[a] != labels[b] or (offset and weights[a] != weights[b]):
+            break
+    return False

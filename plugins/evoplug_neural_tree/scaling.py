@@ -41,6 +41,12 @@ class Scaling:
             spreads[column] = np.average((bounded - means[column]) ** 2, weights=weights) ** 0.5
         return cls(centre + means * width, spreads * width, 0.0)
 
+    def or_else(self, other: "Scaling") -> "Scaling":
+        """This scaling, but the other's for columns that were constant."""
+        pairs = (self.centre, other.centre), (self.unit, other.unit)
+        centre, unit = (np.where(self.unit > 0, *pair) for pair in pairs)
+        return Scaling(centre, unit, self.middle)
+
     @property
     def gain(self) -> Floats:
         return 1 / np.where(self.unit > 0, self.unit, np.inf)

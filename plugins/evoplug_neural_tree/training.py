@@ -125,7 +125,10 @@ def _prepared(
         if feedback.horizon == 1:
             feedback = feedback._replace(loops=NO_LOOPS)
     if earlier:
-        x_scaling, y_scaling = earlier.x_scaling, earlier.y_scaling
+        x_scaling, y_scaling = (
+            earlier.x_scaling.or_else(x_scaling),
+            earlier.y_scaling.or_else(y_scaling),
+        )
     data = Data(x_scaling.apply(X), y_scaling.apply(Y), weights, feedback)
     if earlier:
         data = replace(data, warps=earlier.committees[0].panel.warps)

@@ -20,6 +20,7 @@ _HELD_OUT = 0.12
 _LARGEST_BAG = 6000
 _PIECES = 50  # Of a series, whose rows are held out in blocks.
 _PIECES_OF_A_SAMPLE = 8
+_LATEST_RESTART = 16  # As one over the share of the record.
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,17 +67,24 @@ class Data:
         rows.weights[np.delete(np.arange(len(self)), inside)] = 0.0
         return rows
 
-    def rows(self, chosen: Positions, phase: int = 0) -> Rows:
-        """The rows at `chosen`. `phase` shifts where runs of a limited horizon begin."""
-        ages = np.zeros(len(chosen), np.int64)
-        if self.feedback is not None and len(self.loops):
-            places = np.arange(len(chosen))
-            since = places - np.maximum.accumulate(places * (np.diff(chosen, prepend=-2) != 1))
-            ages = np.minimum(self.feedback.ages[chosen], since)
-            if horizon := self.feedback.horizon:
-                ages = np.minimum(ages, (chosen + phase % horizon) % horizon)
+    def ages(self, chosen: Positions, bag: int | None = None) -> NDArray[np.int32]:
+        """For a free run over the rows at `chosen`, which a `bag` restarts at rows of its own.
+
+        A run begins from noisy measurements. Members must not all bend to the same noise.
+        """
+        if self.feedback is None or not len(self.loops):
+            return np.zeros(len(chosen), np.int32)
+        places, opens = np.arange(len(chosen)), np.diff(chosen, prepend=-2) != 1
+        if horizon := self.feedback.horizon:
+            opens |= (chosen + (bag or 0) % horizon) % horizon == 0
+        elif bag is not None:
+            opens[bag % (1 + len(chosen) // _LATEST_RESTART)] = True
+        since = places - np.maximum.accumulate(places * opens)
+        return np.asarray(np.minimum(self.feedback.ages[chosen], since), np.int32)
+
+    def rows(self, chosen: Positions, bag: int | None = None) -> Rows:
         padding = 0, -len(chosen) % LANES
         targets = np.ascontiguousarray(np.pad(self.Y[chosen].T, ((0, 0), padding)))
         weights = np.pad(self.weights[chosen], padding)
         blocks = in_blocks(self.warps.appended(self.X[chosen]))
-        return Rows(blocks, targets, weights, ages.astype(np.int32), self.loops)
+        return Rows(blocks, targets, weights, self.ages(chosen, bag), self.loops)

@@ -18,7 +18,7 @@ from evoplug_neural_tree.learner.sifting import log_prior, pruned
 from evoplug_neural_tree.least_squares import Rows
 from evoplug_neural_tree.noise import Noise
 from evoplug_neural_tree.summary import ROWS_EXAMINED, summarised
-from evoplug_neural_tree.tree import NeuralTree
+from evoplug_neural_tree.tree import Floats, NeuralTree
 
 _ROWS_REFITTED, _STEPS = 200_000, 6
 _ROW_STEPS_A_CALL = 400_000  # A kernel does not see Ctrl-C.
@@ -30,8 +30,10 @@ def finish(found: Found, plan: Plan) -> tuple[list[Committee], int]:
     """The committees, and the evaluations that they took."""
     problem, data, members = found.problem, found.problem.data, found.members
     hurried = found.result.stopped_by in ("interrupt", "seconds")
-    everything = data.rows(data.sample(plan.seed, _ROWS_REFITTED / (20 if hurried else 1)))
-    with ep.Workers((problem, everything), plan.running["n_jobs"], threads=True) as workers:
+    chosen = data.sample(plan.seed, _ROWS_REFITTED / (20 if hurried else 1))
+    with ep.Workers(
+        (problem, chosen, data.rows(chosen)), plan.running["n_jobs"], threads=True
+    ) as workers:
         pairs = workers.map(_refitted, members)
     examined = data.sample(plan.seed, ROWS_EXAMINED)
     rows = data.rows(examined)
@@ -41,17 +43,11 @@ def finish(found: Found, plan: Plan) -> tuple[list[Committee], int]:
     path = [step for start in ranked for step in _pruning(start.tree, start.belief, rows)]
     path += _pruning(problem.line.tree, ranked[0].belief, rows)
     best = max(path, key=lambda each: _worth(each, problem))
-    committees, kept = [], data.weights[:, None] > 0
+    committees, fitted = [], data.X if data.weights.all() else data.X[data.weights > 0]
+    box = np.array([fitted.min(axis=0), fitted.max(axis=0)])
     for output in range(problem.n_outputs):
-        line = _voter(problem.line, output).tree.weights[2:].copy()
-        box = np.array(
-            [
-                data.X.min(axis=0, where=kept, initial=np.inf),
-                data.X.max(axis=0, where=kept, initial=-np.inf),
-            ]
-        )
-        panel = Panel([_voter(after, output) for _, after in pairs], box, line, data.warps)
         X, y, weights = data.X[examined], data.Y[examined, output], data.weights[examined]
+        panel = _with_own_slopes([_voter(after, output) for _, after in pairs], box, data, X)
         before = [_voter(before, output) for before, _ in pairs]
         noise = _held_out_noise(data, examined, output, members, before, panel)
         front = _front(path, rows, output)
@@ -63,9 +59,18 @@ def finish(found: Found, plan: Plan) -> tuple[list[Committee], int]:
     return committees, sum(each.evaluations for each in fits)
 
 
-def _refitted(shared: tuple[EvidenceProblem, Rows], member: Member) -> tuple[Fit, Fit]:
+def _with_own_slopes(voters: list[Voter], box: Floats, data: Data, X: Floats) -> Panel:
+    """The line beyond the range is that of the panel's own predictions, whose dynamics it keeps."""
+    panel, inside = Panel(voters, box, np.zeros(X.shape[1]), data.warps), X.clip(*box)
+    guesses = panel.predict(inside)
+    slopes = np.linalg.lstsq(inside - inside.mean(axis=0), guesses - guesses.mean(), rcond=1e-7)[0]
+    return replace(panel, slopes=slopes)
+
+
+def _refitted(shared: tuple[EvidenceProblem, Positions, Rows], member: Member) -> tuple[Fit, Fit]:
     """The member as it is, and after also learning from the rows that it was not shown."""
-    problem, rows = shared
+    problem, chosen, rows = shared
+    rows = rows._replace(ages=problem.data.ages(chosen, member.bag))
     before = after = fit(member.tree, problem.bag_rows(member.bag), member.belief, 0)
     stride, spent = max(1, _ROW_STEPS_A_CALL // len(rows.ages)), 0
     for taken in range(0, _STEPS, stride):
@@ -134,7 +139,11 @@ def _held_out_noise(
     guesses, doubts = (
         np.nanmedian(np.where(unseen, each, np.nan)[known], axis=1) for each in (votes, variances)
     )
-    counts = np.where(weights > 0, weights, 1.0)  # Wild rows are not fitted, but will come again.
+    # Wild rows were not fitted, but will come again. A heavy row, or a piece of one, is one miss.
+    counts = np.where(weights > 0, np.minimum(weights, usual := np.median(weights)), usual)
+    known_counts = np.where(
+        np.append(False, (weights[1:] > usual) & (X[1:] == X[:-1]).all(axis=1)), 0, counts
+    )[known]
     return Noise.fit(
-        X[known], centres[known], y[known] - guesses, doubts, counts[known], 0.7 * typical
+        X[known], centres[known], y[known] - guesses, doubts, known_counts + 1e-9, 0.7 * typical
     )

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evoplug.errors import require_count
-from evoplug_neural_tree.anatomy import OUTER, ROLES, TERM
+from evoplug.narx import has_curvature
+from evoplug_neural_tree.anatomy import DIRECT, OUTER, ROLES, TERM
 from evoplug_neural_tree.evaluation import in_blocks
 from evoplug_neural_tree.learner.bags import NO_LOOPS, Data
 from evoplug_neural_tree.learner.fitting import AWAKE, Fit, fit, residuals_of
@@ -25,8 +26,7 @@ from evoplug_neural_tree.units import LINEAR
 MAX_INPUTS = 1000
 _ROWS_OF_THE_LINE = 20_000
 _STRESS, _ROWS_OF_THE_STRESS = 1.3, 2000
-# A young tree's residual is smooth for want of structure, which must not keep it from growing.
-_FEWEST_OBSERVATIONS = 120
+_FEWEST_IF_STRAIGHT, _FEWEST_IF_CURVED = 20, 120
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,8 +129,11 @@ class EvidenceProblem:
         """The linear model of every input, fitted one step ahead."""
         rows = self.data.rows(self.data.sample(0, _ROWS_OF_THE_LINE))._replace(loops=NO_LOOPS)
         tree = NeuralTree.build(LINEAR, 0.0, *((AWAKE, c) for c in range(self.n_inputs)))
-        belief = Belief(np.ones(self.n_outputs), np.ones(len(ROLES)), 1.0, 0.0)
-        found = fit(joined([tree] * self.n_outputs), rows, belief, 8)
+        tree, fits = joined([tree] * self.n_outputs), []
+        for precision in (1.0, 1e-4, 1e-8):  # A difference of close inputs needs large weights.
+            precisions = np.where(np.array(ROLES) == DIRECT, precision, 1.0)
+            fits.append(fit(tree, rows, Belief(np.ones(self.n_outputs), precisions, 1.0, 0.0), 12))
+        found = max(fits, key=lambda each: each.evidence)
         weights = np.where(found.tree.weights, found.tree.weights, AWAKE * (found.tree.depths > 0))
         found.tree = NeuralTree(found.tree.labels, found.tree.depths, weights)
         return found
@@ -143,11 +146,21 @@ class EvidenceProblem:
         deviations[[OUTER, TERM]] = left, 0.4 * left
         return deviations**2
 
+    @cached_property
+    def _fewest_observations(self) -> int:
+        """A young tree's residual is smooth for want of structure, which must not stop its growth.
+
+        With no sign of structure, a smooth residual is more likely noise, which must not be fitted.
+        """
+        X, kept = self.data.X, self.data.weights > 0
+        is_curved = any(has_curvature(X[kept], y[kept]) for y in self.data.Y.T)
+        return _FEWEST_IF_CURVED if is_curved else _FEWEST_IF_STRAIGHT
+
     def revised(self, found: Fit, rows: Rows) -> Fit:
         """The fit under a belief that is estimated anew. Correlated rows count for less."""
         share = found.belief.share
         if self.data.feedback is not None:
-            least = _FEWEST_OBSERVATIONS / rows.weights.sum()
+            least = self._fewest_observations / rows.weights.sum()
             estimate = max(least, 1 / _correlation_time(found.residuals, rows.weights))
             share = math.sqrt(share * min(estimate, 1.0))
         return found.revised(self._usual_variances, share)

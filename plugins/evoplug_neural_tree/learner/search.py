@@ -13,6 +13,7 @@ from evoplug_neural_tree.learner.problem import EvidenceProblem
 from evoplug_neural_tree.recipes import evidence_search
 from evoplug_neural_tree.tree import NeuralTree
 
+_MEMBERS, _MEMBERS_IN_FREE_RUN = 16, 12  # Fewer simulate faster, and did so as accurately.
 _LEAST_FOR_A_MEMBER = 1000  # Evaluations.
 _KEPT_FOR_FINISHING = 0.1
 
@@ -21,7 +22,7 @@ _KEPT_FOR_FINISHING = 0.1
 class Plan:
     """The user's settings for one search. `running` is passed on to `ep.run`."""
 
-    members: int
+    members: int | None
     activations: Sequence[str]
     max_depth: int
     evaluations: float | None
@@ -50,13 +51,16 @@ def search(data: Data, plan: Plan, earlier: Sequence[tuple[NeuralTree, int]] = (
     began, evaluations, generations = time.perf_counter(), plan.evaluations, None
     if evaluations is None:
         evaluations, generations = default_budget(data)
+    outputs = data.Y.shape[1]
+    evaluations, generations = outputs * evaluations, generations and outputs * generations
     problem = EvidenceProblem(data, plan.max_depth)
-    size = len(earlier) or min(plan.members, math.ceil(evaluations / _LEAST_FOR_A_MEMBER))
+    members = plan.members or (_MEMBERS_IN_FREE_RUN if len(data.loops) else _MEMBERS)
+    size = len(earlier) or min(members, math.ceil(evaluations / _LEAST_FOR_A_MEMBER))
     algorithm, start = evidence_search(size, plan.activations), None
     if earlier:
-        members = (problem.member_from(tree, bag) for tree, bag in earlier)
+        grown = (problem.member_from(tree, bag) for tree, bag in earlier)
         start = next(ep.iterate(problem, algorithm, seed=plan.seed))
-        start = replace(start, population=tuple(ep.Individual(each, 0.0) for each in members))
+        start = replace(start, population=tuple(ep.Individual(each, 0.0) for each in grown))
     kept = min(_KEPT_FOR_FINISHING * evaluations, 3000)
     elapsed = time.perf_counter() - began
     result = ep.run(

@@ -1,0 +1,65 @@
+"""Stepwise selection of a cubic polynomial's terms under BIC."""
+
+import math
+from collections.abc import Iterable
+from itertools import combinations_with_replacement
+
+import numpy as np
+
+from evoplug.narx.feedback import Floats
+
+MOST_ROWS = 4000
+_MOST_TERMS = 30
+_MOST_FACTORS = 10  # Columns that may enter products.
+
+Term = tuple[int, ...]
+
+
+def has_curvature(X: Floats, y: Floats) -> bool:
+    """Whether any power or product of the columns earns its place beside them."""
+    some = slice(None, None, 1 + len(X) // MOST_ROWS)
+    return any(len(term) > 1 for term in useful_terms(X[some], y[some], range(X.shape[1])))
+
+
+def useful_terms(X: Floats, y: Floats, likely: Iterable[int]) -> list[Term]:
+    """A column may matter only in a product, so the `likely` ones get that chance too."""
+    X = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+    powers = [(column,) * power for power in (1, 2, 3) for column in range(X.shape[1])]
+    first = _stepwise(X, y, powers)
+    factors = list(dict.fromkeys([*(term[0] for term in first), *likely]))[:_MOST_FACTORS]
+    products = [t for size in (2, 3) for t in combinations_with_replacement(sorted(factors), size)]
+    return _stepwise(X, y, list(dict.fromkeys([*powers[: X.shape[1]], *first, *products])))
+
+
+def _stepwise(X: Floats, y: Floats, terms: list[Term]) -> list[Term]:
+    """Add or drop the term that most lowers BIC, with a further price on each column's choice."""
+    design = np.column_stack([*(X[:, term].prod(axis=1) for term in terms), y])
+    design -= design.mean(axis=0)
+    design /= np.linalg.norm(design, axis=0) + 1e-300
+    swept, n_rows = design.T @ design, len(y)
+    uses = np.zeros((len(terms), X.shape[1]))
+    for place, term in enumerate(terms):
+        uses[place, term] = 1
+    inside: list[int] = []
+    for _ in range(4 * _MOST_TERMS):
+        is_in, counts = np.isin(np.arange(len(terms)), inside), uses[inside].sum(axis=0)
+        columns = np.where(is_in, uses @ (counts == 1), uses @ (counts == 0))
+        prices = math.log(n_rows) + 2 * math.log(X.shape[1]) * columns
+        pivots, error = swept.diagonal()[:-1], swept[-1, -1]
+        allowed = is_in | (pivots > 1e-9) & (len(inside) < min(_MOST_TERMS, n_rows // 4))
+        after = error - swept[-1, :-1] ** 2 / np.where(allowed, pivots, np.inf)
+        change = n_rows * np.log((after.clip(0) + 1e-10) / (max(error, 0) + 1e-10))
+        change = np.where(allowed, change + np.where(is_in, -prices, prices), np.inf)
+        if change[best := int(change.argmin())] >= 0:
+            break
+        _sweep(swept, best)
+        inside = [term for term in inside if term != best] if is_in[best] else [*inside, best]
+    return [terms[place] for place in inside]
+
+
+def _sweep(matrix: Floats, pivot: int) -> None:
+    """Dempster's sweep, which takes a regressor in, or out again if it was in."""
+    column, height = matrix[pivot].copy(), matrix[pivot, pivot]
+    matrix -= np.outer(column, column / height)
+    matrix[pivot] = matrix[:, pivot] = column / abs(height)
+    matrix[pivot, pivot] = -1 / height
