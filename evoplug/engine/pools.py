@@ -18,6 +18,8 @@ from evoplug.errors import CompositionError
 
 Calls = Sequence[tuple[Any, ...]]
 
+_SECONDS_DEAF = 0.2
+
 
 class Pool(Protocol):
     def ready(self, wait: bool) -> bool:
@@ -28,10 +30,18 @@ class Pool(Protocol):
     def close(self) -> None: ...
 
 
+def _outcome(future: Future[Any]) -> Any:
+    while not future.done():
+        with suppress(TimeoutError):  # An endless wait misses a signal that comes as it begins.
+            future.result(_SECONDS_DEAF)
+    return future.result()
+
+
 class Threads:
     def __init__(self, shared: Any, size: int) -> None:
         self._shared, self._executor = shared, ThreadPoolExecutor(size, "evoplug")
         self._busy: set[int] = set()
+        self._closed = False
 
     def ready(self, wait: bool) -> bool:
         return True
@@ -40,17 +50,20 @@ class Threads:
         # The context holds the caller's np.errstate.
         submit, context = self._executor.submit, contextvars.copy_context
         futures = [submit(context().run, self._serve, job, chunk) for chunk in chunks]
-        return [future.result() for future in futures]
+        return list(map(_outcome, futures))
 
     def _serve(self, job: Job, chunk: Sequence[Any]) -> Done:
         began = time.thread_time()  # Waiting for the interpreter's lock is not work.
         self._busy.add(threading.get_ident())
         try:
+            if self._closed:  # It began too late for `close` to see it.
+                raise KeyboardInterrupt
             return job(self._shared, chunk), time.thread_time() - began
         finally:
             self._busy.discard(threading.get_ident())
 
     def close(self) -> None:
+        self._closed = True
         self._executor.shutdown(wait=False, cancel_futures=True)
         for thread in list(self._busy):  # Ctrl-C reaches only the main thread, so pass it on.
             ctypes.pythonapi.PyThreadState_SetAsyncExc(
@@ -86,7 +99,7 @@ class Remote:
         self._pending = [self._executor.submit(function, *call) for call in calls]
 
     def _collect(self) -> list[Any]:
-        results = [future.result() for future in self._pending]
+        results = list(map(_outcome, self._pending))
         self._pending = []
         return results
 
