@@ -38,10 +38,9 @@ def operon(seed):
 
 
 def ten_networks(seed):
-    settings = {"activation": "tanh", "solver": "lbfgs", "alpha": 0.01, "max_iter": 2000}
-    members = [
-        (str(n), MLPRegressor((8,), **settings, random_state=10 * seed + n)) for n in range(10)
-    ]
+    settings = {"hidden_layer_sizes": (8,), "activation": "tanh", "solver": "lbfgs"}
+    settings |= {"alpha": 0.01, "max_iter": 2000}
+    members = [(str(n), MLPRegressor(**settings, random_state=10 * seed + n)) for n in range(10)]
     return standardised(VotingRegressor(members))
 
 

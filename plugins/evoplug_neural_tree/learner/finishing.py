@@ -31,9 +31,8 @@ def finish(found: Found, plan: Plan) -> tuple[list[Committee], int]:
     problem, data, members = found.problem, found.problem.data, found.members
     hurried = found.result.stopped_by in ("interrupt", "seconds")
     chosen = data.sample(plan.seed, _ROWS_REFITTED / (20 if hurried else 1))
-    with ep.Workers(
-        (problem, chosen, data.rows(chosen)), plan.running["n_jobs"], threads=True
-    ) as workers:
+    shared = problem, chosen, data.rows(chosen)
+    with ep.Workers(shared, plan.running["n_jobs"], threads=True) as workers:
         pairs = workers.map(_refitted, members)
     examined = data.sample(plan.seed, ROWS_EXAMINED)
     rows = data.rows(examined)
@@ -139,11 +138,13 @@ def _held_out_noise(
     guesses, doubts = (
         np.nanmedian(np.where(unseen, each, np.nan)[known], axis=1) for each in (votes, variances)
     )
-    # Wild rows were not fitted, but will come again. A heavy row, or a piece of one, is one miss.
-    counts = np.where(weights > 0, np.minimum(weights, usual := np.median(weights)), usual)
-    known_counts = np.where(
-        np.append(False, (weights[1:] > usual) & (X[1:] == X[:-1]).all(axis=1)), 0, counts
-    )[known]
-    return Noise.fit(
-        X[known], centres[known], y[known] - guesses, doubts, known_counts + 1e-9, 0.7 * typical
-    )
+    misses, counts = y[known] - guesses, _as_misses(X, weights)[known]
+    return Noise.fit(X[known], centres[known], misses, doubts, counts, 0.7 * typical)
+
+
+def _as_misses(X: Floats, weights: Floats) -> Floats:
+    """Wild rows were not fitted, but will come again. A heavy row in pieces is still one miss."""
+    usual = np.median(weights)
+    is_piece = np.append(False, (weights[1:] > usual) & (X[1:] == X[:-1]).all(axis=1))
+    counts = np.where(weights > 0, np.minimum(weights, usual), usual)
+    return np.asarray(np.where(is_piece, 0, counts) + 1e-9)
