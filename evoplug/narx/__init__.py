@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from evoplug import lazy
-from evoplug.narx.feedback import DivergenceError, Feedback, carried_on
+from evoplug.narx.feedback import DivergenceError, Feedback, ages_since, carried_on
 from evoplug.narx.stepwise import has_curvature
 
 if TYPE_CHECKING:
@@ -12,4 +12,12 @@ if TYPE_CHECKING:
 
 # A plugin that needs only `Feedback` should not have to import pandas.
 __getattr__ = lazy.attributes(__name__, {"Narx": "model", "Validation": "validation"})
-__all__ = ["DivergenceError", "Feedback", "Narx", "Validation", "carried_on", "has_curvature"]
+__all__ = [
+    "DivergenceError",
+    "Feedback",
+    "Narx",
+    "Validation",
+    "ages_since",
+    "carried_on",
+    "has_curvature",
+]

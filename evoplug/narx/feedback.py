@@ -46,6 +46,12 @@ class DivergenceError(EvoplugError, ArithmeticError):
         )
 
 
+def ages_since(opens: NDArray[np.bool_]) -> Ints:
+    """Each row's age, where `opens` marks the first row of each stretch."""
+    positions = np.arange(len(opens), dtype=np.int32)
+    return np.asarray(positions - np.maximum.accumulate(positions * opens))
+
+
 def feeds_back(estimator: Any) -> bool:
     """Whether the estimator takes ``fit(X, y, feedback=)``, and has ``simulate``."""
     return bool(getattr(estimator, "fits_feedback", False))

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evoplug.estimators import require_numbers
-from evoplug.narx.feedback import Floats, Ints
+from evoplug.narx.feedback import Floats, Ints, ages_since
 from evoplug.narx.indexes import stretch_openings
 
 _PANDAS = (pd.Series, pd.DataFrame)
@@ -141,11 +141,6 @@ def shared_index(*signals: Signals) -> pd.Index | None:
             "them, or pass arrays."
         )
     return indexes[-1] if indexes else None
-
-
-def ages_since(opens: NDArray[np.bool_]) -> Ints:
-    positions = np.arange(len(opens), dtype=np.int32)
-    return np.asarray(positions - np.maximum.accumulate(positions * opens))
 
 
 def _is_several(given: Any) -> bool:

@@ -7,10 +7,10 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import Feedback, Floats, Ints, feeds_back
+from evoplug.narx.feedback import Feedback, Floats, Ints, ages_since, feeds_back
 from evoplug.narx.lags import Lags
 from evoplug.narx.paths import Errors
-from evoplug.narx.records import Record, ages_since
+from evoplug.narx.records import Record
 
 _FEWEST_ROWS = 3
 _FOLDS = 3

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.narx import Feedback
+from evoplug.narx import Feedback, ages_since
 from evoplug_neural_tree.evaluation import LANES, in_blocks
 from evoplug_neural_tree.least_squares import Rows
 from evoplug_neural_tree.tree import Floats
@@ -74,13 +74,12 @@ class Data:
         """
         if self.feedback is None or not len(self.loops):
             return np.zeros(len(chosen), np.int32)
-        places, opens = np.arange(len(chosen)), np.diff(chosen, prepend=-2) != 1
+        opens = np.diff(chosen, prepend=-2) != 1
         if horizon := self.feedback.horizon:
             opens |= (chosen + (bag or 0) % horizon) % horizon == 0
         elif bag is not None:
             opens[bag % (1 + len(chosen) // _LATEST_RESTART)] = True
-        since = places - np.maximum.accumulate(places * opens)
-        return np.asarray(np.minimum(self.feedback.ages[chosen], since), np.int32)
+        return np.asarray(np.minimum(self.feedback.ages[chosen], ages_since(opens)), np.int32)
 
     def rows(self, chosen: Positions, bag: int | None = None) -> Rows:
         padding = 0, -len(chosen) % LANES
