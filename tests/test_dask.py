@@ -1,5 +1,6 @@
 """The same runs on a Dask cluster of processes."""
 
+import operator
 import os
 import signal
 
@@ -82,13 +83,21 @@ class Fatal(Witnessed):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
-def test_a_lost_worker_changes_nothing_and_its_successor_joins_in(client, tmp_path):
-    def rejoined(state):
-        if (tmp_path / "killed").exists():
-            client.wait_for_workers(2, timeout=60)
-        return len(strangers(tmp_path) - first) > 0
+def test_a_lost_worker_changes_nothing(client, tmp_path):
+    found = outcome(Fatal(tmp_path), adaptive(), generations=30, n_jobs=client)
+    client.wait_for_workers(2, timeout=120)
+    assert (tmp_path / "killed").exists()
+    assert found == outcome(Bowl(), generations=30)
 
-    first = set(client.run(os.getpid).values())
-    found = outcome(Fatal(tmp_path), adaptive(), generations=200, n_jobs=client, hooks=[rejoined])
-    assert strangers(tmp_path) - first
-    assert found == outcome(Bowl(), generations=found[0][1])
+
+def test_one_refused_job_brings_the_data_to_every_worker_that_lacks_it(client):
+    def lose_the_data():
+        from evoplug.engine import parcels
+
+        parcels._received.clear()
+
+    with ep.Workers(10, client) as workers:
+        assert workers.map(operator.add, [1]) == [11]
+        client.run(lose_the_data)
+        assert workers.map(operator.add, [2]) == [12]
+        assert list(client.run(parcels_held).values()) == [1, 1]

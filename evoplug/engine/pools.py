@@ -95,6 +95,9 @@ class Remote:
     def _deliver(self) -> None:
         self._submit(parcels.receive, [(self._parcel.key, self._payload)] * self._size)
 
+    def _welcome_newcomers(self) -> None:
+        """An executor cannot address a worker, so the payload only rides with repeated jobs."""
+
     def _submit(self, function: Callable[..., Any], calls: Calls) -> None:
         self._pending = [self._executor.submit(function, *call) for call in calls]
 
@@ -118,6 +121,7 @@ class Remote:
         replies = self._serve([(key, message, None) for message in messages])
         # A worker that joined after the data went out has to ask for it.
         if refused := [position for position, reply in enumerate(replies) if reply is None]:
+            self._welcome_newcomers()
             again = self._serve([(key, messages[position], self._payload) for position in refused])
             for position, reply in zip(refused, again, strict=True):
                 replies[position] = reply
@@ -161,6 +165,9 @@ class Dask(Remote):
 
     def _deliver(self) -> None:
         self._on_every_worker(parcels.receive, self._payload)
+
+    def _welcome_newcomers(self) -> None:
+        self._deliver()  # Dask deals jobs in turn, so a repeated one can miss a newcomer for ever.
 
     def _on_every_worker(self, function: Callable[..., None], *arguments: Any) -> None:
         self._executor.run(function, self._parcel.key, *arguments, on_error="ignore")
