@@ -18,7 +18,7 @@ from sklearn.preprocessing import StandardScaler
 
 from evoplug_mixture import MixtureRegressor
 
-HORIZON, HALF = 5, 17_000
+HORIZON = 5
 WHERE_TO_GET_IT = """\
 This needs set B of the Santa Fe competition (Rigney, Goldberger, Ocasio, Ichimaru, Moody and Mark),
 which PhysioNet offers as "santa-fe", version 1.0.0. Join b1.txt and b2.txt into santa_fe_b.csv,
@@ -42,9 +42,10 @@ def windows(record: np.ndarray, setting: int) -> tuple[np.ndarray, np.ndarray]:
 
 def halves(record: np.ndarray, setting: int):
     """Training inputs and targets, the same for testing, and which test rows are clean."""
+    half = len(record) // 2
     dropout = (record[:, 0] < 50) | (record[:, 2] < 0)
-    touched = np.column_stack(windows(dropout[HALF:, None], setting)).any(axis=1)
-    return *windows(record[:HALF], setting), *windows(record[HALF:], setting), ~touched
+    touched = np.column_stack(windows(dropout[half:, None], setting)).any(axis=1)
+    return *windows(record[:half], setting), *windows(record[half:], setting), ~touched
 
 
 def error(y: np.ndarray, predicted: np.ndarray) -> float:

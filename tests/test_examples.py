@@ -4,21 +4,22 @@ import os
 import re
 import runpy
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.signal import lfilter
 
 import deap_emcmc
 from evoplug import datasets
+from evoplug.experiments import load_experiment, run_experiment
+from evoplug_mixture import MixtureRegressor
 from evoplug_neural_tree import PI, SIGMA, NeuralTree, TreePrior, TreeProblem
 
 ROOT = Path(__file__).parents[1]
-PAGES = [
-    page
-    for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-    if "```python" in page.read_text("utf-8")
-]
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [page for page in MANUAL if "```python" in page.read_text("utf-8")]
 
 
 @pytest.fixture
@@ -72,10 +73,56 @@ def test_the_santa_fe_example_in_brief(script, tmp_path):
     assert (tmp_path / "santa_fe_b.png").exists()
 
 
+def test_the_santa_fe_example_on_a_made_up_record(script, tmp_path, monkeypatch, rng):
+    drift = lfilter([1], [1, -0.95], rng.normal(size=(2000, 3)), axis=0)
+    record = drift + np.array([75, 5000, 6000])
+    record[1500:1520, 0] = 0  # A sensor dropout in the test half.
+    np.savetxt(tmp_path / "santa_fe_b.csv", record, delimiter=",", header="made up")
+    monkeypatch.setenv("EVOPLUG_DATA", str(tmp_path))
+    small = partial(MixtureRegressor, max_components=2)
+    monkeypatch.setattr("evoplug_mixture.MixtureRegressor", small)
+    out, _ = script("examples/santa_fe_b.py", "--generations=3")
+    cleaned = re.findall(r"mixture, auto +\S+ +(\S+)", out)
+    assert [float(error) < 0.9 for error in cleaned] == [True, True]
+    assert (tmp_path / "santa_fe_b.png").exists()
+
+
 def test_the_santa_fe_example_says_where_to_get_its_data(script, monkeypatch):
     monkeypatch.delenv("EVOPLUG_DATA", raising=False)
     with pytest.raises(SystemExit, match="PhysioNet"):
         script("examples/santa_fe_b.py")
+
+
+def test_the_experiment_example_in_brief(tmp_path):
+    text = (ROOT / "examples/experiment.toml").read_text("utf-8")
+    assert "15_000" in text
+    (tmp_path / "brief.toml").write_text(text.replace("15_000", "200"), "utf-8")
+    assert len(run_experiment(load_experiment(tmp_path / "brief.toml")).summary()) == 3
+
+
+def prose(page):
+    return re.sub(r"```.*?```", "", page.read_text("utf-8"), flags=re.DOTALL)
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", prose(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def test_every_link_and_anchor_resolves():
+    broken = []
+    for page in [*MANUAL, ROOT / "CHANGELOG.md"]:
+        for link in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"]+)', prose(page)):
+            name, _, anchor = link.partition("#")
+            target = page.parent / name if name else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {link}")
+    assert not broken
+
+
+def test_the_readme_lists_every_page():
+    readme = prose(MANUAL[0])
+    assert not [page.name for page in MANUAL[1:] if f"(docs/{page.name})" not in readme]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
