@@ -32,6 +32,7 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
     with suppress(RuntimeError):  # No writable folder: compile in every process.
         compiled.enable_caching()
+        compiled._cache._cache_file = _Labelled(compiled._cache._cache_file)
     return cast(Function, compiled)
 
 
@@ -48,8 +49,26 @@ def summing(function: Function) -> Function:
 
 @cache
 def _source_digest(folder: Path) -> str:
-    sources = [Path(__file__), *sorted(folder.glob("*.py"))]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:12]
+    sources = [path.read_bytes() for path in (Path(__file__), *sorted(folder.glob("*.py")))]
+    return hashlib.sha256(b"".join([numba.__version__.encode(), *sources])).hexdigest()[:12]
+
+
+class _Labelled:
+    """A kernel's cache files, in which code carries the types and processor it was made for.
+
+    numba numbers the files without a lock, so processes that compile at once can leave its index
+    pointing at each other's code. Here that is a miss, which the next compilation mends.
+    """
+
+    def __init__(self, files: Any) -> None:
+        self._files, self.flush = files, files.flush
+
+    def save(self, key: object, code: object) -> None:
+        self._files.save(key, (key, code))
+
+    def load(self, key: object) -> object:
+        label, code = self._files.load(key) or (None, None)
+        return code if label == key else None
 
 
 _ROUNDER = 1.5 * 2.0**52 + 1023  # Adding it leaves round(x) + the exponent bias in the low bits.

@@ -13,11 +13,7 @@ settings.load_profile("quick")
 
 
 def pytest_configure(config):
-    if worker := os.environ.get("PYTEST_XDIST_WORKER"):
-        # numba's cache has no lock, so two writers can pair an index with the wrong code.
-        caches = os.environ.get("NUMBA_CACHE_DIR", config.rootpath / ".pytest_cache" / "numba")
-        os.environ["NUMBA_CACHE_DIR"] = os.path.join(caches, worker)
-    elif config.getoption("numprocesses", None):
+    if config.getoption("numprocesses", None):
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers already fill the cores.
     # A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)

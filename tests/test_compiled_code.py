@@ -58,6 +58,22 @@ def test_a_change_in_a_helper_reaches_a_cached_kernel(python, tmp_path):
         assert python("import outer; print(outer.answer())").stdout.strip() == value
 
 
+def test_an_index_that_points_at_another_signatures_code_is_mended(python, tmp_path):
+    """Two processes that each find no index both write file 1, and either may write it last."""
+    (tmp_path / "twice.py").write_text(
+        "from evoplug.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
+    )
+
+    def call(argument, cache):
+        code = f"from twice import twice; print(twice({argument}), len(twice.stats.cache_hits))"
+        return python(code, NUMBA_CACHE_DIR=str(tmp_path / cache)).stdout.split()
+
+    assert (call(1, "loser"), call(0.75, "winner")) == (["2", "0"], ["1.5", "0"])
+    (for_integers,), (for_floats,) = ((tmp_path / c).rglob("*.nbc") for c in ("loser", "winner"))
+    for_integers.replace(for_floats)
+    assert [call(0.75, "winner") for _ in range(2)] == [["1.5", "0"], ["1.5", "1"]]
+
+
 def test_ctrl_c_is_seen_after_a_bounded_part_of_a_long_sweep(python):
     """A compiled call does not see the signal, so its work is what bounds the wait."""
     done = python("""
