@@ -67,7 +67,7 @@ class Posterior:
             import arviz
             import xarray
         except ImportError as error:
-            raise ImportError("to_arviz needs ArviZ: pip install 'evoplug[arviz]'.") from error
+            raise ImportError("to_arviz needs ArviZ. Install it with: pip install arviz") from error
         walkers = {"walker": self.cold_chains} if self.cold_chains > 1 else {}
         sizes = {"chain": len(self.runs), "draw": len(self.runs[0]) // self.cold_chains, **walkers}
         variables = {
