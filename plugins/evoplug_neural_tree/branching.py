@@ -4,10 +4,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 from numpy.typing import NDArray
 
 from evoplug.jit import helper, kernel, normal, uniform
-from evoplug_neural_tree.anatomy import ARITY
+from evoplug_neural_tree.anatomy import ARITY, dissect
 from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
 from evoplug_neural_tree.units import BIAS
 
@@ -48,6 +49,16 @@ def nodes_of(tree: NeuralTree) -> Nodes:
 
 def empty_nodes(size: int) -> Nodes:
     return Nodes(np.empty(size, np.int32), np.empty(size, np.int32), np.empty(size))
+
+
+def anatomy_of(tree: Nodes | NeuralTree, n_outputs: int = 1) -> Ints:
+    """See `dissect`. With several outputs, the root only holds their trees together."""
+    anatomy = np.empty((4, len(tree.labels)), np.int32)
+    dissect(tree.labels, tree.depths, tree.weights, int(n_outputs > 1), anatomy)
+    return anatomy
+
+
+register_jitable(anatomy_of)  # Not a `kernel`, which must not return a new array to Python.
 
 
 @helper

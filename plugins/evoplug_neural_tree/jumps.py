@@ -6,14 +6,13 @@ weights are drawn from their prior. A "node" is never a bias leaf.
 
 import math
 
-import numpy as np
-
 from evoplug.jit import helper, kernel
-from evoplug_neural_tree.anatomy import ABOVE, ARITY, END, dissect
+from evoplug_neural_tree.anatomy import ABOVE, ARITY, END
 from evoplug_neural_tree.branching import (
     Nodes,
     Rules,
     Stream,
+    anatomy_of,
     draw_branch,
     log_branch,
     log_normal,
@@ -117,13 +116,6 @@ def _log_growing(tree: Nodes, place: int, rules: Rules) -> float:
     anatomy = anatomy_of(tree)
     log_draw = log_branch(tree, anatomy, place, anatomy[END, place], rules)
     return log_draw + math.log(count(tree, anatomy, BELOW_ROOT, rules))
-
-
-@kernel
-def anatomy_of(tree: Nodes) -> Ints:
-    anatomy = np.empty((4, len(tree.labels)), np.int32)
-    dissect(tree.labels, tree.depths, tree.weights, 0, anatomy)
-    return anatomy
 
 
 @helper

@@ -11,13 +11,13 @@ from evoplug.errors import require_between, require_count
 from evoplug_neural_tree.branching import (
     Nodes,
     Rules,
+    anatomy_of,
     draw_branch,
     empty_nodes,
     log_branch,
     nodes_of,
     stream_of,
 )
-from evoplug_neural_tree.jumps import anatomy_of
 from evoplug_neural_tree.space import MAX_DEPTH, TreeSpace
 from evoplug_neural_tree.tree import Floats, NeuralTree
 from evoplug_neural_tree.units import LINEAR

@@ -14,6 +14,7 @@ from evoplug_neural_tree.branching import (
     Nodes,
     Rules,
     Stream,
+    anatomy_of,
     log_branch,
     next_below,
     next_normal,
@@ -27,7 +28,6 @@ from evoplug_neural_tree.jumps import (
     REGROW,
     RELABEL,
     WRAP_UNWRAP,
-    anatomy_of,
     jump,
 )
 from evoplug_neural_tree.least_squares import Rows, find_residuals

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from evoplug_neural_tree.algebra import factorise, invert
 from evoplug_neural_tree.anatomy import ROLE, ROLES
-from evoplug_neural_tree.learner.member import Belief, anatomy_of, free_nodes, output_nodes
+from evoplug_neural_tree.branching import anatomy_of
+from evoplug_neural_tree.learner.member import Belief, free_nodes, output_nodes
 from evoplug_neural_tree.least_squares import Loss, Rows, descend, find_residuals, work_of
 from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
 from evoplug_neural_tree.units import BIAS

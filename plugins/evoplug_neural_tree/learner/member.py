@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoplug_neural_tree.anatomy import ROLE, dissect
+from evoplug_neural_tree.anatomy import ROLE
+from evoplug_neural_tree.branching import anatomy_of
 from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
 
 
@@ -54,13 +55,6 @@ class Draft:
     tree: NeuralTree
     wake: int = 0
     prune: int = 0
-
-
-def anatomy_of(tree: NeuralTree, n_outputs: int) -> Ints:
-    """See `dissect`. With several outputs, the root only holds their trees together."""
-    anatomy = np.empty((4, len(tree.labels)), np.int32)
-    dissect(tree.labels, tree.depths, tree.weights, int(n_outputs > 1), anatomy)
-    return anatomy
 
 
 def free_nodes(anatomy: Ints) -> Ints:

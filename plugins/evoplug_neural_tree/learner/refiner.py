@@ -9,8 +9,9 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.errors import require_count, require_positive
+from evoplug_neural_tree.branching import anatomy_of
 from evoplug_neural_tree.learner.fitting import fit
-from evoplug_neural_tree.learner.member import Draft, Member, anatomy_of
+from evoplug_neural_tree.learner.member import Draft, Member
 from evoplug_neural_tree.learner.problem import EvidenceProblem
 from evoplug_neural_tree.learner.sifting import log_prior, pruned, woken
 
