@@ -12,6 +12,7 @@ import evoplug as ep
 from built_ins import built, built_in_names, problem_for
 from evoplug import testing
 from evoplug.testing import ConformanceError
+from evoplug_neural_tree import EvidenceProblem, evidence_search
 from evoplug_standard import Fixed, Metropolis
 from evoplug_vector import Box
 
@@ -29,6 +30,42 @@ PROBLEM = problem_for("vector")
 def test_a_built_in_part_conforms(kind, name):
     problem = [problem_for(name)] if kind in ("operator", "refiner") else []
     assert getattr(testing, f"check_{kind}")(built(kind, name), *problem) is None
+
+
+@pytest.fixture(scope="module")
+def grown():
+    """The learner's problem, and members that have units for every move to work on."""
+    X = np.random.default_rng(0).normal(size=(80, 3))
+    problem = EvidenceProblem.of(X, np.tanh(2 * X[:, 0]) + X[:, 1] * X[:, 2], max_depth=4)
+    state = ep.run(problem, evidence_search(4), seed=0, generations=20).state
+    return problem, [individual.genome for individual in state.population]
+
+
+@pytest.mark.parametrize("name", [n for n in ep.registry.names("operator") if n[:5] == "grow."])
+def test_a_learners_move_conforms_together_with_its_refiner(name, grown):
+    """A move offers only a draft, which becomes a genome once it is fitted."""
+
+    def propose(parents, _, rng):
+        if proposal := move.propose(parents, problem, rng):
+            draft = ep.Individual(proposal.children[0], -math.inf)
+            child = lenient.refine([draft], problem, [int(rng.integers(2**63))])[0].genome
+            return None if child is parents[0] else ep.Proposal((child,))
+        return None
+
+    problem, members = grown
+    move, lenient = (
+        built("operator", name),
+        ep.registry.create("refiner", "grow.fit", temperature=1e9),
+    )
+    space = altered(
+        problem, "log_prior", "encode", "decode", sample=lambda rng: rng.choice(members)
+    )
+    testing.check_operator(
+        altered(move, "genome_type", "arity", "reversible", propose=propose),
+        SimpleNamespace(representation=space),
+        valid=lambda member: member.tree.depth <= problem.max_depth,
+        trials=60,
+    )
 
 
 def altered(part, *members, **changes):
