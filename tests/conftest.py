@@ -1,4 +1,5 @@
 import os
+import random
 import signal
 import subprocess
 import sys
@@ -7,9 +8,12 @@ import textwrap
 import numpy as np
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
+# Or its examples would include constants from whichever modules the earlier tests imported.
+providers.is_local_module_file = lambda path: False
 
 
 def pytest_configure(config):
@@ -17,6 +21,14 @@ def pytest_configure(config):
         os.environ.setdefault("OMP_NUM_THREADS", "1")  # The workers already fill the cores.
     # A shell's background job ignores Ctrl-C, and so would the processes that the tests interrupt.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def _no_luck(monkeypatch):
+    """What a test leaves unseeded differs from call to call, but not from run to run."""
+    monkeypatch.setattr(np.random.bit_generator, "randbits", random.Random(0).getrandbits)
+    random.seed(271828)  # Not a seed that the code under test could leave behind.
+    np.random.seed(271828)
 
 
 @pytest.fixture

@@ -7,13 +7,16 @@ import evoplug
 import evoplug_neural_tree
 
 FIT_ALL = """
+    import time
     from numba.core import event
     with event.install_recorder("numba:compile") as compiles:
         from evoplug import datasets
         from evoplug_neural_tree import NeuralTreeRegressor
         on_import = len(compiles.buffer)
         X, y, *_ = datasets.sunspot_task()
-        timed = NeuralTreeRegressor(FIRST, max_depth=3, max_time=1, random_state=0).fit(X, y)
+        time.perf_counter = lambda: len(compiles.buffer)  # Only compiling takes time.
+        limits = {"max_depth": 3, "max_evaluations": 60_000, "max_time": 1}
+        timed = NeuralTreeRegressor(FIRST, **limits, random_state=0).fit(X, y)
         assert len(timed.logbook_) > 10, "compiling used up the time"
         for method in ("emcmc", "mcmc", "ea"):
             model = NeuralTreeRegressor(method, max_evaluations=9000, max_depth=3, random_state=0)

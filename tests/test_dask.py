@@ -35,7 +35,8 @@ def parcels_held():
 def test_a_cluster_changes_nothing_and_gets_the_data_once(client, tmp_path):
     with joblib.parallel_config(backend="dask"):
         assert outcome(Witnessed(tmp_path), n_jobs=-1) == outcome(Bowl())
-    assert strangers(tmp_path) == set(client.run(os.getpid).values())
+    assert strangers(tmp_path)  # Which workers get the jobs is Dask's choice.
+    assert strangers(tmp_path) <= set(client.run(os.getpid).values())
     assert [path.read_text() for path in tmp_path.glob("*.arrived")] == ["arrived\n"] * 2
     assert set(client.run(parcels_held).values()) == {0}
 

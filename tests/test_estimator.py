@@ -1,9 +1,9 @@
 """`NeuralTreeRegressor` with the paper's methods, and what all its methods share."""
 
-import _thread
+import itertools
 import pickle
 import random
-import threading
+import signal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from evoplug import datasets
-from evoplug_neural_tree import NeuralTreeRegressor
+from evoplug_neural_tree import NeuralTreeRegressor, refiners
 
 METHODS = ["emcmc", "mcmc", "ea"]
 X, y, X_TEST, Y_TEST = datasets.laser_task()
@@ -106,11 +106,16 @@ def test_a_budget_too_small_to_evolve_anything_warns():
         NeuralTreeRegressor("emcmc", max_evaluations=1000).fit(X, y)
 
 
-def test_ctrl_c_keeps_the_best_tree_and_warns():
-    quick().fit(X, y)
-    threading.Timer(0.5, _thread.interrupt_main).start()
+def test_ctrl_c_keeps_the_best_tree_and_warns(monkeypatch):
+    def interrupted_sweep(*arguments):
+        if next(calls) == 1000:
+            signal.raise_signal(signal.SIGINT)
+        return sweep(*arguments)
+
+    sweep, calls = refiners.sweep, itertools.count()
+    monkeypatch.setattr(refiners, "sweep", interrupted_sweep)
     with pytest.warns(ConvergenceWarning, match="Interrupted"):
-        model = quick(max_evaluations=1e12, max_time=60).fit(X, y)
+        model = quick(max_evaluations=1e6).fit(X, y)
     assert model.score(X, y) > 0
 
 

@@ -190,7 +190,7 @@ def test_workers_and_a_checkpoint_change_nothing(tmp_path):
 
 def test_max_time_ends_the_search_with_a_usable_model():
     with pytest.warns(ConvergenceWarning, match="n_members"):
-        fitted = quick(max_evaluations=1e12, max_time=1e-3).fit(X, y)
+        fitted = quick(max_evaluations=1e12, max_time=1e-9).fit(X, y)
     assert fitted.score(X_TEST, Y_TEST) > 0.6
 
 

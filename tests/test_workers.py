@@ -100,8 +100,9 @@ def test_messages_do_not_carry_the_data():
 def test_a_small_job_starts_no_workers(python):
     python(
         """
-        import sys, evoplug as ep, toys
-        ep.run(toys.Bowl(), toys.strategy(), generations=20, n_jobs=2)
+        import itertools, sys, time, evoplug as ep, toys
+        time.perf_counter = itertools.count(step=0.001).__next__  # A batch takes a millisecond.
+        ep.run(toys.Bowl(), toys.strategy(), generations=200, n_jobs=2)
         assert not {"joblib", "dask", "numba", "sklearn", "pandas"} & set(sys.modules)
         """,
         PYTHONPATH=str(Path(__file__).parent),
@@ -222,8 +223,10 @@ def test_a_signal_ends_busy_workers_and_leaves_a_checkpoint(backend, sign, tmp_p
             last_words = child.communicate(timeout=60)[0].split()[-2:]  # Workers hold the pipe too.
         finally:
             child.kill()
-    psutil.wait_procs([psutil.Process(pid) for pid in alive([worker])], timeout=1)
-    assert not alive([worker])
+    deadline = time.monotonic() + 60  # A process closes its pipes before it ends.
+    while alive([worker]):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
     problem = Peak(lambda x: -abs(x - 3))
     saved = ep.run(problem, strategy(), generations=0, checkpoint=path).state
     assert summary(saved) == outcome(problem, strategy(), generations=saved.generation, keep=1)
