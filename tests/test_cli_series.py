@@ -223,3 +223,29 @@ def test_what_is_over_a_limit_is_refused_under_a_memory_cap(plant, python):
     assert done.stdout.split() == ["1"] * len(limits)
     for error, limit in zip(errors, limits, strict=True):
         assert limit in error
+
+
+@pytest.mark.parametrize(
+    ("dates", "step"),
+    [
+        (pd.bdate_range("2024-01-01", periods=43), "1 business day"),
+        (pd.bdate_range("2024-03-04", periods=43, tz="Europe/Paris"), "1 business day"),
+        (pd.date_range("2020", periods=43, freq="ME"), "1 month"),
+        (pd.date_range("2020", periods=43, freq="QS"), "3 months"),
+        (pd.date_range("2020", periods=43, freq="4W"), "28 days"),
+    ],
+)
+def test_a_missing_date_is_one_break_and_a_forecast_keeps_the_calendar(dates, step, evoplug, rng):
+    y = pd.Series(rng.normal(size=39), dates[:40].delete(22).rename("date"), name="y")
+    y.to_csv("y.csv")
+    assert f"step of {step}. The sampling breaks before line 24." in evoplug("inspect y.csv").out
+    evoplug("fit y.csv --target y --model line --lags 1 --out m")
+    found = pd.to_datetime(table(evoplug("forecast m y.csv --horizon 3"))["date"])
+    assert list(found) == list(dates[40:]) == list(ep.load("m").forecast(y, 3).index)
+
+
+def test_a_forecast_past_the_end_of_the_calendar_is_refused(evoplug, rng):
+    dates = pd.DatetimeIndex([f"{1900 + 5 * n}-01-15" for n in range(20)], name="date")
+    pd.Series(rng.normal(size=20), dates, name="y").to_csv("y.csv")
+    evoplug("fit y.csv --target y --model line --lags 1 --out m")
+    assert "--time none" in evoplug("forecast m y.csv --horizon 2000", status=1).err

@@ -51,6 +51,7 @@ def test_dates_that_fit_both_orders_need_the_option(read):
 
 
 MONTHS = pd.date_range("2023-01-01", periods=30, freq="MS")
+WORKDAYS = pd.bdate_range("2024-03-18", periods=30)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +69,11 @@ MONTHS = pd.date_range("2023-01-01", periods=30, freq="MS")
         (MONTHS.delete(10).strftime("%Y-%m"), "when", [10, 19]),
         (pd.date_range("2024-01-20", periods=30).strftime("%Y%m%d"), "date", [30]),
         (pd.date_range("2024-03-20", periods=30, tz="Europe/Paris"), "when", [30]),
+        (WORKDAYS, "when", [30]),
+        (WORKDAYS.delete(12), "when", [12, 17]),
+        (WORKDAYS.delete(10).tz_localize("Europe/Paris"), "when", [10, 19]),
+        ([*WORKDAYS[:12], "", *WORKDAYS[13:]], "when", [12, 1, 17]),
+        (pd.date_range("2024-03-18", periods=30).delete([5, 6]), "when", [5, 23]),
         (AUTUMN, "when", [40]),
         (AUTUMN.tz_localize(None), "when", [14, 26]),
         (pd.date_range("2024-01-01 23:00", periods=9, freq="20min").time, "when", [9]),

@@ -4,8 +4,11 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+from pandas.tseries.offsets import BusinessDay
 
-from evoplug.tables import Column, Table, TableError, even_stretches, find_times
+from evoplug.spacing import MONTH_DAYS
+from evoplug.tables import Column, Table, TableError, Times, even_stretches, find_times
+from evoplug.tables.times import DAY
 
 _LISTED_STRAYS = 20
 
@@ -37,6 +40,17 @@ def describe_sampling(table: Table, time: str | None) -> str | None:
         return f"It cannot be used as a series. {error}"
     if step is None:
         return None
-    in_seconds = times.is_dated or times.columns[0].kind == "clock"
-    interval = timedelta(seconds=step) if in_seconds else f"{step:g}"
+    interval = _interval(times, step)
     return " ".join([f"The time is {times.name}, with a step of {interval}.", *notes])
+
+
+def _interval(times: Times, step: float) -> str:
+    if not times.is_dated and times.columns[0].kind != "clock":
+        return f"{step:g}"
+    if not (calendar := times.calendar(step)):
+        return str(timedelta(seconds=step))
+    days = step / DAY
+    count, unit = round(days), "business day" if isinstance(calendar, BusinessDay) else "day"
+    if days >= 28 and step % DAY:  # Months differ in length, so their mean is no whole day.
+        count, unit = round(days / MONTH_DAYS), "month"
+    return f"{count} {unit}{'s' * (count != 1)}"

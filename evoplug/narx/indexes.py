@@ -1,16 +1,12 @@
 """What a pandas index says about gaps, and about the times that follow it."""
 
-import warnings
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evoplug.spacing import skips, usual_step
-
-_DAY = pd.Timedelta(days=1)
+from evoplug.spacing import business_steps, calendar_of, dates_after, skips, usual_step
 
 
 def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
@@ -39,8 +35,8 @@ def following(index: pd.Index | None, count: int) -> pd.Index | None:
         return pd.period_range(index[-1] + index.freq, periods=count, name=index.name)
     if index is None or len(index) < 2 or (times := _as_times(index)) is None:
         return None
-    if isinstance(times, pd.DatetimeIndex) and (rule := _calendar(times)):
-        return pd.date_range(times[-1], periods=count + 1, freq=rule, name=index.name)[1:]
+    if isinstance(times, pd.DatetimeIndex) and (rule := calendar_of(times)):
+        return dates_after(times[-1], rule, count).rename(index.name)
     step = (times[1:] - times[:-1]).sort_values()[(len(times) - 2) // 2]
     return pd.Index(times[-1] + step * pd.Index(np.arange(1, count + 1)), name=index.name)
 
@@ -58,37 +54,11 @@ def _as_times(index: pd.Index) -> pd.Index | None:
 
 
 def _steps(times: pd.Index) -> NDArray[np.float64]:
-    if isinstance(times, pd.DatetimeIndex) and times.is_monotonic_increasing:
-        rule = _calendar(times)
-        if isinstance(rule, pd.offsets.BusinessDay) and not times.freq:
-            days = times.tz_localize(None).to_numpy("datetime64[D]")
-            return np.asarray(np.busday_count(days[:-1], days[1:]), np.float64)
-        if times.freq or isinstance(rule, pd.offsets.BusinessHour):
+    if isinstance(times, pd.DatetimeIndex) and times.dropna().is_monotonic_increasing:
+        rule = calendar_of(times)
+        if not times.freq and (steps := business_steps(times, rule)) is not None:
+            return steps
+        if times.freq or (isinstance(rule, pd.offsets.BusinessHour) and not times.hasnans):
             return np.ones(len(times) - 1)
     differences = times[1:] - times[:-1]
     return np.asarray(getattr(differences, "total_seconds", differences.copy)(), np.float64)
-
-
-def _calendar(dates: pd.DatetimeIndex) -> Any:
-    """The rule that the dates follow, such as months or business days, even with some missing."""
-    if dates.freq or len(dates) < 3 or dates.hasnans:
-        return dates.freq
-    with warnings.catch_warnings(action="ignore"):  # That its type will change; either one serves.
-        if inferred := pd.infer_freq(dates):
-            return pd.tseries.frequencies.to_offset(inferred)
-    local = dates.tz_localize(None)
-    if (local - local.normalize()).nunique() > 1:
-        return None
-    days = round(usual_step(np.asarray((local[1:] - local[:-1]) / _DAY)))
-    if days >= 28 and (local.is_month_end.all() or local.day.nunique() == 1):
-        months = round(days / 30.44)
-        return (
-            pd.offsets.MonthEnd(months)
-            if local.is_month_end.all()
-            else pd.DateOffset(months=months)
-        )
-    return (
-        pd.offsets.BusinessDay()
-        if days == 1 and local.day_of_week.max() < 5
-        else pd.DateOffset(days=days)
-    )

@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from evoplug.tables.times import DAY, Times
-
-_MONTH = 365.25 / 12 * DAY
-_HAS_OFFSET = r"(?i):\d\d(?:[.,]\d+)? ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)\s*$"
+from evoplug.spacing import dates_after
+from evoplug.tables.options import TableError
+from evoplug.tables.times import Times, as_dates
 
 
 def times_after(times: Times, rows: slice, step: float, count: int) -> ArrayLike:
@@ -23,28 +22,24 @@ def times_after(times: Times, rows: slice, step: float, count: int) -> ArrayLike
         found = found.round(6 - int(np.floor(np.log10(step))))
         is_whole = (found % 1 == 0).all() and found[-1] < 2**53
         return np.asarray(found, np.int64 if is_whole else np.float64)
-    dates = _dates(found)
-    if times.is_dated and (months := round(step / _MONTH)) >= 1:
-        monthly = _months_after(_dates(past), months * ahead)
-        dates = dates if monthly is None else monthly
+    last, calendar = rows.stop - 1, times.calendar(step)
+    dates = _by_calendar(times, last, calendar, count) if calendar else as_dates(found)
     unit: Any = next(u for u in ("D", "s", "ms") if (dates == dates.astype(f"M8[{u}]")).all())
     if not times.is_dated:
         text = pd.Series(np.datetime_as_string(dates, "s" if unit == "D" else unit))
         return np.asarray(text.str.partition("T")[2])
-    is_utc = times.columns[-1].cells.iloc[rows][-1:].astype(str).str.contains(_HAS_OFFSET).any()
+    is_utc = times.has_offset(last)
     return np.asarray(np.datetime_as_string(dates, unit, "UTC" if is_utc else "naive"))
 
 
-def _dates(seconds: NDArray[np.float64]) -> NDArray[np.datetime64]:
-    return np.rint(1000 * seconds).astype(np.int64).astype("M8[ms]")
-
-
-def _months_after(
-    past: NDArray[np.datetime64], months: NDArray[np.int64]
-) -> NDArray[np.datetime64] | None:
-    """By the calendar, if the past dates keep one distance from a month's start or its end."""
-    for edge in (0, 1):
-        edges = past.astype("M8[M]") + np.timedelta64(edge, "M")
-        if len(offsets := np.unique(past - edges)) == 1:
-            return np.asarray(edges[-1] + months.astype("m8[M]") + offsets[0])
-    return None
+def _by_calendar(times: Times, row: int, calendar: Any, count: int) -> NDArray[np.datetime64]:
+    """In UTC if the times have offsets, of which the one in `row` is kept."""
+    last = times.local_dates[row]
+    try:
+        local = dates_after(last, calendar, count).to_numpy()
+    except (OverflowError, ValueError):
+        raise TableError(
+            f"{count:,} steps from {times.describe(row)} run past the end of the calendar. Lower "
+            f"--horizon, or pass --time none."
+        ) from None
+    return np.asarray(local + (as_dates(times.values[[row]]) - last.to_datetime64()))

@@ -8,11 +8,11 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from evoplug.spacing import JITTER, skips, usual_step
+from evoplug.spacing import JITTER, business_steps, skips, usual_step
 from evoplug.tables.layout import list_lines
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Table
-from evoplug.tables.times import Times
+from evoplug.tables.times import DAY, Times
 
 _DRIFT, _DRIFT_STEPS = 0.1, 16
 _MOST_BREAKS = 1 / 3
@@ -56,6 +56,10 @@ def _breaks(times: Times) -> tuple[float, NDArray[np.bool_]]:
     _require_order(times, step)
     if not step:
         raise TableError(f"{times.table.source}: {times.name} has too few times. Fill it, {_CURE}.")
+    calendar = times.calendar(step)
+    if calendar and (days := business_steps(times.local_dates, calendar)) is not None:
+        steps = DAY * days
+        step = usual_step(steps)
     breaks = skips(steps, step)
     row = _first_uneven_step(steps / step, breaks)
     if row is not None:

@@ -3,14 +3,16 @@
 import re
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
+from evoplug.spacing import JITTER, calendar_of
 from evoplug.tables.cells import DATE, as_text, matches, plain
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Column, Table, name_key
@@ -22,6 +24,7 @@ _TIME_NAME = re.compile(
 )
 _TEMPERATURE = re.compile(r"t[_ ]?[\[(](°|deg|[ckf][\])]).*")
 _YEAR_NOT_FIRST = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{1,4})(.*)"
+_OFFSET = r"(?i)(:\d\d(?:[.,]\d+)?) ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)\s*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +64,28 @@ class Times:
         steps = np.diff(self.values)
         forward, backward = (steps > 0).sum(), (steps < 0).sum()
         return bool(max(forward, backward) > 0.8 * (forward + backward))
+
+    @cached_property
+    def local_dates(self) -> pd.DatetimeIndex:
+        """Dated times without their offsets, since in UTC a Monday may begin on Sunday."""
+        *others, last = self.columns
+        seconds = self.values
+        if last.kind == "date":
+            bare = replace(last, cells=last.cells.str.replace(_OFFSET, r"\1", regex=True))
+            seconds = Times(self.table, [*others, bare]).values
+        return pd.DatetimeIndex(as_dates(seconds))
+
+    def calendar(self, step: float) -> Any:
+        """The pandas offset that dates a day or more apart follow, or None."""
+        if not self.is_dated or step < (1 - JITTER) * DAY:
+            return None
+        # One date cannot show that a step of days keeps its time of day.
+        if len(self.table) == 1 and step < 28 * DAY:
+            return None
+        return calendar_of(self.local_dates, step / DAY)
+
+    def has_offset(self, row: int) -> bool:
+        return bool(re.search(_OFFSET, str(self.columns[-1].cells.iloc[row])))
 
     def describe(self, row: int) -> str:
         shown = " ".join(str(column.cells.iloc[row]).strip() for column in self.columns)
@@ -146,6 +171,10 @@ def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()
         found[0].kind == "date" and not found[0].cells.str.contains(r"[1-9]\d?:|:0?[1-9]").any()
     )
     return Times(table, [found[0], *clocks[: int(needs_clock)]])
+
+
+def as_dates(seconds: NDArray[np.float64]) -> NDArray[np.datetime64]:
+    return np.rint(1000 * seconds).astype("M8[ms]")
 
 
 def _has_a_times_name(column: Column) -> bool:
