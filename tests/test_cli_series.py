@@ -249,3 +249,27 @@ def test_a_forecast_past_the_end_of_the_calendar_is_refused(evoplug, rng):
     pd.Series(rng.normal(size=20), dates, name="y").to_csv("y.csv")
     evoplug("fit y.csv --target y --model line --lags 1 --out m")
     assert "--time none" in evoplug("forecast m y.csv --horizon 2000", status=1).err
+
+
+def test_a_loggers_counters_are_no_inputs_and_do_not_hide_a_series(evoplug, plant):
+    count = np.arange(len(plant))
+    extra = {"No.": count + 1, "Elapsed (s)": 3600 * count, "total": count**2, "dose": count}
+    plant.assign(**extra).to_csv("log.csv", index=False)
+    captured = evoplug("fit log.csv --target level --model line --json")
+    assert json.loads(captured.out)["inputs"] == [FLOW, "total", "dose"]
+    assert "'No.' (a row number), 'Elapsed (s)' (another time)" in captured.err
+    assert "Try --lags auto" in captured.err
+
+
+def test_a_numbered_series_without_times_is_tested_on_its_last_rows(evoplug, plant):
+    plant.drop(columns="when").to_csv("log.csv", index_label="record")
+    assert "tested on the last 40" in evoplug("fit log.csv --target level --model line").out
+
+
+@pytest.mark.parametrize("lags", [0, 1])
+def test_answers_name_their_lines_if_blank_rows_were_skipped(lags, evoplug, plant):
+    plant = plant.drop(columns="when")
+    plant.loc[5] = np.nan
+    plant.to_csv("gap.csv", index=False)
+    evoplug(f"fit gap.csv --target level --model line --lags {lags} --out g")
+    assert list(table(evoplug("predict g gap.csv"))["line"][4:6]) == [6, 8]

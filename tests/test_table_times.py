@@ -106,6 +106,7 @@ def test_other_quantities_are_not_taken_for_the_time(name, read):
     assert find_times(read([20.5, 21.5, 20.25, 22.5], name)) is None
 
 
-def test_a_blank_line_in_a_single_column_is_a_gap(tmp_path):
-    (tmp_path / "y.csv").write_text("y\n1\n2\n\n4\n5\n6\n")
+@pytest.mark.parametrize("text", ["y\n1\n2\n\n4\n5\n6\n", "u,y\n0,1\n1,2\n,\n1,4\n0,5\n1,6\n"])
+def test_without_times_a_blank_row_is_a_gap(text, tmp_path):
+    (tmp_path / "y.csv").write_text(text)
     assert lengths(read_table(tmp_path / "y.csv")) == [2, 3]

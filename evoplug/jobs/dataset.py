@@ -1,6 +1,7 @@
 """Chooses the columns that a fit uses, and joins them across files."""
 
 import csv
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,6 +14,11 @@ from sklearn.utils import get_tags
 from evoplug.jobs.series import joined_stretches
 from evoplug.tables import Column, Table, TableError, Times, find_times
 from evoplug.tables.table import name_key
+from evoplug.tables.times import has_a_times_name
+
+_COUNTER_NAME = re.compile(
+    r"#|n°|unnamed:0|(row|line|rec|record|sample|scan)?(no\.?|nr\.?|num|number|id|idx|index|#)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,9 +157,15 @@ def _reason_to_leave_out(column: Column, has_headings: bool, times: Times | None
     if has_headings and not column.has_heading:
         return "no name"
     known = column.values[~np.isnan(column.values)]
-    if column.strays or (known != known[:1]).any():
-        return None
-    return "constant" if len(known) else "empty"
+    if not column.strays and (known == known[:1]).all():
+        return "constant" if len(known) else "empty"
+    # By name too, since a dose or a position may rise just as evenly.
+    steps = np.diff(known) if len(known) > 1 else np.zeros(1)
+    if _COUNTER_NAME.fullmatch(name_key(column.name)) and (steps == 1).mean() > 0.9:
+        return "a row number"
+    if times is not None and has_a_times_name(column) and (steps > 0).all():
+        return "another time"
+    return None
 
 
 def _split_names(listed: str, table: Table) -> list[str]:

@@ -66,10 +66,14 @@ class Plan:
 
 def looks_like_a_series(data: Dataset) -> bool:
     """Whether neighbouring rows are alike, other than through sorting by a column."""
-    for _, column in data.columns.items():
-        steps = np.diff(column.dropna())
-        if (steps != 0).mean() > 0.5 and ((steps >= 0).all() or (steps <= 0).all()):
-            return False
+    # Beside a time column, one that only rises is a meter's total rather than a sort key.
+    if data.times is None and any(_is_sorted(column) for _, column in data.columns.items()):
+        return False
     modelled = data.inputs if data.target is None else data.target.to_frame()
     with np.errstate(all="ignore"):
         return any(column.autocorr() > _SERIAL_CORRELATION for _, column in modelled.items())
+
+
+def _is_sorted(column: pd.Series) -> bool:
+    steps = np.diff(column.dropna())
+    return bool((steps != 0).mean() > 0.5 and ((steps >= 0).all() or (steps <= 0).all()))

@@ -41,7 +41,7 @@ def predict_table(
             found[usable] = part.reshape(-1, *shape)
         return found
 
-    columns = time_columns(times_for(table, about, time))
+    columns = row_labels(table, times_for(table, about, time))
     if about.target is None:
         columns.append(("log_density", answers(model.score_samples)))
     else:
@@ -69,6 +69,13 @@ def times_for(table: Table, about: About, time: str | None) -> Times | None:
         time = about.time
     targets = [c.name for c in table.columns if name_key(c.name) == name_key(about.target or "")]
     return find_times(table, time, unlike=targets)
+
+
+def row_labels(table: Table, times: Times | None) -> Columns:
+    """The times or, where skipped lines would put the answers out of step, the rows' lines."""
+    if times is None and table.skips_lines.any():
+        return [("line", table.lines)]
+    return time_columns(times)
 
 
 def time_columns(times: Times | None) -> Columns:

@@ -10,7 +10,7 @@ import pandas as pd
 from evoplug.describing import is_dynamic, lags_of
 from evoplug.errors import require_between, require_count
 from evoplug.jobs.about import About, is_far
-from evoplug.jobs.prediction import Answer, Columns, flag_far, time_columns, times_for
+from evoplug.jobs.prediction import Answer, Columns, flag_far, row_labels, time_columns, times_for
 from evoplug.jobs.series import (
     Floats,
     Series,
@@ -176,7 +176,7 @@ class Replay:
         return [(name, times_after(self.times, slice(first, now), self.step, horizon))]
 
     def _for_every_row(self, found: Floats, y: Floats, label: str) -> Answer:
-        columns, notes = time_columns(self.times) + _named(found), [*self.notes, label]
+        columns, notes = row_labels(self.table, self.times) + _named(found), [*self.notes, label]
         notes += [_UNBOUNDED] * bool(np.isinf(found).any())
         if (blank := np.isnan(found[:, 0])).any():
             lines = list_lines(self.table.lines[blank])

@@ -31,14 +31,11 @@ class Stretches(NamedTuple):
 def even_stretches(table: Table, times: Times | None) -> Stretches:
     """Cut at each skip, missing time or change of the clocks. Disorder is refused.
 
-    With no `times` the rows count as even, but a blank line in a single column is a gap.
+    With no `times` the rows count as even, but a blank row among them is a gap.
     """
-    step, breaks = None, np.zeros(len(table) - 1, bool)
+    step, breaks = None, table.skips_lines
     if times is not None and len(table) > 1:
         step, breaks = _breaks(times)
-    elif len(table.columns) == 1:
-        spacing = np.diff(table.lines)
-        breaks = spacing > spacing.min(initial=len(table))
     starts = np.flatnonzero(breaks) + 1
     rows = [slice(*ends) for ends in pairwise([0, *starts.tolist(), len(table)])]
     note = f"The sampling breaks before {list_lines(table.lines[starts])}. No lag crosses a break."

@@ -54,6 +54,12 @@ class Table:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def skips_lines(self) -> NDArray[np.bool_]:
+        """Marks each step to the next row that passes more lines than is usual for the file."""
+        spacing = np.diff(self.lines)
+        return np.asarray(spacing > spacing.min(initial=len(self)))
+
     def select(self, names: Sequence[str]) -> list[Column]:
         """The columns with these names, whatever their case or padding."""
         by_key: dict[str, list[Column]] = {}

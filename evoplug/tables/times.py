@@ -164,7 +164,7 @@ def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()
         found = [table.column(name)]
     else:
         dates = [column for column in columns if column.kind == "date"]
-        found = dates or clocks or [column for column in columns if _has_a_times_name(column)]
+        found = dates or clocks or [column for column in columns if has_a_times_name(column)]
     if not found:
         return None
     needs_clock = (
@@ -177,7 +177,7 @@ def as_dates(seconds: NDArray[np.float64]) -> NDArray[np.datetime64]:
     return np.rint(1000 * seconds).astype("M8[ms]")
 
 
-def _has_a_times_name(column: Column) -> bool:
+def has_a_times_name(column: Column) -> bool:
     key = column.name.casefold()
     if column.values is None or not _TIME_NAME.fullmatch(key) or _TEMPERATURE.fullmatch(key):
         return False
