@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 # Wide enough for a logger's jitter, for months of 28 to 31 days and for days of 23 or 25 hours.
 JITTER = 0.35
 MONTH_DAYS = 365.25 / 12
+# The end of a written time that has an offset from UTC. Group 1 is what precedes the offset.
+WITH_OFFSET = r"(?i)(:\d\d(?:[.,]\d+)?) ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)\s*$"
 
 
 def usual_step(steps: NDArray[np.float64]) -> float:
@@ -25,6 +27,11 @@ def usual_step(steps: NDArray[np.float64]) -> float:
 def skips(steps: NDArray[np.float64], step: float) -> NDArray[np.bool_]:
     """Marks the steps that are not `step`, and those that are unknown."""
     return ~(np.abs(steps / step - 1) <= JITTER)
+
+
+def spans_days(days: float) -> bool:
+    """Whether a step of so many days is long enough to follow the local calendar, not UTC."""
+    return days >= 1 - JITTER
 
 
 def calendar_of(dates: pd.DatetimeIndex, days: float | None = None) -> Any:

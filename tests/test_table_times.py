@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from evoplug.narx.indexes import stretch_openings
 from evoplug.tables import ReadOptions, TableError, even_stretches, find_times, read_table
 
 HOURS = pd.date_range("2024-01-30 09:00", periods=60, freq="7h")
@@ -110,3 +111,10 @@ def test_other_quantities_are_not_taken_for_the_time(name, read):
 def test_without_times_a_blank_row_is_a_gap(text, tmp_path):
     (tmp_path / "y.csv").write_text(text)
     assert lengths(read_table(tmp_path / "y.csv")) == [2, 3]
+
+
+@pytest.mark.parametrize("dates", [WORKDAYS.tz_localize("Europe/Paris"), AUTUMN])
+def test_an_index_whose_written_offsets_change_is_cut_as_a_table_is(dates, read):
+    written = dates.delete(20).astype(str)
+    assert np.flatnonzero(stretch_openings(written, len(written))).tolist() == [0, 20]
+    assert lengths(read(written)) == [20, len(written) - 20]

@@ -6,7 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evoplug.spacing import business_steps, calendar_of, dates_after, skips, usual_step
+from evoplug.spacing import (
+    WITH_OFFSET,
+    business_steps,
+    calendar_of,
+    dates_after,
+    skips,
+    spans_days,
+    usual_step,
+)
 
 
 def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
@@ -49,8 +57,19 @@ def _as_times(index: pd.Index) -> pd.Index | None:
         return index.astype(np.int64) if index.dtype.kind == "u" else index
     if index.inferred_type in ("date", "datetime", "string"):
         with suppress(ValueError):
-            return pd.to_datetime(index, format="ISO8601")
+            return _as_dates(index)
     return None
+
+
+def _as_dates(index: pd.Index) -> pd.Index:
+    """pandas has no type for offsets that change with the seasons, so they need one clock."""
+    utc = pd.to_datetime(index, format="ISO8601", utc=True)
+    bare = index.astype(str).str.replace(WITH_OFFSET, r"\1", regex=True)
+    local = pd.to_datetime(bare, format="ISO8601")
+    if (local - utc.tz_localize(None)).nunique() == 1:
+        return pd.to_datetime(index, format="ISO8601")
+    days = usual_step(np.asarray((utc[1:] - utc[:-1]) / pd.Timedelta(days=1)))
+    return local if spans_days(days) else utc
 
 
 def _steps(times: pd.Index) -> NDArray[np.float64]:

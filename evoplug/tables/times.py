@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from evoplug.spacing import JITTER, calendar_of
+from evoplug.spacing import WITH_OFFSET, calendar_of, spans_days
 from evoplug.tables.cells import DATE, as_text, matches, plain
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Column, Table, name_key
@@ -24,7 +24,6 @@ _TIME_NAME = re.compile(
 )
 _TEMPERATURE = re.compile(r"t[_ ]?[\[(](°|deg|[ckf][\])]).*")
 _YEAR_NOT_FIRST = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{1,4})(.*)"
-_OFFSET = r"(?i)(:\d\d(?:[.,]\d+)?) ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)\s*$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +70,13 @@ class Times:
         *others, last = self.columns
         seconds = self.values
         if last.kind == "date":
-            bare = replace(last, cells=last.cells.str.replace(_OFFSET, r"\1", regex=True))
+            bare = replace(last, cells=last.cells.str.replace(WITH_OFFSET, r"\1", regex=True))
             seconds = Times(self.table, [*others, bare]).values
         return pd.DatetimeIndex(as_dates(seconds))
 
     def calendar(self, step: float) -> Any:
         """The pandas offset that dates a day or more apart follow, or None."""
-        if not self.is_dated or step < (1 - JITTER) * DAY:
+        if not self.is_dated or not spans_days(step / DAY):
             return None
         # One date cannot show that a step of days keeps its time of day.
         if len(self.table) == 1 and step < 28 * DAY:
@@ -85,7 +84,7 @@ class Times:
         return calendar_of(self.local_dates, step / DAY)
 
     def has_offset(self, row: int) -> bool:
-        return bool(re.search(_OFFSET, str(self.columns[-1].cells.iloc[row])))
+        return bool(re.search(WITH_OFFSET, str(self.columns[-1].cells.iloc[row])))
 
     def describe(self, row: int) -> str:
         shown = " ".join(str(column.cells.iloc[row]).strip() for column in self.columns)
