@@ -10,6 +10,8 @@ from evoplug.errors import require_count
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
+FLOATS = np.float64, np.float32
+
 
 def seed_from(random_state: RandomState) -> int:
     """The seed of a fit. None gives a fresh one, and leaves NumPy's global generator alone."""
@@ -34,6 +36,28 @@ def require_numbers(**tables: Any) -> None:
                     f"{column!r} holds dates or durations. Convert it to numbers in a unit of "
                     f"your choice, or drop it."
                 )
+
+
+def checked_inputs(estimator: Any, X: ArrayLike, allow_nan: bool = False) -> NDArray[Any]:
+    """A fitted estimator's inputs as floats, refused as scikit-learn would refuse them."""
+    # Its checks take longer than predicting a hundred rows, so a plainly sound array skips them.
+    if (
+        type(X) is np.ndarray
+        and X.dtype == np.float64
+        and X.shape[1:] == (getattr(estimator, "n_features_in_", None),)
+        and not hasattr(estimator, "feature_names_in_")
+        and len(X)
+        and np.isfinite(np.einsum("ij->", X))
+    ):
+        return X
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+    check_is_fitted(estimator)
+    require_numbers(X=X)
+    finite = "allow-nan" if allow_nan else True
+    return np.asarray(
+        validate_data(estimator, X, reset=False, dtype=FLOATS, ensure_all_finite=finite)
+    )
 
 
 def is_constant(low: NDArray[Any], high: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:

@@ -8,15 +8,16 @@ from hypothesis import strategies as st
 from scipy.signal import lfilter
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LinearRegression
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.svm import SVR
 
 import evoplug as ep
 import systems
 from evoplug import datasets
 from evoplug.narx import DivergenceError, paths
+from evoplug.narx.line import Line
 from evoplug_mixture import MixtureRegressor
-from evoplug_neural_tree import NeuralTreeRegressor, committee
+from evoplug_neural_tree import NeuralTreeRegressor, simulator
 
 pytestmark = pytest.mark.filterwarnings("ignore:The budget ended")
 RECORDS = systems.records()
@@ -265,8 +266,34 @@ def test_long_runs_are_cut_into_pieces_without_a_trace(fitted, monkeypatch):
     models = [fitted, linear().fit(Y, U)]
     whole = list(map(results, models))
     monkeypatch.setattr(paths, "_ROWS_AT_ONCE", 25)
-    monkeypatch.setattr(committee, "_STEPS_AT_ONCE", 11)
+    monkeypatch.setattr(simulator, "_STEPS_AT_ONCE", 11)
     np.testing.assert_allclose(list(map(results, models)), whole)
+
+
+class Opaque(Ridge):
+    """Not known to be linear, so it is called for each step."""
+
+
+@pytest.mark.parametrize("n_outputs", [1, 2])
+def test_a_linear_model_runs_as_it_would_by_its_own_predict(n_outputs, monkeypatch):
+    monkeypatch.setattr(paths, "_ROWS_AT_ONCE", 25)
+    y, u = plant(200, noise=0.1)
+    y = np.column_stack([y, np.roll(y, 1) ** 2])[:, :n_outputs]
+
+    def results(estimator):
+        model = ep.Narx(estimator, [1, 2, 20], [0, 2]).fit(y, u)
+        run, band = model.simulate(y[:30], u[:90]), model.simulate_interval(y[:30], u[:90])
+        return np.concatenate([run, band, model.predict(y, u, steps=3)], axis=None)
+
+    np.testing.assert_allclose(results(Ridge()), results(Opaque()), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_rows", [3, 50, 9000])
+def test_the_baseline_is_least_squares_even_on_twin_and_constant_columns(n_rows, rng):
+    X, Y = 1e6 + rng.normal(size=(n_rows, 5)), rng.normal(size=(n_rows, 2))
+    X[:, 3], X[:, 4] = X[:, 0], 0.1
+    expected = LinearRegression().fit(X[:, :3], Y).predict(X[:, :3])
+    np.testing.assert_allclose(Line.fit(X, Y).predict(X), expected, atol=1e-6)
 
 
 def test_validation_scores_and_finds_what_a_model_lacks():

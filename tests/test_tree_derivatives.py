@@ -98,7 +98,7 @@ def test_a_linear_trees_evidence_and_covariance_are_exact(rng):
     exact = stats.multivariate_normal(cov=np.eye(len(X)) + design @ design.T / 2).logpdf(y)
     assert found.evidence - len(X) * math.log(2 * math.pi) / 2 == pytest.approx(exact, abs=1e-3)
     covariance = np.linalg.inv(design.T @ design + 2 * np.eye(4))
-    variances = Voter(found.tree, found.free, found.root).variances(in_blocks(X))[: len(X)]
+    variances = Voter(found.tree, found.free, found.root).variances(in_blocks(X), len(X))
     assert variances == pytest.approx(((design @ covariance) * design).sum(axis=1))
 
 
@@ -145,5 +145,5 @@ def test_the_refiner_finds_the_optimum_that_scipy_does(rng):
 @given(st.lists(st.sampled_from([-3.0, 0.0, 0.5, 1.0, 7.0, 1e9]), min_size=1, max_size=17))
 def test_the_verdict_is_the_interquartile_mean(votes):
     verdict = np.empty(1)
-    tally(np.array([votes]), np.empty((0, 0)), verdict)
+    tally(np.array(votes)[:, None].copy(), verdict)
     assert verdict[0] == pytest.approx(stats.trim_mean(votes, 0.25))

@@ -8,9 +8,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoplug.errors import require_count
 from evoplug.fields import Fields
-from evoplug.narx.dynamics import Dynamics, Line
+from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.feedback import feeds_back
 from evoplug.narx.lags import MAX_LAG, Lags
+from evoplug.narx.line import Line
 from evoplug.narx.model import MAX_STEPS, Narx
 from evoplug.narx.paths import Errors
 from evoplug.saving import require_codec

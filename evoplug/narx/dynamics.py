@@ -9,27 +9,10 @@ from numpy.typing import NDArray
 
 from evoplug.narx.feedback import Floats, carried_on, feeds_back, free_run, steps_ahead
 from evoplug.narx.lags import Lags
+from evoplug.narx.line import Line
 
 _RANGES_TO_DIVERGE = 1000
-
-
-@dataclass(frozen=True, eq=False)
-class Line:
-    """Least squares with an intercept: the linear baseline."""
-
-    centre: Floats
-    slopes: Floats
-    level: Floats
-
-    @classmethod
-    def fit(cls, X: Floats, Y: Floats) -> "Line":
-        centre, level = X.mean(axis=0), Y.mean(axis=0)
-        spread = np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
-        slopes = np.linalg.lstsq((X - centre) / spread, Y - level)[0]
-        return cls(centre, slopes / spread[:, None], level)
-
-    def predict(self, X: Floats) -> Floats:
-        return (X - self.centre) @ self.slopes + self.level
+_STEPS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +28,13 @@ class Dynamics:
     high: Floats
 
     def one_step(self, X: Floats) -> Floats:
+        if line := Line.of(self.estimators):
+            return line.predict(X)
         parts = [np.asarray(each.predict(X), np.float64) for each in self.estimators]
         return parts[0].reshape(len(X), -1) if len(parts) == 1 else np.column_stack(parts)
 
     def ahead(self, X: Floats, steps: int, shocks: Floats | None = None) -> Floats:
-        shocks = np.zeros((1, self.lags.n_outputs)) if shocks is None else shocks
-        return steps_ahead(self.one_step, X, self.lags.loops, steps, shocks)
+        return steps_ahead(self.one_step, X, self.lags.loops, steps, self.lags.n_outputs, shocks)
 
     def run(self, X: Floats, shocks: Floats | None = None, earlier: Floats | None = None) -> Floats:
         """Paths x rows x outputs of a free run over one stretch; one path without `shocks`.
@@ -58,18 +42,29 @@ class Dynamics:
         The paths carry on from their `earlier` rows, if there are any.
         """
         loops, n_outputs = self.lags.loops, self.lags.n_outputs
-        if not feeds_back(self.estimators[0]):
-            if not len(loops):
-                return self.one_step(X)[None] + (0.0 if shocks is None else shocks)
-            shocks = np.zeros((1, len(X), n_outputs)) if shocks is None else shocks
-            return free_run(self.one_step, X, loops, shocks, earlier)
-        simulate = self.estimators[0].simulate
-        if shocks is None:
-            return np.asarray(simulate(X, loops)[None])
-        found = np.empty_like(shocks)
-        for path, shock in enumerate(shocks):
-            table = X if earlier is None else carried_on(X, loops, earlier[path])
-            found[path] = simulate(table, loops, shock, member=path)
+        if feeds_back(estimator := self.estimators[0]):
+            if shocks is None:
+                return np.asarray(estimator.simulate(X[None], loops))
+            return self._run_by_members(X, shocks, earlier)
+        shocks = np.zeros((1, len(X), n_outputs)) if shocks is None else shocks
+        if not len(loops):
+            return self.one_step(X) + shocks
+        if (line := Line.of(self.estimators)) and n_outputs == 1:
+            return line.filtered(X, loops, shocks, earlier)
+        return free_run(line.predict if line else self.one_step, X, loops, shocks, earlier)
+
+    def _run_by_members(self, X: Floats, shocks: Floats, earlier: Floats | None) -> Floats:
+        """Paths take turns among the members, and each member runs several short ones a call."""
+        estimator, loops, found = self.estimators[0], self.lags.loops, np.empty_like(shocks)
+        turn = estimator.n_members_
+        stride = turn * max(1, _STEPS_AT_ONCE // len(X))
+        for member in range(turn):
+            for first in range(member, len(shocks), stride):
+                paths = slice(first, first + stride, turn)
+                tables = np.broadcast_to(X, (len(shocks[paths]), *X.shape))
+                if earlier is not None:
+                    tables = carried_on(tables, loops, earlier[paths])
+                found[paths] = estimator.simulate(tables, loops, shocks[paths], member=member)
         return found
 
     def runs(self, X: Floats) -> Floats:

@@ -79,37 +79,54 @@ def free_run(
 
 
 def carried_on(X: Floats, loops: Ints, earlier: Floats) -> Floats:
-    """`X` with the outputs before its first row taken from the end of `earlier`."""
-    table = X.copy()
+    """Paths x rows x regressors, with the outputs before each path taken from `earlier`'s end."""
+    tables = X.copy()
     for column, lag, output in loops.tolist():
-        table[:lag, column] = earlier[-lag:, output][: len(X)]
-    return table
+        tables[:, :lag, column] = earlier[:, -lag:, output][:, : X.shape[1]]
+    return tables
 
 
-def steps_ahead(predict: Predict, X: Floats, loops: Ints, steps: int, shocks: Floats) -> Floats:
+def steps_ahead(
+    predict: Predict, X: Floats, loops: Ints, steps: int, n_outputs: int, shocks: Floats | None
+) -> Floats:
     """Each row's outputs as predicted from `steps` rows before, with `shocks` added at each step.
 
     A row of `X` that has NaN outside the fed-back columns gives NaN.
     """
-    recent: deque[Floats] = deque(maxlen=int(loops[:, 1].max(initial=1)))
-    rows = X.copy() if steps > 1 else X
-    is_blank = np.isnan(X).all(axis=1)
-    for _ in range(steps if len(loops) else 1):
+
+    def step(rows: Floats) -> Floats:
+        found = where_known(predict, rows, n_outputs)
+        return found if shocks is None else found + shocks
+
+    if steps == 1 or not len(loops):
+        return step(X)
+    recent = deque([step(X)], maxlen=int(loops[:, 1].max()))
+    rows, blanks = X.copy("K"), np.flatnonzero(np.isnan(X).all(axis=1))
+    for _ in range(steps - 1):
         for column, lag, output in loops.tolist():
             if lag <= len(recent):
                 rows[lag:, column] = recent[-lag][:-lag, output]
-                rows[is_blank, column] = np.nan
-        ahead = where_known(predict, rows, shocks.shape[1]) + shocks
-        recent.append(ahead)
-    return ahead
+        rows[blanks] = np.nan
+        recent.append(step(rows))
+    return recent[-1]
 
 
 def where_known(predict: Predict, rows: Floats, n_outputs: int) -> Floats:
     """Predictions; NaN for rows with a missing value, and infinity for those with a wild one."""
-    if rows.size and np.abs(rows).max() < WILD:
+    squares = np.einsum("ij,ij->i", rows, rows)
+    known = squares < WILD**2
+    if len(rows) and known.all():
         return predict(rows)
-    sizes = np.abs(rows).max(axis=1)
-    found = np.where(sizes >= WILD, np.inf, np.nan)[:, None].repeat(n_outputs, axis=1)
-    if (known := sizes < WILD).any():
-        found[known] = predict(rows[known])
+    found = np.full((len(rows), n_outputs), np.nan)
+    found[squares >= WILD**2] = np.inf
+    if known.any():
+        chosen = as_index(known)
+        found[chosen] = predict(rows[chosen])
     return found
+
+
+def as_index(mask: NDArray[np.bool_]) -> slice | NDArray[np.bool_]:
+    """A slice if the marked rows are together, which spares a copy of them."""
+    first = int(mask.argmax())
+    together = slice(first, first + np.count_nonzero(mask))
+    return together if mask[together].all() else mask

@@ -58,10 +58,10 @@ class Lags:
                 f"{len(values):,} rows of {len(self.pairs)} regressors are above the limit of "
                 f"{MAX_TABLE_BYTES // 2**30} GiB. Use fewer lags, or a shorter record."
             )
-        X = np.empty((len(values), len(self.pairs)))
+        X = np.empty((len(values), len(self.pairs)), order="F")
         for column, (signal, lag) in enumerate(self.pairs):
             X[lag:, column] = values[: max(len(values) - lag, 0), signal]
-        X[slice(self.history) if ages is None else ages < self.history] = np.nan
+        X[slice(self.history) if ages is None else np.flatnonzero(ages < self.history)] = np.nan
         return X
 
 

@@ -14,10 +14,11 @@ from evoplug.display import Displayed
 from evoplug.errors import require_count
 from evoplug.narx import paths
 from evoplug.narx.choosing import choose_lags
-from evoplug.narx.dynamics import Dynamics, Line
+from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.feedback import DivergenceError, Feedback, Floats, feeds_back
 from evoplug.narx.indexes import following
 from evoplug.narx.lags import MAX_LAG, Lags, for_each, wanted_lags
+from evoplug.narx.line import Line
 from evoplug.narx.records import Record, Signals
 from evoplug.narx.screening import line_suffices, without_flags
 from evoplug.narx.starting import Start
@@ -232,7 +233,8 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
 
     def check_signals(self, y: Signals, u: Signals | None) -> None:
         """Refuse signals that are not those of the fit."""
-        check_is_fitted(self)
+        if not hasattr(self, "dynamics_"):
+            check_is_fitted(self)
         if (u is None) != (not self.input_names_):
             cure = "so pass u" if u is None else "so leave u out"
             raise ValueError(f"The model has {len(self.input_names_)} input(s), {cure}.")
@@ -256,7 +258,8 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
     def _run(self, start: Start) -> Floats:
         if not len(start.X):
             return start.y.values[:0]
-        found: Floats = np.nan_to_num(self.dynamics_.run(start.X)[0], nan=np.inf, posinf=np.inf)
+        found: Floats = self.dynamics_.run(start.X)[0]
+        found[np.isnan(found)] = np.inf
         self._require_tame(found, start.y.values, start.first_step)
         return found
 

@@ -7,6 +7,7 @@ their correlation in time is kept. Paths take turns among a committee's members.
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from evoplug.errors import require_between
 from evoplug.narx.dynamics import Dynamics
@@ -16,6 +17,7 @@ from evoplug.narx.validation import correlate
 
 N_PATHS = 200
 _ROWS_AT_ONCE = MAX_LAG
+_ROWS_IN_CACHE = 250
 _LONGEST_MEMORY = 500
 _SCATTER = 2  # Each run is of four members, whose mean scatters half as much as one does.
 
@@ -37,12 +39,14 @@ def around_run(
     """
     ends, runs = np.empty((*centre.shape, 2)), None
     for first in range(0, len(X), _ROWS_AT_ONCE):
-        rows = range(first, min(first + _ROWS_AT_ONCE, len(X)))
+        rows = slice(first, min(first + _ROWS_AT_ONCE, len(X)))
         if len(errors.free_run):
-            calm = np.zeros((dynamics.estimators[0].n_members_, len(rows), centre.shape[1]))
+            calm = np.zeros((dynamics.estimators[0].n_members_, *centre[rows].shape))
             runs = dynamics.run(X[rows], calm, earlier=runs)
             apart = centre[rows] + _SCATTER * (runs - centre[rows])
-            found = apart[np.arange(N_PATHS) % len(runs)] + _since_a_start(errors.free_run, rows)
+            found = _since_a_start(errors.free_run, rows)
+            for member, own in enumerate(apart):
+                found[member :: len(apart)] += own
         else:
             found = runs = dynamics.run(X[rows], _stretches(errors.one_step, rows), earlier=runs)
         ends[rows] = _band(found, centre[rows], coverage)
@@ -55,7 +59,7 @@ def around_predictions(
     """The band of predictions `steps` ahead."""
     ends = np.empty((*centre.shape, 2))
     for first in range(0, len(X), _ROWS_AT_ONCE):
-        rows = range(max(first - steps, 0), min(first + _ROWS_AT_ONCE, len(X)))
+        rows = slice(max(first - steps, 0), min(first + _ROWS_AT_ONCE, len(X)))
         shocks, piece = _stretches(errors.one_step, rows), X[rows]
         if steps == 1:
             found = centre[rows] + shocks
@@ -65,18 +69,19 @@ def around_predictions(
     return ends
 
 
-def _stretches(errors: Floats, rows: range) -> Floats:
+def _stretches(errors: Floats, rows: slice) -> Floats:
     """Paths x rows x outputs. The starting points are evenly spread, so results repeat."""
-    starts = np.arange(N_PATHS)[:, None] * len(errors) // N_PATHS
-    return np.asarray(errors[(starts + np.asarray(rows)) % len(errors)])
+    starts, length = np.arange(N_PATHS) * len(errors) // N_PATHS, rows.stop - rows.start
+    looped = errors.take(np.arange(len(errors) + length) + rows.start % len(errors), 0, mode="wrap")
+    return np.asarray(sliding_window_view(looped, length, axis=0)[starts].swapaxes(1, 2))
 
 
-def _since_a_start(errors: Floats, rows: range) -> Floats:
+def _since_a_start(errors: Floats, rows: slice) -> Floats:
     """Stretches less what remains of the error just before them, which a fresh start removes."""
     found, reach = _stretches(errors, rows), min(len(errors) // 4, _LONGEST_MEMORY)
     memory = np.column_stack([correlate(each, each, reach)[reach + 1 :] for each in errors.T])
-    remaining = memory[rows.start : rows.stop]
-    found[:, : len(remaining)] -= remaining * _stretches(errors, range(-1, 0))
+    remaining = memory[rows]
+    found[:, : len(remaining)] -= remaining * _stretches(errors, slice(-1, 0))
     return found
 
 
@@ -85,11 +90,18 @@ def _band(paths: Floats, centre: Floats, coverage: float) -> Floats:
     require_between("coverage", coverage, 0, 0.99)
     rank = (N_PATHS + 1) * (1 - coverage) / 2 - 1
     near, part = int(rank), rank % 1
-    ends = []
-    for side in (1.0, -1.0):
-        ranked = np.where(np.isfinite(paths), side * paths, -np.inf)
-        outer, inner = np.partition(ranked, (near, near + 1), axis=0)[near : near + 2]
+    ends = np.empty((*centre.shape, 2))
+    for first in range(0, len(centre), _ROWS_IN_CACHE):
+        rows = slice(first, first + _ROWS_IN_CACHE)
+        ranked = paths[:, rows].transpose(1, 2, 0).copy()
+        is_wild = ~np.isfinite(ranked)
+        ranked[is_wild] = np.inf
+        ranked.sort()
+        n_wild = is_wild.sum(axis=2, keepdims=True)
+        places = np.array([near, N_PATHS - 1 - near]) - n_wild * [1, 0]
+        outer = np.take_along_axis(ranked, places.clip(0), axis=2)
+        inner = np.take_along_axis(ranked, np.add(places, [1, -1]).clip(0), axis=2)
         with np.errstate(invalid="ignore"):
-            end = np.where(np.isinf(outer), outer, outer + part * (inner - outer))
-        ends.append(np.where(np.isnan(centre), np.nan, side * end))
-    return np.stack(ends, axis=-1)
+            ends[rows] = np.where(n_wild > near, [-np.inf, np.inf], outer + part * (inner - outer))
+    ends[np.isnan(centre)] = np.nan
+    return ends

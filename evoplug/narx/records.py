@@ -1,6 +1,7 @@
 """A user's outputs and inputs as one table of signals, with its breaks marked."""
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -95,7 +96,9 @@ class Record:
         for role, signals in (("y", outputs), ("u", inputs)):
             for each in signals[1:]:
                 each.require_like(role, signals[0].values.shape[1], signals[0].names)
-        tables, opens = [], []
+        widths = [signals[0].values.shape[1] for signals in (outputs, inputs) if signals]
+        values = np.empty((sum(map(len, outputs)), sum(widths)), order="F")
+        opens, first = np.empty(len(values), bool), 0
         for place, output in enumerate(outputs):
             both = [output, *inputs[place : place + 1]]
             if len(both[-1]) != len(output):
@@ -103,11 +106,10 @@ class Record:
                     f"y has {len(output)} rows and u has {len(both[-1])}. They must have the same "
                     f"length, one row for each time."
                 )
-            tables.append(np.hstack([each.values for each in both]))
-            opens.append(stretch_openings(shared_index(*both), len(output)))
-        return cls(
-            np.vstack(tables), ages_since(np.concatenate(opens)), outputs, inputs, is_several
-        )
+            rows, first = slice(first, first + len(output)), first + len(output)
+            np.concatenate([each.values for each in both], axis=1, out=values[rows])
+            opens[rows] = stretch_openings(shared_index(*both), len(output))
+        return cls(values, ages_since(opens), outputs, inputs, is_several)
 
     @property
     def n_outputs(self) -> int:
@@ -126,7 +128,8 @@ class Record:
 
     def split(self, values: NDArray[Any], plain: bool = False) -> Any:
         """Values for every row, divided as the recordings were, and unless `plain` so shaped."""
-        parts = np.split(values, np.cumsum([len(each) for each in self.outputs])[:-1])
+        edges = accumulate(map(len, self.outputs), initial=0)
+        parts = [values[first:last] for first, last in pairwise(edges)]
         if not plain:
             parts = [y.shaped(part, y.index) for y, part in zip(self.outputs, parts, strict=True)]
         return parts if self.is_several else parts[0]

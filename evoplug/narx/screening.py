@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoplug.narx.dynamics import Line
 from evoplug.narx.feedback import Floats
+from evoplug.narx.line import Line
 from evoplug.narx.records import Record
 from evoplug.narx.stepwise import has_curvature
 from evoplug.narx.validation import autocorrelation
@@ -23,7 +23,9 @@ def without_flags(record: Record, names: list[str]) -> Record:
     values = record.values
     if len(values) < _FEWEST_ROWS or np.isnan(values).all(axis=0).any():
         return record
-    low, high = np.nanquantile(values, [0.03, 0.97], axis=0)
+    ranked, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)  # NaN sorts last.
+    places = np.outer([0.03, 0.97], counts - 1).round().astype(int)
+    low, high = np.take_along_axis(ranked, places, axis=0)
     reach = np.where(high > low, _SPANS_TO_A_FLAG * (high - low), np.inf)
     flags = (values < low - reach) | (values > high + reach)
     in_outputs, in_inputs = (part.any() for part in np.hsplit(flags, [record.n_outputs]))

@@ -67,7 +67,7 @@ def _regressors(
                 f"The index skips just before {index[first + 1 + skips.argmax()]}, and a free run "
                 f"cannot cross a gap. Fill it, or run each stretch apart."
             )
-    values = np.zeros((length - first, len(lags.by_signal)))
+    values = np.zeros((length - first, len(lags.by_signal)), order="F")
     values[: lags.history, : lags.n_outputs] = y.values[first:]
     if u is not None:
         values[: len(u) - first, lags.n_outputs :] = u.values[first:length]

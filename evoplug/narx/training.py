@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import Feedback, Floats, Ints, ages_since, feeds_back
+from evoplug.narx.feedback import Feedback, Floats, Ints, ages_since, as_index, feeds_back
 from evoplug.narx.lags import Lags
 from evoplug.narx.paths import Errors
 from evoplug.narx.records import Record
@@ -27,13 +27,14 @@ def training_rows(record: Record, lags: Lags) -> tuple[Floats, Floats, Ints]:
             f"rows. Use shorter lags, or a longer record.{several}"
         )
     X, Y = lags.table(record.values, record.ages), record.values[:, : lags.n_outputs]
-    rows = np.flatnonzero(~(np.isnan(X).any(axis=1) | np.isnan(Y).any(axis=1)))
+    complete = np.asarray(~(np.isnan(X).any(axis=1) | np.isnan(Y).any(axis=1)))
+    rows, chosen = np.flatnonzero(complete), as_index(complete)
     if len(rows) < _FEWEST_ROWS:
         raise ValueError(
             f"Only {len(rows)} row(s) have all their lags, up to {lags.history}, without a gap. "
             f"Use shorter lags, or a longer record with fewer gaps."
         )
-    return X[rows], Y[rows], ages_since(np.diff(rows, prepend=-2) != 1)
+    return X[chosen], Y[chosen], ages_since(np.diff(rows, prepend=-2) != 1)
 
 
 def fitted_estimators(

@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.narx.dynamics import Dynamics, Line
+from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.feedback import Floats
+from evoplug.narx.line import Line
 from evoplug.narx.records import Record
 
 CONFIDENCE = 0.99

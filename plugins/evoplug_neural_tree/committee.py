@@ -10,22 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.narx import carried_on
 from evoplug_neural_tree import evaluation
 from evoplug_neural_tree.derivatives import weight_variances
-from evoplug_neural_tree.evaluation import LANES, in_blocks
+from evoplug_neural_tree.evaluation import in_blocks
 from evoplug_neural_tree.least_squares import LEAST_NOISE
 from evoplug_neural_tree.noise import Noise
-from evoplug_neural_tree.simulation import free_run
 from evoplug_neural_tree.tree import Floats, Ints, NeuralTree
-from evoplug_neural_tree.voting import tally
+from evoplug_neural_tree.voting import restrain, tally
 from evoplug_neural_tree.warping import Warps
 
 ROWS_AT_ONCE = 4096
 _JURY = 4
 _ONE_IN = 16
-_STEPS_AT_ONCE = 2**18  # A fraction of a second, since a kernel does not see Ctrl-C.
-_NOTHING = np.empty((0, 0))
 
 
 class Voter(NamedTuple):
@@ -37,11 +33,11 @@ class Voter(NamedTuple):
 
     @classmethod
     def certain(cls, tree: NeuralTree) -> "Voter":
-        return cls(tree, np.empty(0, np.int32), _NOTHING)
+        return cls(tree, np.empty(0, np.int32), np.empty((0, 0)))
 
-    def variances(self, blocks: Floats) -> Floats:
+    def variances(self, blocks: Floats, n_rows: int) -> Floats:
         """The variance of its output that the weights' uncertainty causes, to first order."""
-        tree, found = self.tree, np.zeros(len(blocks) * LANES)
+        tree, found = self.tree, np.zeros(n_rows)
         if len(self.free):
             weight_variances(*tree.arrays(), self.free, self.root, blocks, found)
         return found
@@ -60,32 +56,40 @@ class Panel:
     def forest(self) -> tuple[NeuralTree, Ints]:
         """All the trees as one, and the nodes of their roots."""
         trees = [voter.tree for voter in self.voters]
-        return NeuralTree.joining(trees), _starts(trees)
+        return NeuralTree.joining(trees), starts_of(trees)
 
     def votes(self, X: Floats) -> Floats:
         """Rows x members."""
         forest, roots = self.forest
-        return np.ascontiguousarray(evaluation.predict(forest, self.warps.appended(X), roots).T)
+        return evaluation.predict(forest, self.warps.appended(X), roots).T
 
     def variances(self, X: Floats) -> Floats:
         """Rows x members: see `Voter.variances`."""
         blocks = in_blocks(self.warps.appended(X))
-        return np.column_stack([voter.variances(blocks)[: len(X)] for voter in self.voters])
+        return np.array([voter.variances(blocks, len(X)) for voter in self.voters]).T
+
+    @cached_property
+    def _juries(self) -> dict[int, "Panel"]:
+        return {}
 
     def jury(self, first: int) -> "Panel":
         """A few members from the `first` on. One alone could run wild where the panel does not."""
         count = len(self.voters)
-        places = range(first, first + min(_JURY, count))
-        return replace(self, voters=[self.voters[place % count] for place in places])
+        if first not in self._juries:
+            voters = [self.voters[(first + place) % count] for place in range(min(_JURY, count))]
+            self._juries[first] = replace(self, voters=voters)
+        return self._juries[first]
 
     def verdicts(self, X: Floats, votes: Floats) -> Floats:
-        found, near = np.empty(len(X)), X.clip(*self.box)
-        tally(votes, _NOTHING, found)
-        if len(outside := np.flatnonzero((near != X).any(axis=1))):
-            line = ((X[outside] - near[outside]) * self.slopes).sum(axis=1)
-            cautious = np.empty(len(outside))
-            tally(votes[outside], self.votes(near[outside]) + line[:, None], cautious)
-            found[outside] = cautious
+        if len(self.voters) == 1:
+            return votes[:, 0]
+        found, (low, high) = _consensus(votes), self.box
+        if len(outside := np.flatnonzero(((low > X) | (high < X)).any(axis=1))):
+            far, bent = X[outside], found[outside]
+            near = far.clip(low, high)
+            straight = self.votes(near) + ((far - near) * self.slopes).sum(axis=1, keepdims=True)
+            restrain(_by_member(votes[outside]), _by_member(straight), _consensus(straight), bent)
+            found[outside] = bent
         return found
 
     def predict(self, X: Floats) -> Floats:
@@ -97,9 +101,20 @@ class Panel:
         The worst member in sixteen is left out, since one that runs wild says little.
         """
         with np.errstate(over="ignore"):
-            each = (votes - verdicts[:, None]) ** 2 + self.variances(X)
+            each = np.add((votes - verdicts[:, None]) ** 2, self.variances(X), order="C")
+        each.sort(axis=1)
         kept = len(self.voters) - len(self.voters) // _ONE_IN
-        return np.asarray(np.sort(each, axis=1)[:, :kept].mean(axis=1))
+        return np.asarray(np.einsum("ij->i", each[:, :kept]) / kept)
+
+
+def _by_member(votes: Floats) -> Floats:
+    return np.ascontiguousarray(votes.T)
+
+
+def _consensus(votes: Floats) -> Floats:
+    found = np.empty(len(votes))
+    tally(_by_member(votes), found)
+    return found
 
 
 class FrontPoint(NamedTuple):
@@ -165,33 +180,6 @@ def front_of(points: Sequence[FrontPoint]) -> list[FrontPoint]:
     return front
 
 
-def _starts(trees: Sequence[NeuralTree]) -> Ints:
+def starts_of(trees: Sequence[NeuralTree]) -> Ints:
     """Where each tree's root is once they are joined."""
     return np.cumsum([2, *map(len, trees[:-1])], dtype=np.int32)
-
-
-class Simulator:
-    """Runs the panels of all outputs together, or one member of each."""
-
-    def __init__(self, panels: Sequence[Panel]) -> None:
-        forests, roots = zip(*(panel.forest for panel in panels), strict=True)
-        self.forest = NeuralTree.joining(forests)
-        self.roots = _starts(forests)[:, None] + np.array(roots)
-        self.warps, self.box = panels[0].warps, panels[0].box
-        self.slopes = np.array([panel.slopes for panel in panels])
-
-    def run(self, X: Floats, loops: Ints, shocks: Floats | None) -> Floats:
-        """Rows x outputs."""
-        tree, found = self.forest, np.empty((len(X), len(self.roots)))
-        for first in range(0, len(X), _STEPS_AT_ONCE):
-            rows = slice(first, first + _STEPS_AT_ONCE)
-            piece = carried_on(X[rows], loops, found[:first]) if first else X[rows]
-            outputs = np.empty((len(self.roots), len(piece)))
-            free_run(
-                *tree.arrays(), self.roots,
-                in_blocks(piece), np.arange(len(piece), dtype=np.int32), loops,
-                self.warps.table, self.box, self.slopes,
-                _NOTHING if shocks is None else np.ascontiguousarray(shocks[rows].T), outputs,
-            )  # fmt: skip
-            found[rows] = outputs.T
-        return found

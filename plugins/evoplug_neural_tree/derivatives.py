@@ -183,17 +183,29 @@ def weight_variances(
     variances: Floats,
 ) -> None:  # fmt: skip
     """Add ``|root' j|²`` to `variances`, for each row's derivatives j by the `free` weights."""
-    table, mixed = np.empty((1, len(free), _CHUNK + _PADDING)), np.empty(_CHUNK)
+    size = -(-len(free) // 4) * 4
+    table, padded = np.zeros((1, size, _CHUNK + _PADDING)), np.zeros((size, size))
+    for row in range(len(free)):
+        for column in range(row, len(free)):
+            padded[row, column] = root[row, column]
+    slopes, left, right = table[0], np.empty(_CHUNK), np.empty(_CHUNK)
     roots, no_loops = np.zeros((1, 1), np.int32), np.empty((0, 3), np.int32)
-    for start in range(0, len(blocks) * LANES, _CHUNK):
-        width = min(_CHUNK, len(blocks) * LANES - start)
-        part, found = blocks[start // LANES : (start + width) // LANES], variances[start:]
+    for start in range(0, len(variances), _CHUNK):
+        width = min(_CHUNK, len(variances) - start)
+        part, found = blocks[start // LANES : (start + _CHUNK) // LANES], variances[start:]
         jacobian(labels, depths, weights, roots, free, part, no_loops, table, table[:, :0].copy())
-        for column in range(len(free)):
-            mixed[:] = 0.0
-            for row in range(column + 1):
-                entry = root[row, column]
-                for lane in range(width):
-                    mixed[lane] += entry * table[0, row, lane]
+        for column in range(0, len(free), 2):  # Tiles of 4 x 2 do more sums than loads and stores.
             for lane in range(width):
-                found[lane] += mixed[lane] ** 2
+                left[lane] = right[lane] = 0.0
+            for row in range(0, column + 2, 4):
+                l0, l1 = padded[row, column], padded[row + 1, column]
+                l2, l3 = padded[row + 2, column], padded[row + 3, column]
+                r0, r1 = padded[row, column + 1], padded[row + 1, column + 1]
+                r2, r3 = padded[row + 2, column + 1], padded[row + 3, column + 1]
+                for lane in range(width):
+                    a, b = slopes[row, lane], slopes[row + 1, lane]
+                    c, d = slopes[row + 2, lane], slopes[row + 3, lane]
+                    left[lane] = left[lane] + l0 * a + l1 * b + l2 * c + l3 * d
+                    right[lane] = right[lane] + r0 * a + r1 * b + r2 * c + r3 * d
+            for lane in range(width):
+                found[lane] += left[lane] ** 2 + right[lane] ** 2

@@ -8,13 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_array, check_is_fitted, check_X_y, validate_data
+from sklearn.utils.validation import check_array, check_X_y, validate_data
 
 import evoplug as ep
 from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
 from evoplug.estimators import (
+    FLOATS,
     RandomState,
+    checked_inputs,
     checked_weights,
     require_numbers,
     seed_from,
@@ -22,15 +24,15 @@ from evoplug.estimators import (
 )
 from evoplug.narx import Feedback
 from evoplug_neural_tree import paper
-from evoplug_neural_tree.committee import ROWS_AT_ONCE, Committee, Simulator
+from evoplug_neural_tree.committee import ROWS_AT_ONCE, Committee
 from evoplug_neural_tree.reading import Readable
 from evoplug_neural_tree.recipes import ACTIVATIONS
+from evoplug_neural_tree.simulator import simulate
 from evoplug_neural_tree.training import Trained, train
 from evoplug_neural_tree.tree import Floats, Ints
 
 MAX_MEMBERS = 256
 _FEWEST_GENERATIONS = 10
-_FLOATS = (np.float64, np.float32)
 
 
 class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
@@ -139,9 +141,9 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
         self._check_settings()
         require_numbers(X=X, y=y)
         inputs, targets = check_X_y(
-            X, y, dtype=_FLOATS, ensure_min_samples=2, multi_output=True, estimator=self
+            X, y, dtype=FLOATS, ensure_min_samples=2, multi_output=True, estimator=self
         )
-        targets = check_array(targets, dtype=_FLOATS, ensure_2d=False, input_name="y")
+        targets = check_array(targets, dtype=FLOATS, ensure_2d=False, input_name="y")
         columns, weights = (
             targets.reshape(len(targets), -1),
             checked_weights(sample_weight, len(inputs)),
@@ -180,17 +182,19 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
 
     def predict(self, X: ArrayLike) -> Floats:
         """The committee's predictions, in the target's units."""
-        return self._predicted(self._checked(X))
+        return self._predicted(checked_inputs(self, X))
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
         """Central intervals for new measurements, with their two ends along the last axis."""
         require_between("coverage", coverage, 0, 1 - 1e-12)
-        ends = self._in_batches(self._checked(X), lambda each, X, _: each.interval(X, coverage), 2)
+        ends = self._in_batches(
+            checked_inputs(self, X), lambda each, X, _: each.interval(X, coverage), 2
+        )
         return np.moveaxis(self.y_scaling_.invert(ends), 0, -1).reshape(-1, *self.target_shape_, 2)
 
     def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """The log density of each row's targets, which count as independent given the inputs."""
-        inputs = self._checked(X)
+        inputs = checked_inputs(self, X)
         shape = len(inputs), len(self.committees_)
         require_numbers(y=y)
         targets = check_array(y, ensure_2d=False, input_name="y")
@@ -207,17 +211,16 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
     def simulate(
         self, X: Floats, loops: Ints, shocks: Floats | None = None, member: int | None = None
     ) -> Floats:
-        """The compiled free run that `evoplug.Narx` calls, as rows x targets.
+        """The compiled free run that `evoplug.Narx` calls. Each array is paths x rows x columns.
 
-        `shocks` are added at each step. With `member`, any count, only a few trees from it on vote.
+        `shocks` are added at each step. With `member`, only a few trees from that one on vote.
         """
         panels = [committee.panel for committee in self.committees_]
         if member is not None:
             panels = [panel.jury(member) for panel in panels]
         scaled = None if shocks is None else shocks * self.y_scaling_.gain
-        return self.y_scaling_.invert(
-            Simulator(panels).run(self.x_scaling_.apply(X), loops, scaled)
-        )
+        inputs = self.x_scaling_.apply(X, "F" if len(X) == 1 else "C")
+        return self.y_scaling_.invert(simulate(panels, inputs, loops, scaled))
 
     @property
     def n_members_(self) -> int:
@@ -226,12 +229,6 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
     @property
     def optimism_(self) -> Floats:
         return np.array([committee.optimism for committee in self.committees_])
-
-    def _checked(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        require_numbers(X=X)
-        inputs: Floats = validate_data(self, X, dtype=_FLOATS, reset=False)
-        return inputs
 
     def _predicted(self, inputs: Floats) -> Floats:
         found = self._in_batches(inputs, lambda each, X, _: each.predict(X))
@@ -244,7 +241,7 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
         found = np.empty((*shape, len(inputs), len(self.committees_)))
         for first in range(0, len(inputs), ROWS_AT_ONCE):
             rows = slice(first, first + ROWS_AT_ONCE)
-            scaled = self.x_scaling_.apply(inputs[rows])
+            scaled = self.x_scaling_.apply(inputs[rows], "F")
             for target, committee in enumerate(self.committees_):
                 found[..., rows, target] = compute(committee, scaled, (rows, target))
         return found

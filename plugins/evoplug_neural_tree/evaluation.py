@@ -23,9 +23,13 @@ _ONES, _TARGET, _EMPHASIS, _FIRST_FREE = range(4)  # The slots that every table 
 
 def in_blocks(table: Floats) -> Floats:
     """Rows x columns, laid out as blocks x columns x `LANES` and padded with zeros."""
-    padded = np.zeros((-(-len(table) // LANES) * LANES, table.shape[1]))
-    padded[: len(table)] = table
-    return np.ascontiguousarray(padded.reshape(-1, LANES, table.shape[1]).transpose(0, 2, 1))
+    (whole, left), width = divmod(len(table), LANES), table.shape[1]
+    blocks = np.empty((whole + (left > 0), width, LANES))
+    if whole:
+        blocks[:whole] = table[: whole * LANES].reshape(whole, LANES, width).swapaxes(1, 2)
+    if left:
+        blocks[whole, :, :left], blocks[whole, :, left:] = table[whole * LANES :].T, 0.0
+    return blocks
 
 
 def predict(tree: NeuralTree, X: ArrayLike, nodes: ArrayLike = (0,)) -> Floats:
@@ -33,15 +37,13 @@ def predict(tree: NeuralTree, X: ArrayLike, nodes: ArrayLike = (0,)) -> Floats:
     rows, units = np.asarray(X, dtype=np.float64), np.array(nodes, np.int32)
     if rows.ndim != 2 or rows.shape[1] == 0:
         raise ValueError(f"X must be a table of rows by inputs, but has shape {rows.shape}.")
-    outputs = np.empty((len(units), len(rows)))
     stride = LANES * min(max(1, NODE_ROWS_PER_CALL // (LANES * len(tree))), 256)
-    for first in range(0, len(rows), stride):
-        part = rows[first : first + stride]
-        blocks = in_blocks(part)
-        found = np.empty((len(units), len(blocks) * LANES))
-        unit_outputs(*tree.arrays(), units, blocks, found)
-        outputs[:, first : first + stride] = found[:, : len(part)]
-    return outputs
+    parts = []
+    for first in range(0, max(len(rows), 1), stride):
+        blocks = in_blocks(rows[first : first + stride])
+        parts.append(np.empty((len(units), len(blocks) * LANES)))
+        unit_outputs(*tree.arrays(), units, blocks, parts[-1])
+    return (np.hstack(parts) if len(parts) > 1 else parts[0])[:, : len(rows)]
 
 
 @kernel

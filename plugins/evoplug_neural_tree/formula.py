@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from functools import cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -62,7 +63,7 @@ def formula_of(
 
 
 def _input(column: int, scaling: Scaling) -> Sum:
-    gain, centre = float(scaling.gain[column]), float(scaling.centre[column])
+    gain, centre = 1 / (scaling.unit.item(column) or math.inf), scaling.centre.item(column)
     if abs(centre) * gain > _FAR_FROM_ZERO:
         return _added(
             {(): scaling.middle}, _called("identity", {(column,): 1.0, (): -centre}), gain
@@ -163,6 +164,13 @@ class Latex(Text):
         return rf"\operatorname{{{super().function(activation)}}}"
 
 
+@cache
+def _definition(activation: str) -> Any:
+    import sympy
+
+    return sympy.sympify(DEFINITIONS[activation])
+
+
 def as_sympy(formula: Sum, names: Sequence[str]) -> Any:
     try:
         import sympy
@@ -175,7 +183,7 @@ def as_sympy(formula: Sum, names: Sequence[str]) -> Any:
             return sympy.Symbol(names[factor])
         net, name = of_sum(dict(factor.argument)), factor.activation
         if name in DEFINITIONS:
-            return sympy.sympify(DEFINITIONS[name]).xreplace({sympy.Symbol("z"): net})
+            return _definition(name).xreplace({sympy.Symbol("z"): net})
         if name in ("identity", *_USUAL):
             return net if name == "identity" else getattr(sympy, name)(net)
         activation = link(name)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from evoplug_neural_tree.least_squares import LEAST_NOISE
 from evoplug_neural_tree.tree import Floats
@@ -35,6 +35,8 @@ class Noise:
 
         Doubt may not explain them all: the typical scale is at least `least`.
         """
+        from scipy import optimize  # Slow to import, and prediction does without it.
+
         design, squares = _features(X, centres), misses**2
         sway = [_SWAY_OF_PREDICTION, *[_SWAY_OF_INPUTS / math.sqrt(2 * X.shape[1])] * X.shape[1]]
         precisions = np.array([0.0, *sway, *sway]).clip(1e-9) ** -2
@@ -70,7 +72,7 @@ class Noise:
         return replace(fitted, stretch=float(ratio ** (len(X) / (len(X) + _ROWS_TO_TRUST))))
 
     def scales(self, X: Floats, centres: Floats, doubts: Floats) -> Floats:
-        logs = (_features(X, centres) * self.coefficients).sum(axis=1)
+        logs = np.einsum("ij,j->i", _features(X, centres), self.coefficients)
         own = np.exp(2 * logs.clip(math.log(LEAST_NOISE), 40))
         return np.asarray(self.stretch * np.sqrt(own + doubts))
 
@@ -96,5 +98,5 @@ class Noise:
 
 
 def _features(X: Floats, centres: Floats) -> Floats:
-    bounded = np.column_stack([centres, X]).clip(-_REACH, _REACH)
-    return np.column_stack([np.ones(len(X)), bounded, (bounded**2 - 1) / 2])
+    bounded = np.vstack([centres, X.T]).clip(-_REACH, _REACH)
+    return np.vstack([np.ones(len(X)), bounded, (bounded**2 - 1) / 2]).T

@@ -31,7 +31,7 @@ class Tradeoff(NamedTuple):
 
 
 class Readable:
-    """With several targets, each result is a list with an entry for each."""
+    """With several targets, trees, fronts, formulas and a posterior's summaries come in lists."""
 
     committees_: list[Committee]
     x_scaling_: Scaling

@@ -1,7 +1,7 @@
 """The linear map between a user's units and those in which trees work."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,10 +51,12 @@ class Scaling:
     def gain(self) -> Floats:
         return 1 / np.where(self.unit > 0, self.unit, np.inf)
 
-    def apply(self, values: NDArray[Any]) -> Floats:
-        scaled: Floats = np.subtract(values, self.centre, dtype=np.float64)
+    def apply(self, values: NDArray[Any], order: Literal["C", "F"] = "C") -> Floats:
+        """NumPy is far faster on a narrow table in the `order` "F"."""
+        scaled: Floats = np.subtract(values, self.centre, dtype=np.float64, order=order)
         scaled /= np.where(self.unit > 0, self.unit, np.inf)
-        scaled += self.middle
+        if self.middle:
+            scaled += self.middle
         return scaled
 
     def invert(self, scaled: Floats) -> Floats:

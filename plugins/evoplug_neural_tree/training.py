@@ -113,11 +113,13 @@ def _prepared(
         X, Y = X[positions], Y[positions]
     else:
         weights = weights / weights.mean()
-    rough = Scaling.to_standard(X, weights).apply(X), Scaling.to_standard(Y, weights).apply(Y)
+    x_scaling, y_scaling = (Scaling.to_standard(each, weights) for each in (X, Y))
+    rough = x_scaling.apply(X), y_scaling.apply(Y)
     wild = np.any([wild_rows(rough[0], y) for y in rough[1].T], axis=0)
     del rough
-    weights = np.where(wild, 0.0, weights)
-    x_scaling, y_scaling = (Scaling.to_standard(each, weights) for each in (X, Y))
+    if wild.any():
+        weights = np.where(wild, 0.0, weights)
+        x_scaling, y_scaling = (Scaling.to_standard(each, weights) for each in (X, Y))
     if feedback is not None:
         for column, _, output in feedback.loops.tolist():  # What is fed back must need no change.
             x_scaling.centre[column] = y_scaling.centre[output]

@@ -27,7 +27,7 @@ class Draws(Committee):
 
     def interval(self, X: Floats, coverage: float) -> Floats:
         votes, ends = self.panel.votes(X), np.empty((len(X), 1, 2))
-        shares = np.full_like(votes, 1 / votes.shape[1])
+        shares = np.full(votes.shape, 1 / votes.shape[1])
         scores = special.ndtri([(1 - coverage) / 2, (1 + coverage) / 2])
         solve_quantiles(
             shares, votes[:, :, None].copy(), self.deviations[:, None].copy(), scores, ends
