@@ -12,7 +12,7 @@ import evoplug as ep
 from evoplug.atomic import FilePath
 from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
-from evoplug.estimators import RandomState, require_numbers, seed_from, warn_interrupted
+from evoplug.estimators import FLOATS, RandomState, checked_inputs, seed_from, warn_interrupted
 from evoplug.observations import is_series
 from evoplug_mixture import criteria, recipes, selection
 from evoplug_mixture.bayes import fitting
@@ -22,7 +22,7 @@ from evoplug_mixture.mixture import Floats, Mixture
 from evoplug_mixture.space import MAX_COLUMNS, MAX_COMPONENTS
 from evoplug_mixture.table import Table
 
-ACCEPTED: dict[str, Any] = {"dtype": (np.float64, np.float32), "ensure_all_finite": "allow-nan"}
+ACCEPTED: dict[str, Any] = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
 
 
 class MixtureEstimator(Displayed, BaseEstimator):  # type: ignore[misc]
@@ -249,9 +249,7 @@ class MixtureEstimator(Displayed, BaseEstimator):  # type: ignore[misc]
         return summary
 
     def _checked(self, X: ArrayLike) -> Floats:
-        check_is_fitted(self)
-        require_numbers(X=X)
-        return np.asarray(validate_data(self, X, reset=False, **ACCEPTED), np.float64)
+        return np.asarray(checked_inputs(self, X, allow_nan=True), np.float64)
 
     def _column_names(self) -> list[str]:
         check_is_fitted(self)

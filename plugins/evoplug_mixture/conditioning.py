@@ -9,11 +9,11 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from evoplug.quantiles import solve_quantiles
-from evoplug_mixture import kernels
+from evoplug_mixture import sweeps
 from evoplug_mixture.mixture import Bools, Floats, Ints, Mixture, scatter
 from evoplug_mixture.rows import Rows
 
-_CELLS_PER_BATCH = 2**18
+_CELLS_PER_BATCH = 2**16
 
 
 @dataclass(frozen=True)
@@ -66,20 +66,24 @@ class Conditionals:
 
 def in_batches(mixture: Mixture, rows: Rows, targets: Bools) -> Iterator[tuple[Ints, Conditionals]]:
     """Positions of rows, and their conditionals. A target's own value in a row is not looked at."""
-    m, d = mixture.means.shape
-    for batch in rows.groups(max(1, _CELLS_PER_BATCH // (m * int(targets.sum())))):
-        given = np.where(targets, np.nan, rows.values[batch])
-        seen = ~np.isnan(given[0])
-        means = np.broadcast_to(mixture.means[:, targets], (len(batch), m, targets.sum()))
+    (m, d), t = mixture.means.shape, int(np.count_nonzero(targets))
+    for batch in rows.groups(max(1, _CELLS_PER_BATCH // (m * t))):
+        given = rows.values.take(batch, axis=0)
+        given[:, targets] = np.nan
         if mixture.is_diagonal:
-            covariances = mixture.covariances[:, targets, None] * np.eye(targets.sum())
+            means = np.broadcast_to(mixture.means[:, targets], (len(batch), m, t))
+            covariances = mixture.covariances[:, targets, None] * np.eye(t)
         else:
-            swept = np.empty((m, d, d))
-            kernels.regress(mixture.covariances, given[:1], swept)
-            slopes, covariances = swept[:, targets][:, :, seen], swept[:, targets][:, :, targets]
-            centre = mixture.weights @ mixture.means[:, seen]
-            intercepts = means[0] - np.einsum("mto,mo->mt", slopes, mixture.means[:, seen] - centre)
-            means = intercepts + np.tensordot(given[:, seen] - centre, slopes, (1, 2))
+            missing, swept = np.isnan(given[0]), np.zeros((d, d, m))
+            columns, count = np.lexsort((targets, missing)), d - np.count_nonzero(missing)
+            sweeps.regress(mixture.covariances, columns, count, swept)
+            slopes, covariances = swept[:count, -t:].transpose(0, 2, 1), swept[-t:, -t:].T
+            covariances = covariances + covariances.mT * (1 - np.eye(t))
+            own = mixture.means[:, columns[:count]]
+            centre = mixture.weights @ own
+            intercepts = mixture.means[:, targets] - np.einsum("omt,mo->mt", slopes, own - centre)
+            shifts = (given[:, columns[:count]] - centre) @ slopes.reshape(count, m * t)
+            means = intercepts + shifts.reshape(-1, m, t)
         yield batch, Conditionals(Rows(given).log_responsibilities(mixture), means, covariances)
 
 

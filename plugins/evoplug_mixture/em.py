@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evoplug.jit import kernel
+from evoplug_mixture.determinants import exceed
+from evoplug_mixture.kernels import MAX_SEPARATION
 from evoplug_mixture.mixture import Floats, Mixture
-from evoplug_mixture.rows import MAX_SEPARATION, Rows, read_only
+from evoplug_mixture.rows import Rows, read_only
 
 LEAST_FLOOR = 1e-12  # Of a column's variance. Any less, and rounding could exceed it.
 _EMPTY = 1e-12  # The share of the rows under which a component is dropped.
@@ -84,7 +86,8 @@ class Trainer:
         remote = (2 * (means - self.moments[0]) / MAX_SEPARATION) ** 2
         if covariances.ndim == 2:
             return Mixture(counts, means, np.maximum(covariances, np.maximum(remote, self.floor)))
-        covariances = covariances + remote[:, :, None] * np.eye(len(self.floor))
+        covariances = covariances.copy()
+        np.einsum("ijj->ij", covariances)[...] += remote
         if not self.n_targets:
             return Mixture(counts, means, floored(covariances, self.floor))
         n = len(self.floor) - self.n_targets
@@ -112,14 +115,17 @@ def floored(covariances: Floats, floor: Floats) -> Floats:
     """The likeliest covariances that are at least ``diag(floor)`` in every direction."""
     if covariances.ndim == 2:
         return np.maximum(covariances, floor)
+    if exceed(read_only(covariances), read_only(floor)):  # Far cheaper than eigh.
+        return covariances
     units = np.sqrt(np.outer(floor, floor))
-    try:
-        np.linalg.cholesky(covariances / units - np.eye(len(floor)))  # Far cheaper than eigh.
-    except np.linalg.LinAlgError:
-        values, vectors = np.linalg.eigh(covariances / units)
-        lift = (vectors * np.maximum(1 - values, 0)[:, None, :]) @ vectors.transpose(0, 2, 1)
-        return np.asarray(covariances + units * (lift + lift.mT) / 2)
-    return covariances
+    values, vectors = np.linalg.eigh(covariances / units)
+    lift = (vectors * np.maximum(1 - values, 0)[:, None, :]) @ vectors.transpose(0, 2, 1)
+    return np.asarray(covariances + units * (lift + lift.mT) / 2)
+
+
+def average_of(covariances: Floats, weights: Floats) -> Floats:
+    """As `np.average` over the components, at a tenth of its cost for a call."""
+    return np.asarray(np.einsum("i,i...->...", weights, covariances) / weights.sum())
 
 
 def column_moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:

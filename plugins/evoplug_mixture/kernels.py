@@ -4,8 +4,9 @@ A component's log density is linear in a row's features (1, x and the products o
 sufficient statistics are weighted sums of the same features. So each block of rows takes two
 matrix products with a softmax between, and no array of all rows by all components is made.
 
-Covariances come as (m, d, d), or as (m, d, 1) if diagonal. Means and features are taken about a
-common centre, since squaring far from it would lose precision.
+Covariances come as (m, d, d), or as (m, d, 1) if diagonal. Within the pass components come last, as
+in `sweeps`. Means and features are taken about a common centre, since squaring far from it would
+lose precision.
 """
 
 import math
@@ -14,59 +15,76 @@ import numpy as np
 
 from evoplug.jit import LOG2_E, exp2, helper, kernel
 from evoplug_mixture.mixture import Floats, Ints
+from evoplug_mixture.sweeps import inverted, unsweep
+
+# How many of its own standard deviations a component may lie from the centre. Rounding costs a
+# log density about 1e-16 of this squared.
+MAX_SEPARATION = 1e7
 
 _BLOCK = 128
 _LOG_2_PI = math.log(2 * math.pi)
-_NEGLIGIBLE = (
-    -150.0
-)  # Responsibilities under 2 to this power would only make slow subnormal numbers.
+_NEGLIGIBLE = -150.0  # Responsibilities under 2 to this power would only be slow subnormals.
+_TOO_FAR = (
+    f"A component lies over {MAX_SEPARATION:g} of its standard deviations from the mixture's mean, "
+    f"where densities lose their precision. Widen it, or model it apart."
+)
 
 
 @kernel
 def scan(
-    log_weights: Floats, means: Floats, covariances: Floats, centre: Floats,
+    weights: Floats, means: Floats, covariances: Floats, centre: Floats,
     X: Floats, row_weights: Floats, order: Ints, bounds: Ints,
-    log_density: Floats, log_joint: Floats, counts: Floats, sums: Floats, squares: Floats,
+    log_density: Floats, log_shares: Floats, counts: Floats, sums: Floats, squares: Floats,
 ) -> None:  # fmt: skip
-    """Fill `log_density`; and `log_joint` and the three statistics, unless they are empty.
+    """Fill `log_density`; and the log responsibilities and three statistics, unless they are empty.
 
     ``order[bounds[p]:bounds[p + 1]]`` are rows with the same values missing.
     """
-    m, d = means.shape
-    diagonal = covariances.shape[2] == 1
-    inverses, log_dets = np.empty(covariances.shape), np.empty(m)
+    m, d, width = covariances.shape
+    _check_separation(weights, means, covariances)
+    inverses, whole_log_dets = inverted(covariances)
+    swept, room, columns = np.empty((d, width, m)), np.empty((d + 1, m)), np.empty(d, np.intp)
+    offsets, log_weights, log_dets = np.empty((d, m)), np.empty(m), np.empty(m)
     for i in range(m):
-        log_dets[i] = _invert(covariances, i, inverses)
-    swept, columns = np.empty(covariances.shape), np.empty(d, np.intp)
-    most = 1 + d + (d if diagonal else d * (d + 1) // 2) + 3
+        log_weights[i] = math.log(max(weights[i], 1e-300))
+    most = 1 + d + (d if width == 1 else d * (d + 1) // 2) + 3
     feature_room, table_room = np.empty(most * _BLOCK), np.empty(m * _BLOCK)
-    peaks, totals = np.empty(_BLOCK), np.empty(_BLOCK)
+    peaks, totals, linear_room = np.empty(_BLOCK), np.empty(_BLOCK), np.empty((3, most, m))
+    moments = np.empty((1 + d, 1 + d if width > 1 else 0, len(counts)))
+    gathered = np.zeros((1 + d, 1 + d if width > 1 else 2, len(counts)))
 
     for pattern in range(len(bounds) - 1):
         seen = _observed_first(X, order[bounds[pattern]], columns)
-        size = 1 + seen + (seen if diagonal else seen * (seen + 1) // 2)
+        size = 1 + seen + (seen if width == 1 else seen * (seen + 1) // 2)
         size += -size % 4  # Matrix products run faster on whole vectors. The padding stays 0.
-        coefficients = np.zeros((m, size))
-        statistics, block_statistics = np.zeros((m, size)), np.empty((m, size))
+        coefficients = linear_room[0][:size]
+        statistics, block_statistics = linear_room[1][:size], linear_room[2][:size]
         for i in range(m):
-            log_det = log_dets[i] + _unsweep(inverses, i, columns, seen, swept)
-            coefficients[i, 0] = log_weights[i] - 0.5 * (log_det + seen * _LOG_2_PI)
-            _expand_exponent(means, swept, i, columns, seen, coefficients)
+            log_dets[i] = whole_log_dets[i]
+            for a in range(d):
+                offsets[a, i] = means[i, columns[a]] - centre[columns[a]]
+        unsweep(inverses, columns, seen, swept, log_dets, room)
+        _expand_exponent(offsets, swept, seen, coefficients)
+        for i in range(m):
+            coefficients[0, i] += log_weights[i] - 0.5 * (log_dets[i] + seen * _LOG_2_PI)
 
         for start in range(bounds[pattern], bounds[pattern + 1], _BLOCK):
             rows = order[start : min(start + _BLOCK, bounds[pattern + 1])]
             n = len(rows)
             features = feature_room[: size * n].reshape(size, n)
             table = table_room[: m * n].reshape(m, n)
-            _load_features(X, centre, rows, columns, seen, diagonal, features)
-            np.dot(coefficients, features, table)
-            if len(log_joint):
-                for lane in range(n):
-                    for i in range(m):
-                        log_joint[rows[lane], i] = table[i, lane]
+            _load_features(X, centre, rows, columns, seen, width == 1, features)
+            np.dot(coefficients.T, features, table)
+            for lane in range(n if len(log_shares) else 0):
+                for i in range(m):
+                    log_shares[rows[lane], i] = table[i, lane]
             _exponentiate(table, peaks, totals)
             for lane in range(n):
-                log_density[rows[lane]] = peaks[lane] + math.log(totals[lane])
+                row, log_total = rows[lane], math.log(totals[lane])
+                log_density[row] = peaks[lane] + log_total
+                # Not by the log density, whose rounding far from the data exceeds the differences.
+                for i in range(m if len(log_shares) else 0):
+                    log_shares[row, i] = (log_shares[row, i] - peaks[lane]) - log_total
             if len(counts):
                 # Scaling the features normalises the table at less cost than scaling it would.
                 for lane in range(n):
@@ -74,22 +92,29 @@ def scan(
                 for feature in range(size):
                     for lane in range(n):
                         features[feature, lane] *= totals[lane]
-                np.dot(table, features.T, block_statistics)
-                for i in range(m):
-                    for feature in range(size):
-                        statistics[i, feature] += block_statistics[i, feature]
-        if len(counts):
-            _add_completed(statistics, means, swept, columns, seen, counts, sums, squares)
+                is_first = start == bounds[pattern]
+                np.dot(features, table.T, statistics if is_first else block_statistics)
+                for feature in range(0 if is_first else size):
+                    for i in range(m):
+                        statistics[feature, i] += block_statistics[feature, i]
+        if len(counts) and width == 1:
+            _gather_diagonal(statistics, offsets, swept, columns, seen, gathered)
+        elif len(counts):
+            _complete(statistics, offsets, swept, seen, room, moments)
+            _gather_full(moments, columns, gathered)
+    _add_gathered(gathered, counts, sums, squares)
 
 
-@kernel
-def regress(covariances: Floats, row: Floats, swept: Floats) -> None:
-    """Condition on the columns observed in ``row[0]``. See `_unsweep` for what `swept` gets."""
-    inverses, columns = np.empty(covariances.shape), np.empty(row.shape[1], np.intp)
-    seen = _observed_first(row, 0, columns)
-    for i in range(len(covariances)):
-        _invert(covariances, i, inverses)
-        _unsweep(inverses, i, columns, seen, swept)
+@helper
+def _check_separation(weights: Floats, means: Floats, covariances: Floats) -> None:
+    m, d, width = covariances.shape
+    for a in range(d):
+        middle = 0.0
+        for i in range(m):
+            middle += weights[i] * means[i, a]
+        for i in range(m):
+            if (means[i, a] - middle) ** 2 > MAX_SEPARATION**2 * covariances[i, a, a % width]:
+                raise ValueError(_TOO_FAR)
 
 
 @helper
@@ -107,75 +132,24 @@ def _observed_first(X: Floats, row: int, columns: Ints) -> int:
 
 
 @helper
-def _pivot(matrices: Floats, i: int, k: int) -> float:
-    """Sweep column `k` of matrix `i` in, or out again if it is in. Returns the pivot."""
-    d, diagonal = matrices.shape[1], matrices.shape[2] == 1
-    pivot: float = matrices[i, k, 0 if diagonal else k]
-    if not diagonal:
-        inverse = 1.0 / pivot
-        for a in range(d):
-            if a != k:
-                # The matrix must stay exactly symmetric, or errors grow with its condition squared.
-                for b in range(d):
-                    matrices[i, a, b] -= (matrices[i, k, a] * matrices[i, k, b]) * inverse
-        for a in range(d):
-            matrices[i, a, k] = matrices[i, k, a] = matrices[i, k, a] / abs(pivot)
-    matrices[i, k, 0 if diagonal else k] = -1.0 / pivot
-    return pivot
-
-
-@helper
-def _copy(source: Floats, i: int, target: Floats) -> None:
-    for a in range(source.shape[1]):
-        for b in range(source.shape[2]):
-            target[i, a, b] = source[i, a, b]
-
-
-@helper
-def _invert(covariances: Floats, i: int, inverses: Floats) -> float:
-    """Write minus the inverse of covariance `i`, and return its log determinant."""
-    _copy(covariances, i, inverses)
-    for a in range(covariances.shape[2]):
-        for b in range(a):
-            inverses[i, a, b] = inverses[i, b, a]
-    log_det = 0.0
-    for k in range(covariances.shape[1]):
-        pivot = _pivot(inverses, i, k)
-        if not pivot > 0:
-            raise ValueError("A covariance matrix of the mixture is not positive definite.")
-        log_det += math.log(pivot)
-    return log_det
-
-
-@helper
-def _unsweep(inverses: Floats, i: int, columns: Ints, seen: int, swept: Floats) -> float:
-    """Sweep the missing columns out, and return the change in the log determinant.
-
-    That leaves minus the observed columns' precision, the slopes of the missing ones on them, and
-    the missing ones' conditional covariance, each in its own block.
-    """
-    _copy(inverses, i, swept)
-    change = 0.0
-    for position in range(seen, len(columns)):
-        change += math.log(-_pivot(swept, i, columns[position]))
-    return change
-
-
-@helper
-def _expand_exponent(
-    means: Floats, swept: Floats, i: int, columns: Ints, seen: int, coefficients: Floats
-) -> None:
-    """Add component i's ``-(x - mean)' precision (x - mean) / 2`` as coefficients of features."""
-    diagonal, feature = swept.shape[2] == 1, 1 + seen
+def _expand_exponent(offsets: Floats, swept: Floats, seen: int, coefficients: Floats) -> None:
+    """Write each ``-(x - mean)' precision (x - mean) / 2`` as coefficients of the features."""
+    _, width, m = swept.shape
+    for feature in range(len(coefficients)):
+        for i in range(m):
+            coefficients[feature, i] = 0.0
+    feature = 1 + seen
     for a in range(seen):
-        for b in range(a, a + 1 if diagonal else seen):
-            term = swept[i, columns[a], 0 if diagonal else columns[b]] * (0.5 if a == b else 1.0)
-            mean_a, mean_b = means[i, columns[a]], means[i, columns[b]]
-            coefficients[i, 0] += term * mean_a * mean_b
-            coefficients[i, 1 + a] -= term * mean_b
-            coefficients[i, 1 + b] -= term * mean_a
-            coefficients[i, feature] = term
+        for b in range(a, a + 1 if width == 1 else seen):
+            share, cell = 0.5 if a == b else 1.0, 0 if width == 1 else b
+            for i in range(m):
+                coefficients[feature, i] = term = share * swept[a, cell, i]
+                coefficients[1 + a, i] -= term * offsets[b, i]
+            for i in range(m):
+                coefficients[1 + b, i] -= share * swept[a, cell, i] * offsets[a, i]
             feature += 1
+        for i in range(m):
+            coefficients[0, i] -= 0.5 * coefficients[1 + a, i] * offsets[a, i]
 
 
 @helper
@@ -224,43 +198,71 @@ def _exponentiate(table: Floats, peaks: Floats, totals: Floats) -> None:
 
 
 @helper
-def _add_completed(
-    statistics: Floats, means: Floats, swept: Floats, columns: Ints, seen: int,
-    counts: Floats, sums: Floats, squares: Floats,
-) -> None:  # fmt: skip
-    """Add one pattern's statistics, with each missing value replaced by its expectation."""
-    d, diagonal = len(columns), swept.shape[2] == 1
-    # Moments of (1, observed, missing). A missing value is linear in the first two, plus noise.
-    moments, line = np.empty((1 + d, 1 + d)), np.empty(1 + seen)
-    for i in range(len(statistics)):
-        counts[i] += statistics[i, 0]
-        if diagonal:
-            for a in range(d):
-                k = columns[a]
-                if a < seen:
-                    sums[i, k] += statistics[i, 1 + a]
-                    squares[i, k, 0] += statistics[i, 1 + seen + a]
-                else:
-                    sums[i, k] += statistics[i, 0] * means[i, k]
-                    squares[i, k, 0] += statistics[i, 0] * (means[i, k] ** 2 + swept[i, k, 0])
-            continue
-        feature = 0
-        for a in range(1 + seen):
-            for b in range(a, 1 + seen):
-                moments[a, b] = moments[b, a] = statistics[i, feature]
-                feature += 1
-        for a in range(seen, d):
-            k = columns[a]
-            line[0] = means[i, k]
-            for b in range(seen):
-                line[1 + b] = swept[i, k, columns[b]]
-                line[0] -= line[1 + b] * means[i, columns[b]]
-            for b in range(2 + a):
-                total = statistics[i, 0] * swept[i, k, columns[b - 1]] if b > seen else 0.0
-                for c in range(1 + seen):
-                    total += line[c] * moments[b, c]
-                moments[1 + a, b] = moments[b, 1 + a] = total
+def _gather_diagonal(
+    statistics: Floats, offsets: Floats, swept: Floats, columns: Ints, seen: int, gathered: Floats
+) -> None:
+    """Add one pattern's count, and each column's sums of x and of its square."""
+    m = statistics.shape[1]
+    for i in range(m):
+        gathered[0, 0, i] += statistics[0, i]
+    for a in range(seen):
+        for i in range(m):
+            gathered[1 + columns[a], 0, i] += statistics[1 + a, i]
+            gathered[1 + columns[a], 1, i] += statistics[1 + seen + a, i]
+    for a in range(seen, len(columns)):
+        for i in range(m):
+            count, mean = statistics[0, i], offsets[a, i]
+            gathered[1 + columns[a], 0, i] += count * mean
+            gathered[1 + columns[a], 1, i] += count * (mean**2 + swept[a, 0, i])
+
+
+@helper
+def _complete(
+    statistics: Floats, offsets: Floats, swept: Floats, seen: int, line: Floats, moments: Floats
+) -> None:
+    """The expected moments of (1, observed, missing), as a lower triangle.
+
+    A missing value is linear in the first two, plus noise. `line` is room for its coefficients.
+    """
+    (d, m), feature = offsets.shape, 0
+    for a in range(1 + seen):
+        for b in range(a, 1 + seen):
+            for i in range(m):
+                moments[b, a, i] = statistics[feature, i]
+            feature += 1
+    for a in range(seen, d):
+        for i in range(m):
+            line[0, i] = offsets[a, i]
+        for b in range(seen):
+            for i in range(m):
+                line[1 + b, i] = swept[b, a, i]
+                line[0, i] -= swept[b, a, i] * offsets[b, i]
+        for b in range(2 + a):
+            for i in range(m):
+                moments[1 + a, b, i] = statistics[0, i] * swept[b - 1, a, i] if b > seen else 0.0
+            for c in range(1 + seen):
+                first, second = max(b, c), min(b, c)
+                for i in range(m):
+                    moments[1 + a, b, i] += line[c, i] * moments[first, second, i]
+
+
+@helper
+def _gather_full(moments: Floats, columns: Ints, gathered: Floats) -> None:
+    """Add `moments` to the lower triangle of `gathered`, which is in the columns' own order."""
+    for a in range(len(moments)):
+        for b in range(a + 1):
+            row, column = 1 + columns[a - 1] if a else 0, 1 + columns[b - 1] if b else 0
+            first, second = max(row, column), min(row, column)
+            for i in range(moments.shape[2]):
+                gathered[first, second, i] += moments[a, b, i]
+
+
+@helper
+def _add_gathered(gathered: Floats, counts: Floats, sums: Floats, squares: Floats) -> None:
+    m, d, width = squares.shape
+    for i in range(m):
+        counts[i] += gathered[0, 0, i]
         for a in range(d):
-            sums[i, columns[a]] += moments[0, 1 + a]
-            for b in range(d):
-                squares[i, columns[a], columns[b]] += moments[1 + a, 1 + b]
+            sums[i, a] += gathered[1 + a, 0, i]
+            for b in range(width):
+                squares[i, a, b] += gathered[1 + max(a, b), 1 + min(a, b), i]

@@ -1,7 +1,9 @@
 """The normal mixture: the genome, and the model that a user reads."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
+
+_ROWS_IN_CACHE = 2**14
 
 
 @dataclass(frozen=True, slots=True, eq=False, init=False)
@@ -28,8 +32,8 @@ class Mixture:
         shares, centres, spreads = (
             np.array(values, np.float64, order="C") for values in (weights, means, covariances)
         )
-        _check(shares, centres, spreads)
-        if abs((total := shares.sum()) - 1) > 1e-12:  # A copy must keep every bit.
+        total = _checked_total(shares, centres, spreads)
+        if abs(total - 1) > 1e-12:  # A copy must keep every bit.
             shares /= total
         for name, array in zip(self.__slots__, (shares, centres, spreads), strict=True):
             array.setflags(write=False)
@@ -110,14 +114,16 @@ class Mixture:
         """For each row, the probability that each component produced it."""
         from evoplug_mixture.rows import Rows
 
-        return np.exp(Rows(X).log_responsibilities(self))
+        logs = Rows(X).log_responsibilities(self)
+        return np.exp(logs, out=logs)
 
     def sample(self, n: int, rng: np.random.Generator | int | None = None) -> Floats:
         """`n` independent rows."""
-        rng = np.random.default_rng(rng)
-        sources = rng.choice(len(self), n, p=self.weights)
-        rows = scatter(self.covariances, sources, rng)
-        rows += self.means.take(sources, axis=0)
+        rng, rows = np.random.default_rng(rng), np.empty((n, self.n_dimensions))
+        for first in range(0, n, _ROWS_IN_CACHE):
+            some = rows[first : first + _ROWS_IN_CACHE]
+            sources = rng.choice(len(self), len(some), p=self.weights)
+            np.add(scatter(self.covariances, sources, rng), self.means.take(sources, 0), out=some)
         return rows
 
     def format(self, names: Sequence[str] | None = None) -> str:
@@ -150,12 +156,16 @@ def scatter(covariances: Floats, sources: Ints, rng: np.random.Generator) -> Flo
     if covariances.ndim == 2:
         return noise * np.sqrt(covariances)[sources]
     # Shape the noise a component at a time, and then deal it out to that component's rows.
-    groups = np.split(noise, np.cumsum(np.bincount(sources))[:-1])
-    for factor, group in zip(np.linalg.cholesky(covariances), groups, strict=False):
-        group[:] = group @ factor.T
-    dealt = np.empty_like(noise)
-    dealt[sources.astype(np.min_scalar_type(len(covariances))).argsort(kind="stable")] = noise
-    return dealt
+    edges = accumulate(np.bincount(sources).tolist(), initial=0)
+    for factor, (first, last) in zip(
+        np.linalg.cholesky(covariances), pairwise(edges), strict=False
+    ):
+        if first < last:
+            noise[first:last] = noise[first:last] @ factor.T
+    order = sources.astype(np.min_scalar_type(len(covariances))).argsort(kind="stable")
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order))
+    return noise.take(places, axis=0)
 
 
 def _with_spread(mean: float, spread: float) -> str:
@@ -163,21 +173,24 @@ def _with_spread(mean: float, spread: float) -> str:
     return f"{mean:.{digits}g} +- {spread:.3g}"
 
 
-def _check(weights: Floats, means: Floats, covariances: Floats) -> None:
+def _checked_total(weights: Floats, means: Floats, covariances: Floats) -> float:
+    """The sum of the weights. A search makes thousands of mixtures, so each call here counts."""
     m, d = means.shape if means.ndim == 2 else (0, 0)
     if not m * d or weights.shape != (m,) or covariances.shape not in ((m, d), (m, d, d)):
         raise ValueError(
             f"A mixture needs weights of shape (m,), means (m, d) and covariances (m, d) or "
             f"(m, d, d), but has {weights.shape}, {means.shape} and {covariances.shape}."
         )
-    if not np.isfinite(weights.sum() + means.sum() + covariances.sum()):
+    shares = weights.tolist()
+    if not math.isfinite((total := sum(shares)) + means.sum() + covariances.sum()):
         raise ValueError("A mixture's weights, means and covariances must be finite.")
     variances = covariances if covariances.ndim == 2 else covariances.diagonal(0, 1, 2)
-    if weights.min() < 0 or weights.max() == 0 or variances.min() <= 0:
+    if min(shares) < 0 or total == 0 or variances.min() <= 0:
         raise ValueError(
             "A mixture's variances must be positive, and its weights not negative nor all 0."
         )
-    if covariances.ndim == 3:
+    if covariances.ndim == 3 and covariances.tobytes() != covariances.mT.tobytes():
         skew = (covariances - covariances.mT) / np.sqrt(variances)[:, None]
         if (np.abs(skew) > 1e-6 * np.sqrt(variances)[:, :, None]).any():
             raise ValueError("A mixture's covariance matrices must be symmetric.")
+    return float(total)

@@ -2,31 +2,15 @@
 
 import numpy as np
 
-from evoplug_mixture.mixture import Floats, Ints, Mixture
-
-Components = tuple[Floats, Floats, Floats]
-
-
-def pooled(components: Components, first: Ints | int, second: Ints | int) -> Components:
-    """The single components with the moments of each pair. Diagonal ones stay diagonal."""
-    weights, means, covariances = components
-    total = weights[first] + weights[second]
-    share = (weights[second] / total)[..., None]
-    gap = means[second] - means[first]
-    mean = means[first] + share * gap
-    if covariances.ndim == 2:
-        between = gap**2
-    else:
-        share, between = share[..., None], gap[..., :, None] * gap[..., None, :]
-    within = (1 - share) * covariances[first] + share * covariances[second]
-    return total, mean, within + share * (1 - share) * between
+from evoplug_mixture import merging
+from evoplug_mixture.mixture import Floats, Mixture
 
 
 def merge(mixture: Mixture, first: int, second: int) -> Mixture:
     """The mixture with two components replaced by one, in the place of the first."""
-    arrays = [array.copy() for array in mixture.arrays]
-    for array, joined in zip(arrays, pooled(mixture.arrays, first, second), strict=True):
-        array[first] = joined
+    arrays, for_kernels = _editable(mixture)
+    first, second = range(len(mixture))[first], range(len(mixture))[second]
+    merging.absorb(*for_kernels, first, second)
     return Mixture(*(np.delete(array, second, axis=0) for array in arrays))
 
 
@@ -64,32 +48,21 @@ def condense(mixture: Mixture, size: int, tolerance: float = 0.0) -> Mixture:
     A merge's cost is the weighted divergence of the two from their merger, which bounds the loss
     in log likelihood for each row.
     """
-    components = weights, means, covariances = tuple(array.copy() for array in mixture.arrays)
-    volumes, alive = weights * _log_det(covariances, mixture), np.ones(len(mixture), bool)
-    costs = np.full((len(mixture), len(mixture)), np.inf)
-
-    def price(first: Ints, second: Ints) -> None:
-        total, _, spread = pooled((weights, means, covariances), first, second)
-        cost = (total * _log_det(spread, mixture) - volumes[first] - volumes[second]) / 2
-        costs[first, second] = costs[second, first] = cost
-
-    pairs = np.array(np.triu_indices(len(mixture), 1))
-    for batch in np.array_split(pairs, 1 + pairs.size * covariances[0].size // 2**18, axis=1):
-        price(*batch)
-    for left in range(len(mixture), 1, -1):
-        first, second = divmod(int(costs.argmin()), len(mixture))
+    count, (arrays, for_kernels) = len(mixture), _editable(mixture)
+    volumes, costs, alive = np.empty(count), np.full((count, count), np.inf), np.ones(count, bool)
+    for component in range(count):
+        merging.price(*for_kernels, component, alive[:component], volumes, costs)
+    for left in range(count, 1, -1):
+        first, second = divmod(int(costs.argmin()), count)
         if left <= size and costs[first, second] >= tolerance:
             break
-        joined = pooled((weights, means, covariances), first, second)
-        weights[first], means[first], covariances[first] = joined
-        volumes[first] = weights[first] * _log_det(covariances[first], mixture)
+        merging.absorb(*for_kernels, first, second)
         alive[second], costs[second], costs[:, second] = False, np.inf, np.inf
-        others = np.flatnonzero(alive & (np.arange(len(mixture)) != first))
-        price(np.full_like(others, first), others)
-    return Mixture(*(array[alive] for array in components))
+        merging.price(*for_kernels, first, alive, volumes, costs)
+    return Mixture(*(array[alive] for array in arrays))
 
 
-def _log_det(covariances: Floats, like: Mixture) -> Floats:
-    if like.is_diagonal:
-        return np.asarray(np.log(covariances).sum(axis=-1))
-    return np.asarray(np.linalg.slogdet(covariances)[1])
+def _editable(mixture: Mixture) -> tuple[list[Floats], tuple[Floats, Floats, Floats]]:
+    """Copies of its arrays, and views of those in the shapes that kernels take."""
+    weights, means, covariances = arrays = [array.copy() for array in mixture.arrays]
+    return arrays, (weights, means, covariances.reshape(*means.shape, -1))

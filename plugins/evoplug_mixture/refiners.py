@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-import numpy as np
-
 import evoplug as ep
 from evoplug.errors import require_count
+from evoplug_mixture.em import average_of
 from evoplug_mixture.mixture import Mixture
 from evoplug_mixture.objectives import Smooth
 from evoplug_mixture.problem import MixtureProblem
@@ -69,9 +68,10 @@ class ShrunkEm(Em):
     def step(self, mixture: Mixture, problem: MixtureProblem) -> Mixture:
         trainer = problem.trainer
         counts, means, covariances = trainer.estimate(mixture)
-        kept = counts >= min(0.5, counts.max())
-        counts, means, covariances = counts[kept], means[kept], covariances[kept]
+        if counts.min() < 0.5:
+            kept = counts >= min(0.5, counts.max())
+            counts, means, covariances = counts[kept], means[kept], covariances[kept]
         needed = 2 if mixture.is_diagonal else mixture.n_dimensions + 1
         pull = ((needed / (needed + counts)) ** 2).reshape(-1, *[1] * (covariances.ndim - 1))
-        average = np.average(covariances, axis=0, weights=counts)
+        average = average_of(covariances, counts)
         return trainer.mixture(counts, means, covariances + pull * (average - covariances))

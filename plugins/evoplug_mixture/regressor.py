@@ -94,7 +94,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         inputs = self._checked(X)
         n_inputs, n_targets = inputs.shape[1], len(self.target_names_)
         table = np.full((len(inputs), n_inputs + n_targets), np.nan)
-        table[:, :n_inputs] = np.where(self.constant_inputs_, np.nan, inputs)
+        np.copyto(table[:, :n_inputs], inputs, where=~self.constant_inputs_)
         if y is not None:
             if y.size != len(y) * n_targets:
                 raise ValueError(f"y must have {n_targets} column(s), but has shape {y.shape}.")

@@ -11,9 +11,6 @@ from evoplug.estimators import checked_weights
 from evoplug_mixture import kernels
 from evoplug_mixture.mixture import Floats, Ints, Mixture
 
-# How many of its own standard deviations a component may lie from the centre. Rounding costs a
-# log density about 1e-16 of this squared.
-MAX_SEPARATION = 1e7
 _WORK_PER_CALL = 2e9  # Multiplications in a fraction of a second, as kernels do not see Ctrl-C.
 
 
@@ -41,7 +38,10 @@ class Rows:
             if np.isinf(self.values).any():
                 row = np.argwhere(np.isinf(self.values))[0, 0]
                 raise ValueError(f"X is infinite in row {row}. Use NaN for a missing value.")
-            patterns = np.packbits(np.isnan(self.values), axis=1)
+            missing = np.isnan(self.values)
+            if (missing == missing[0]).all():
+                return
+            patterns = np.packbits(missing, axis=1)
             self.order = np.lexsort(patterns.T)
             changes = np.diff(patterns[self.order], axis=0).any(axis=1)
             self.bounds = np.array([0, *(np.flatnonzero(changes) + 1), len(self)])
@@ -69,41 +69,36 @@ class Rows:
         return float(np.einsum("i,i", self.weights, self.log_density(mixture)))
 
     def log_responsibilities(self, mixture: Mixture) -> Floats:
-        log_joint = self._scan(mixture, joint=True)[1]
-        # Not by the log density, whose rounding far from the data exceeds the differences.
-        log_joint -= log_joint.max(axis=1, keepdims=True)
-        log_joint -= np.log(np.exp(log_joint).sum(axis=1, keepdims=True))
-        return log_joint
+        return self._scan(mixture, shares=True)[1]
 
     def statistics(self, mixture: Mixture, centre: Floats) -> Statistics:
         """The E step. `centre` should be near the middle of the rows."""
         return self._scan(mixture, centre=centre)[2]
 
     def _scan(
-        self, mixture: Mixture, joint: bool = False, centre: Floats | None = None
+        self, mixture: Mixture, shares: bool = False, centre: Floats | None = None
     ) -> tuple[Floats, Floats, Statistics]:
         m, d = mixture.means.shape
         if d != self.values.shape[1]:
             raise ValueError(f"X has {self.values.shape[1]} columns, but the mixture has {d}.")
         covariances = mixture.covariances.reshape(m, d, -1)
         counted = 0 if centre is None else m
-        _check_separation(mixture)
         centre = mixture.weights @ mixture.means if centre is None else centre.copy()
         totals = np.zeros(counted), np.zeros((counted, d)), np.zeros(covariances[:counted].shape)
-        log_density, log_joint = np.empty(len(self)), np.empty((len(self) if joint else 0, m))
-        log_weights = np.log(np.maximum(mixture.weights, 1e-300))
+        n_rows = len(self.values)
+        log_density, log_shares = np.empty(n_rows), np.empty((n_rows if shares else 0, m))
         # A row with a pattern of its own costs about a hundred times one that shares a block.
-        cost = (covariances.size + 20 * m) * (1 + 100 * len(self.bounds) / len(self))
+        cost = (covariances.size + 20 * m) * (1 + 100 * len(self.bounds) / n_rows)
         stride = max(1, int(_WORK_PER_CALL / cost))
-        for start in range(0, len(self), stride):
+        for start in range(0, n_rows, stride):
             bounds = self.bounds
-            if stride < len(self):
+            if stride < n_rows:
                 bounds = np.unique(bounds.clip(start, start + stride))
             kernels.scan(
-                log_weights, mixture.means - centre, covariances, centre, read_only(self.values),
-                self.weights, self.order, bounds, log_density, log_joint, *totals,
+                mixture.weights, mixture.means, covariances, centre, read_only(self.values),
+                self.weights, self.order, bounds, log_density, log_shares, *totals,
             )  # fmt: skip
-        return log_density, log_joint, Statistics(*totals)
+        return log_density, log_shares, Statistics(*totals)
 
 
 def read_only(values: Floats) -> Floats:
@@ -111,12 +106,3 @@ def read_only(values: Floats) -> Floats:
     view = np.ascontiguousarray(values).view()
     view.setflags(write=False)
     return view
-
-
-def _check_separation(mixture: Mixture) -> None:
-    offsets = mixture.means - mixture.weights @ mixture.means
-    if (offsets**2 > MAX_SEPARATION**2 * mixture.variances).any():
-        raise ValueError(
-            f"A component lies over {MAX_SEPARATION:g} of its standard deviations from the "
-            f"mixture's mean, where densities lose their precision. Widen it, or model it apart."
-        )

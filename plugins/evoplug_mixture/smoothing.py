@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evoplug_mixture.em import along, regression_lines
+from evoplug_mixture.em import along, average_of, regression_lines
 from evoplug_mixture.mixture import Mixture
 
 _FEW_ROWS = 30  # For each column. Below this, a full covariance is poorly determined.
@@ -31,7 +31,7 @@ class Smoothing:
     def __call__(self, mixture: Mixture, n_targets: int) -> Mixture:
         weights, means, covariances = mixture.arrays
         n_inputs = mixture.n_dimensions - n_targets
-        within = np.average(covariances, axis=0, weights=weights)
+        within = average_of(covariances, weights)
         covariances = covariances + self.pooling * (within - covariances)
         offsets = means - weights @ means
         if mixture.is_diagonal:
@@ -39,10 +39,12 @@ class Smoothing:
             covariances += np.where(is_input, self.blur * spread, self.widening * covariances)
             return Mixture(weights, means, covariances)
         total = within + (weights * offsets.T) @ offsets
-        line = regression_lines(total, n_inputs)
-        covariances += self.blur * along(line, total)
-        inputs = np.arange(n_inputs)
-        covariances[:, inputs, inputs] *= 1 + self.ridge
+        line = regression_lines(total, n_inputs) if n_targets else np.eye(n_inputs)
+        if self.blur:
+            covariances += self.blur * along(line, total)
+        if self.ridge:
+            inputs = np.arange(n_inputs)
+            covariances[:, inputs, inputs] *= 1 + self.ridge
         if self.straightening or self.widening:
             lines = regression_lines(covariances, n_inputs)
             residuals = (1 + self.widening) * (covariances - along(lines, covariances))
