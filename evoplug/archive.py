@@ -11,7 +11,7 @@ import re
 import struct
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, NamedTuple
 
@@ -118,6 +118,13 @@ def reporting_damage(path: FilePath, *signs: type[Exception]) -> Iterator[None]:
         ) from error
 
 
+def mapped(function: Callable[[Any], Any], values: dict[Any, Any]) -> dict[Any, Any]:
+    """Apply a function that leaves numbers as they are. A logbook has thousands of only those."""
+    if {int, float}.issuperset(map(type, values.values())):
+        return values
+    return {key: function(item) for key, item in values.items()}
+
+
 def _require_readable(path: FilePath, manifest: dict[str, Any], kind: str, version: int) -> None:
     if manifest["kind"] != kind:
         raise ArchiveError(f"{path} holds a {manifest['kind']!r:.40}, but a {kind!r} is needed.")
@@ -222,6 +229,6 @@ def _unpack(node: Any, arrays: _ArrayReader) -> Any:
                 return tuple(_unpack(items, arrays))
             case "$dict", list(pairs):
                 return dict(_unpack(pairs, arrays))
-    if any(key.startswith("$") for key in node):
+    if "$" in "".join(node) and any(key.startswith("$") for key in node):
         raise ValueError("a value has an unknown tag")
-    return {key: _unpack(item, arrays) for key, item in node.items()}
+    return mapped(lambda item: _unpack(item, arrays), node)

@@ -1,12 +1,13 @@
 """Save and load models. A file names each type by its registered codec, and never by a module."""
 
 from collections.abc import Mapping
+from functools import cache
 from importlib import metadata
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from evoplug.archive import ArchiveError, read_archive, reporting_damage, write_archive
+from evoplug.archive import ArchiveError, mapped, read_archive, reporting_damage, write_archive
 from evoplug.atomic import FilePath
 from evoplug.errors import PluginError
 from evoplug.fields import Fields, estimator_fields
@@ -49,7 +50,7 @@ def save(model: object, path: FilePath, *, about: Mapping[str, Any] | None = Non
     """
     encoder = _Encoder()
     content = {
-        "release": metadata.version("evoplug"),
+        "release": _release(),
         "model": encoder.encode_object(model),
         "about": encoder.encode(dict(about or {})),
     }
@@ -74,6 +75,11 @@ def read_saved(path: FilePath) -> Saved:
 def require_codec(model: object) -> None:
     """Raise now the error that `save` would raise for want of a codec."""
     _find_codec(type(model))
+
+
+@cache
+def _release() -> str:
+    return metadata.version("evoplug")
 
 
 def _codec_offers() -> list[Offer]:
@@ -109,7 +115,7 @@ class _Encoder:
         if type(value) in (list, tuple):
             return type(value)(map(self.encode, value))
         if type(value) is dict:
-            items = {key: self.encode(item) for key, item in value.items()}
+            items = mapped(self.encode, value)
             return {_TAG: None, "fields": items} if _TAG in items else items
         return self.encode_object(value)
 
@@ -134,7 +140,7 @@ class _Decoder:
             return node
         codec = None if node.get(_TAG) is None else self._codec_for(node)
         stored = node["fields"] if _TAG in node else node
-        values = {name: self.decode(item) for name, item in stored.items()}
+        values = mapped(self.decode, stored)
         return values if codec is None else codec.decode(Fields(values, node["version"]))
 
     def _codec_for(self, node: dict[str, Any]) -> Codec:

@@ -54,7 +54,7 @@ class Evolution:
         batches = Batches(problem, algorithm, self.rng, n_jobs)
         self.score, self.close = batches.score, batches.workers.close
         # One loan for a generation is cheaper than several, but would lock worker threads out.
-        self._one_loan = uses_global_random(problem) and n_jobs == 1
+        self.borrows = uses_global_random(problem) and n_jobs == 1
         self._tempering = Tempering(problem, algorithm, self.rng) if algorithm.exact else None
         bind = partial(ExactStep, self._tempering) if self._tempering else BoundStep
         self.steps = [
@@ -120,7 +120,7 @@ class Evolution:
         )
 
     def next_state(self, state: State) -> State:
-        if self._one_loan:
+        if self.borrows:
             with borrowed:
                 return self._next_state(state)
         return self._next_state(state)

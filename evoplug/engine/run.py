@@ -12,6 +12,7 @@ from deap import tools
 from evoplug.atomic import FilePath
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.checkpoint import Checkpoint
+from evoplug.engine.global_random import borrowed
 from evoplug.engine.individual import Individual
 from evoplug.engine.islands import Islands
 from evoplug.engine.iterating import first_state, prepare
@@ -106,8 +107,10 @@ def run(
         seed = file.journal.seed
     search = prepare(problem, algorithm, seed, keep, start, n_jobs)
     saving = file.journal if file else nullcontext()
+    # Only a hook could see the global generators, so without one they are borrowed just once.
+    loan = borrowed if not hooks and getattr(search, "borrows", False) else nullcontext()
     try:
-        with saving, closing(search), progress_display(progress, limits) as show:
+        with loan, saving, closing(search), progress_display(progress, limits) as show:
             state = (
                 file.first_state(search, keep, start) if file else first_state(search, keep, start)
             )
@@ -118,7 +121,7 @@ def run(
                 if file:
                     file.reached(state)
                 idle, spent = idle + 1 if state.evaluations == spent else 0, state.evaluations
-                if _call_hooks(hooks, state):
+                if hooks and _call_hooks(hooks, state):
                     stopped_by = "hook"
                 elif idle >= _IDLE_GENERATIONS and generations is None:
                     stopped_by = "idle"
