@@ -1,7 +1,6 @@
 """Operon, SysIdentPy and scikit-learn on the tasks of `accuracy.py`, and two speeds beside ours.
 
-SysIdentPy pins an older NumPy, so give this an environment of its own:
-``pip install . pyoperon sysidentpy``.
+SysIdentPy pins an older NumPy, so give this an environment of its own: pip install ".[peers]".
 """
 
 import argparse

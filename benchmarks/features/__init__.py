@@ -1,0 +1,1 @@
+"""The rows of `survey.py`. Each module's `rows()` times one interface."""
