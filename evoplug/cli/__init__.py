@@ -4,6 +4,8 @@ A command's module imports pandas, scikit-learn and Rich only inside its functio
 ``--help`` starts at once. The work itself is in `evoplug.jobs`.
 """
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -39,6 +41,10 @@ app.command()(plugins.plugins)
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command, and turn a user's mistake into one message and exit status 1."""
+    if arguments is None:
+        # Collecting what the imports make, as they go and again at exit, is much of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -237,7 +237,8 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
             check_is_fitted(self)
         if (u is None) != (not self.input_names_):
             cure = "so pass u" if u is None else "so leave u out"
-            raise ValueError(f"The model has {len(self.input_names_)} input(s), {cure}.")
+            hint = " In a grid search, leave `scoring` unset." * (u is None)
+            raise ValueError(f"The model has {len(self.input_names_)} input(s), {cure}.{hint}")
         named_y, named_u = self.has_names_
         y.require_like("y", len(self.output_names_), self.output_names_ if named_y else None)
         if u is not None:

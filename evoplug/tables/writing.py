@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import IO
 
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from evoplug.tables.cells import ANY_NUMBER, as_text, matches
@@ -13,9 +14,14 @@ from evoplug.tables.grid import is_numeric
 def write_csv(columns: Sequence[tuple[str, ArrayLike]], stream: IO[bytes]) -> None:
     """Write named columns as UTF-8, with every digit, and an empty cell for NaN."""
     cells = [pd.Series(values).reset_index(drop=True) for _, values in columns]
-    frame = pd.concat([c if is_numeric(c) else _inert(as_text(c)) for c in cells], axis=1)
+    frame = pd.concat([_spelt(c) if is_numeric(c) else _inert(as_text(c)) for c in cells], axis=1)
     header = _inert(as_text([name for name, _ in columns])).tolist()
     frame.to_csv(stream, header=header, index=False, lineterminator="\n", mode="wb")
+
+
+def _spelt(numbers: pd.Series) -> pd.Series:
+    """Arrow spells floats several times faster than pandas does."""
+    return pa.array(numbers).cast(pa.string()).to_pandas() if numbers.dtype == float else numbers
 
 
 def _inert(cells: pd.Series) -> pd.Series:
