@@ -21,7 +21,7 @@ HEADER = "Feature", "Input", "Time", "MB", "Growth", "Fastest peer", "Time", "MB
 
 def duration(cost: Cost) -> str:
     scale, unit = next(pair for pair in UNITS if cost.seconds * pair[0] >= 1 or pair is UNITS[-1])
-    score = "" if cost.score is None else f" ({cost.score:.3g})"
+    score = "" if cost.score is None else f" ({cost.score:.3g})".replace("nan", "diverged")
     return f"{'over ' * (cost.megabytes is None)}{figure(cost.seconds * scale)} {unit}{score}"
 
 

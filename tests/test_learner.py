@@ -224,10 +224,9 @@ def test_accuracy_and_the_formula_hold_in_any_units(scale, offset):
     fitted = quick().fit(scale * X + offset, scale * y + offset).pick()
     rows = scale * X_TEST + offset
     assert rmse(fitted, rows, scale * Y_TEST + offset) < 0.15 * scale * Y_TEST.std()
-    if scale < 1e100:  # There a term in four inputs, which a search may find, underflows.
-        assert evaluated(fitted.to_text(), rows) == pytest.approx(
-            fitted.predict(rows), abs=1e-5 * scale
-        )
+    assert evaluated(fitted.to_text(), rows) == pytest.approx(
+        fitted.predict(rows), abs=1e-5 * scale
+    )
 
 
 @given(st.integers(0, 10**6), st.sampled_from([1, 2, 3]))

@@ -36,16 +36,23 @@ class Dynamics:
     def ahead(self, X: Floats, steps: int, shocks: Floats | None = None) -> Floats:
         return steps_ahead(self.one_step, X, self.lags.loops, steps, self.lags.n_outputs, shocks)
 
-    def run(self, X: Floats, shocks: Floats | None = None, earlier: Floats | None = None) -> Floats:
+    def run(
+        self,
+        X: Floats,
+        shocks: Floats | None = None,
+        earlier: Floats | None = None,
+        in_turns: bool = True,
+    ) -> Floats:
         """Paths x rows x outputs of a free run over one stretch; one path without `shocks`.
 
-        The paths carry on from their `earlier` rows, if there are any.
+        The paths carry on from their `earlier` rows, if there are any. A committee's members take
+        them `in_turns`, or else all together.
         """
         loops, n_outputs = self.lags.loops, self.lags.n_outputs
         if feeds_back(estimator := self.estimators[0]):
             if shocks is None:
                 return np.asarray(estimator.simulate(X[None], loops))
-            return self._run_by_members(X, shocks, earlier)
+            return self._run_by_members(X, shocks, earlier, in_turns)
         shocks = np.zeros((1, len(X), n_outputs)) if shocks is None else shocks
         if not len(loops):
             return self.one_step(X) + shocks
@@ -53,10 +60,12 @@ class Dynamics:
             return line.filtered(X, loops, shocks, earlier)
         return free_run(line.predict if line else self.one_step, X, loops, shocks, earlier)
 
-    def _run_by_members(self, X: Floats, shocks: Floats, earlier: Floats | None) -> Floats:
-        """Paths take turns among the members, and each member runs several short ones a call."""
+    def _run_by_members(
+        self, X: Floats, shocks: Floats, earlier: Floats | None, in_turns: bool
+    ) -> Floats:
+        """Each call runs several paths, if they are short."""
         estimator, loops, found = self.estimators[0], self.lags.loops, np.empty_like(shocks)
-        turn = estimator.n_members_
+        turn = estimator.n_members_ if in_turns else 1
         stride = turn * max(1, _STEPS_AT_ONCE // len(X))
         for member in range(turn):
             for first in range(member, len(shocks), stride):
@@ -64,7 +73,8 @@ class Dynamics:
                 tables = np.broadcast_to(X, (len(shocks[paths]), *X.shape))
                 if earlier is not None:
                     tables = carried_on(tables, loops, earlier[paths])
-                found[paths] = estimator.simulate(tables, loops, shocks[paths], member=member)
+                whose = member if in_turns else None
+                found[paths] = estimator.simulate(tables, loops, shocks[paths], member=whose)
         return found
 
     def runs(self, X: Floats) -> Floats:

@@ -11,7 +11,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from evoplug.errors import require_between
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import Floats
+from evoplug.narx.feedback import Floats, feeds_back
 from evoplug.narx.lags import MAX_LAG
 from evoplug.narx.validation import correlate
 
@@ -19,6 +19,7 @@ N_PATHS = 200
 _ROWS_AT_ONCE = MAX_LAG
 _ROWS_IN_CACHE = 250
 _LONGEST_MEMORY = 500
+_RANGES_TO_STRAY = 1.5
 _SCATTER = 2  # Each run is of four members, whose mean scatters half as much as one does.
 
 
@@ -48,9 +49,24 @@ def around_run(
             for member, own in enumerate(apart):
                 found[member :: len(apart)] += own
         else:
-            found = runs = dynamics.run(X[rows], _stretches(errors.one_step, rows), earlier=runs)
+            found = runs = _shaken(dynamics, X[rows], centre[rows], errors, rows, runs)
         ends[rows] = _band(found, centre[rows], coverage)
     return ends
+
+
+def _shaken(
+    dynamics: Dynamics, X: Floats, centre: Floats, errors: Errors, rows: slice,
+    earlier: Floats | None,
+) -> Floats:  # fmt: skip
+    """Runs with errors fed back. The whole committee redoes any on which a few members ran off."""
+    shocks = _stretches(errors.one_step, rows)
+    runs = dynamics.run(X, shocks, earlier)
+    if feeds_back(dynamics.estimators[0]):
+        is_near = np.abs(runs - centre) <= _RANGES_TO_STRAY * (dynamics.high - dynamics.low)
+        if (strays := ~is_near.all(axis=(1, 2))).any():
+            before = None if earlier is None else earlier[strays]
+            runs[strays] = dynamics.run(X, shocks[strays], before, in_turns=False)
+    return runs
 
 
 def around_predictions(

@@ -125,7 +125,8 @@ def floored(covariances: Floats, floor: Floats) -> Floats:
 
 def average_of(covariances: Floats, weights: Floats) -> Floats:
     """As `np.average` over the components, at a tenth of its cost for a call."""
-    return np.asarray(np.einsum("i,i...->...", weights, covariances) / weights.sum())
+    total: Floats = weights.dot(covariances.reshape(len(weights), -1))
+    return total.reshape(covariances.shape[1:]) / math.fsum(weights.tolist())
 
 
 def column_moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:

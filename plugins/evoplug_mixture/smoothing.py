@@ -41,7 +41,7 @@ class Smoothing:
         total = within + (weights * offsets.T) @ offsets
         line = regression_lines(total, n_inputs) if n_targets else np.eye(n_inputs)
         if self.blur:
-            covariances += self.blur * along(line, total)
+            covariances += self.blur * (along(line, total) if n_targets else (total + total.T) / 2)
         if self.ridge:
             inputs = np.arange(n_inputs)
             covariances[:, inputs, inputs] *= 1 + self.ridge

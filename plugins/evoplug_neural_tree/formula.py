@@ -85,7 +85,9 @@ def _called(activation: str, argument: Sum) -> Sum:
 def _times(first: Sum, second: Sum) -> Sum:
     has_calls = any(isinstance(f, Call) for side in (first, second) for term in side for f in term)
     is_scaling = () in first and len(first) == 1
-    if not is_scaling and (has_calls or len(first) * len(second) > _MOST_EXPANDED):
+    if not all(1e-200 < abs(a * b) < 1e200 for a in first.values() for b in second.values()):
+        first, second = _called("identity", first), _called("identity", second)  # Extreme units.
+    elif not is_scaling and (has_calls or len(first) * len(second) > _MOST_EXPANDED):
         first, second = (_called("identity", s) if len(s) > 1 else s for s in (first, second))
     product: Sum = {}
     for left, weight in first.items():

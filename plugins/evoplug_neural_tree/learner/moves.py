@@ -90,10 +90,12 @@ class AddProducts(_Move):
     def edit(self, sketch: Sketch) -> Draft | None:
         host = sketch.host()
         depth, plain = sketch.depths[host] + 1, sketch.uniform() < _PLAIN_PRODUCTS
-        for columns in {
+        offers = {
             tuple(sorted(sketch.column(plain) for _ in range(sketch.pick((2, 2, 3)))))
             for _ in range(_TERMS_OFFERED)
-        }:
+        }
+        offers.update(sketch.problem.promising_pairs)
+        for columns in offers:
             leaves = [(column, depth + 1, 1.0) for column in columns]
             sketch.append(host, unit(PRODUCT_LABEL, depth, 0.0, 1.0, leaves))
         return sketch.draft(wake=3)

@@ -25,6 +25,7 @@ from evoplug_neural_tree.units import LINEAR
 
 MAX_INPUTS = 1000
 _ROWS_OF_THE_LINE = 20_000
+_INPUTS_TRIED_IN_PAIRS = 20
 _STRESS, _ROWS_OF_THE_STRESS = 1.3, 2000
 _FEWEST_IF_STRAIGHT, _FEWEST_IF_CURVED = 20, 120
 
@@ -137,6 +138,17 @@ class EvidenceProblem:
         weights = np.where(found.tree.weights, found.tree.weights, AWAKE * (found.tree.depths > 0))
         found.tree = NeuralTree(found.tree.labels, found.tree.depths, weights)
         return found
+
+    @cached_property
+    def promising_pairs(self) -> list[tuple[int, int]]:
+        """Inputs whose product the line's residual follows, where chance would not try them all."""
+        if self.n_inputs <= _INPUTS_TRIED_IN_PAIRS:
+            return []
+        chosen = self.data.sample(0, _ROWS_OF_THE_LINE)
+        X = self.data.X[chosen].clip(-3, 3)
+        residuals = self.line.residuals[:, : len(X)] * self.data.weights[chosen]
+        strengths = np.triu(np.max([np.abs((X.T * each) @ X) for each in residuals], axis=0))
+        return [divmod(place, self.n_inputs) for place in strengths.argsort(None)[-12:].tolist()]
 
     @cached_property
     def _usual_variances(self) -> Floats:

@@ -1,9 +1,11 @@
 """The default learner's search: its budget, and its run on the engine."""
 
 import math
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import evoplug as ep
@@ -16,6 +18,7 @@ from evoplug_neural_tree.tree import NeuralTree
 _MEMBERS, _MEMBERS_IN_FREE_RUN = 16, 12  # Fewer simulate faster, and did so as accurately.
 _LEAST_FOR_A_MEMBER = 1000  # Evaluations.
 _KEPT_FOR_FINISHING = 0.1
+_GAIN_WORTH_HAVING = 0.01  # Log evidence for each observation, which is worth 1% of the error.
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,18 @@ def default_budget(data: Data) -> tuple[int, int]:
     return int(evaluations), generations
 
 
+def has_settled(problem: EvidenceProblem, state: ep.State) -> bool:
+    """Whether the latter half of the run gained next to nothing, for most members and the best."""
+    if state.generation < (30 + 2 * problem.n_inputs) * problem.n_outputs:
+        return False
+    rows, members = list(state.history), [each.genome for each in state.population]
+    now, then = rows[-1], rows[len(rows) // 2]
+    share = statistics.median(member.belief.share for member in members)
+    observations = share * float(problem.bag_rows(members[0].bag).weights.sum())
+    least = max(1.5, _GAIN_WORTH_HAVING * observations)
+    return now.median - then.median < least and now.max - then.max < least + 5
+
+
 def search(data: Data, plan: Plan, earlier: Sequence[tuple[NeuralTree, int]] = ()) -> Found:
     """Grow the members from lines, or on from `earlier` trees with their bags."""
     began, evaluations, generations = time.perf_counter(), plan.evaluations, None
@@ -71,6 +86,7 @@ def search(data: Data, plan: Plan, earlier: Sequence[tuple[NeuralTree, int]] = (
         generations=generations,
         evaluations=max(evaluations - kept, 1),
         seconds=plan.seconds and max((1 - _KEPT_FOR_FINISHING) * plan.seconds - elapsed, 1e-9),
+        hooks=[partial(has_settled, problem)] if plan.evaluations is None else [],
         **plan.running,
     )
     population = [individual.genome for individual in result.state.population]
