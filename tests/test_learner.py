@@ -358,3 +358,24 @@ def test_a_plugins_activation_is_fitted_written_and_saved(rng, tmp_path):
         ep.registry.unregister("acme")
     with pytest.raises(ep.PluginError, match=re.escape("'acme.sine' of the plugin 'acme'")):
         ep.load(tmp_path / "model")
+
+
+def test_a_search_that_has_settled_ends_early_unless_a_budget_is_given(rng):
+    inputs = rng.uniform(-2, 2, (400, 1))
+    targets = np.sin(2 * inputs[:, 0]) + 0.1 * rng.normal(size=400)
+    settled, given = (
+        NeuralTreeRegressor(n_members=4, max_evaluations=budget, random_state=0).fit(
+            inputs, targets
+        )
+        for budget in (None, 20_000)
+    )
+    assert len(settled.logbook_) < 200  # Its limit is 220 generations.
+    assert given.n_evaluations_ > 18_000 > settled.n_evaluations_
+    assert settled.train_mse_ < 1.3 * 0.1**2
+
+
+def test_a_lone_product_is_found_among_many_inputs(rng):
+    inputs = rng.normal(size=(600, 60))
+    targets = inputs[:, 17] * inputs[:, 42] + 0.1 * rng.normal(size=600)
+    fitted = quick(n_members=2, max_evaluations=6000).fit(inputs[:400], targets[:400])
+    assert fitted.score(inputs[400:], targets[400:]) > 0.95

@@ -29,6 +29,8 @@ def rows():
         yield Row("Mixture fit, size given", n, shape(5), partial(sized, n), partial(judge, 5))
     for n in (100, 1000):
         yield Row("Mixture posterior, 200 draws", n, shape(2), partial(posterior, n))
+    for n in (1000, 10_000):
+        yield Row("Mixture evolve, 50 generations", n, shape(5), partial(evolve, n))
     inputs = [(n, 5, "") for n in SIZES] + [(100_000, 1, ""), (100_000, 100, "")]
     inputs += [(100_000, 5, form) for form in FORMS] + [(n, 10, GAPS) for n in (10_000, 100_000)]
     for n, d, form in inputs:
@@ -105,6 +107,11 @@ def posterior(n):
     MixtureDensity("posterior", draws=10, sweeps=1).fit(clusters(50, 2))
     model = MixtureDensity("posterior", draws=200, sweeps=5, random_state=0)
     return partial(model.fit, clusters(n, 2)), {}
+
+
+def evolve(n):
+    MixtureDensity("evolve", generations=5).fit(clusters(50, 5))
+    return partial(MixtureDensity("evolve", generations=50, random_state=0).fit, clusters(n, 5)), {}
 
 
 def by_pattern(X):

@@ -2,11 +2,11 @@
 
 from functools import cache, partial
 
-import engine_overhead
 import evoplug as ep
-import from_deap
 import vectors
+from features import ported_runs, trivial_runs
 from features.measuring import Row
+from features.trees import scratch
 
 
 def rows():
@@ -14,6 +14,8 @@ def rows():
         for n in (10_000, 100_000):
             form = f"({parents}, {offspring})"
             yield Row("Engine, trivial objective", n, form, partial(trivial, parents, offspring, n))
+    for n in (10_000, 100_000):
+        yield Row("Engine, with a checkpoint", n, "(4, 20)", partial(checkpointed, n))
     for name in toolboxes():
         for size in (20, 300):
             yield Row("from_deap", 6000, f"{name}, {size} at a time", partial(ported, name, size))
@@ -21,14 +23,22 @@ def rows():
         yield Row("Differential evolution", n, "× 30", partial(differential, n))
 
 
-toolboxes = cache(from_deap.toolboxes)
+toolboxes = cache(ported_runs.toolboxes)
 
 
 def trivial(parents, offspring, n):
     sizes = parents, offspring, n // offspring
-    return partial(engine_overhead.evoplug_run, *sizes), {
-        "DEAP": partial(engine_overhead.deap_run, *sizes)
+    return partial(trivial_runs.evoplug_run, *sizes), {
+        "DEAP": partial(trivial_runs.deap_run, *sizes)
     }
+
+
+def checkpointed(n):
+    def run():
+        scratch("run.ckpt").unlink(missing_ok=True)
+        trivial_runs.evoplug_run(4, 20, n // 20, checkpoint=scratch("run.ckpt"))
+
+    return run, {"DEAP, without one": partial(trivial_runs.deap_run, 4, 20, n // 20)}
 
 
 def ported(name, size):
@@ -37,7 +47,9 @@ def ported(name, size):
     def seeds(loop):
         return [loop(*settings, seed) for seed in range(6000 // size // settings[2])]
 
-    return partial(seeds, from_deap.under_evoplug), {"DEAP": partial(seeds, from_deap.under_deap)}
+    return partial(seeds, ported_runs.under_evoplug), {
+        "DEAP": partial(seeds, ported_runs.under_deap)
+    }
 
 
 def differential(n):

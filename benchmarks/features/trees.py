@@ -21,8 +21,9 @@ def rows():
     sizes = [(n, 10) for n in (50, 1000, 10_000, 100_000, 1_000_000)] + [(1000, 1), (1000, 100)]
     for n, d in sizes:
         yield Row("Tree fit", n, shape(d), partial(fit, n, d), partial(error, d))
-    for n in (100, 1000):
-        yield Row("Tree posterior, 50,000 evaluations", n, shape(3), partial(posterior, n))
+    for method in ("posterior", "emcmc"):
+        for n in (100, 1000):
+            yield Row(f"Tree {method}, 50,000 evaluations", n, shape(3), partial(other, method, n))
     inputs = [(n, 10, "") for n in SIZES] + [(100_000, 1, ""), (100_000, 100, "")]
     inputs += [(1, 10, "frame")] + [(100_000, 10, form) for form in FORMS]
     for n, d, form in inputs:
@@ -30,6 +31,8 @@ def rows():
     for feature, make in {"Shown tree predict": shown, "Tree intervals": intervals}.items():
         for n in SIZES:
             yield Row(feature, n, shape(10), partial(make, n))
+    for n in (10_000, 100_000):
+        yield Row("Tree log density", n, shape(10), partial(log_density, n))
     for name in ("text", "latex", "sympy"):
         yield Row(f"Formula, to_{name}", 0, "", partial(formula, name))
     yield Row("Tree save", 0, "", lambda: saving(fitted(10).ours, fitted(10).networks))
@@ -65,9 +68,9 @@ def error(d, model):
     return rms(model.predict(X) - y)
 
 
-def posterior(n):
-    NeuralTreeRegressor("posterior", max_evaluations=2000).fit(*surface(50, 3))
-    model = NeuralTreeRegressor("posterior", max_evaluations=50_000, random_state=0)
+def other(method, n):
+    NeuralTreeRegressor(method, max_evaluations=2000).fit(*surface(50, 3))
+    model = NeuralTreeRegressor(method, max_evaluations=50_000, random_state=0)
     return partial(model.fit, *surface(n, 3)), {}
 
 
@@ -99,6 +102,10 @@ def intervals(n):
         "quantile boosting": lambda: [end.predict(X) for end in ends],
         "ten MLPs' scatter": scatter,
     }
+
+
+def log_density(n):
+    return partial(fitted(10).ours.log_density, *surface(n, 10, seed=1)), {}
 
 
 def formula(name):

@@ -18,7 +18,7 @@ from evoplug_neural_tree.tree import NeuralTree
 _MEMBERS, _MEMBERS_IN_FREE_RUN = 16, 12  # Fewer simulate faster, and did so as accurately.
 _LEAST_FOR_A_MEMBER = 1000  # Evaluations.
 _KEPT_FOR_FINISHING = 0.1
-_GAIN_WORTH_HAVING = 0.01  # Log evidence for each observation, which is worth 1% of the error.
+_GAIN_WORTH_HAVING = 0.003  # Log evidence for each observation, which is worth 0.3% of the error.
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,15 @@
-"""The engine's cost for each offspring on a trivial objective, beside DEAP's eaMuCommaLambda.
+"""A trivial objective on the engine, and under DEAP's eaMuCommaLambda.
 
 Both sides evolve one float by (mu, lambda) selection with the same two operators, and keep a
 hall of fame and a logbook. DEAP is spared statistics, which evoplug always records.
 """
 
 import random
-import statistics
-import time
-from functools import partial
 
+import numpy as np
 from deap import algorithms, base, tools
 
 import evoplug as ep
-
-OFFSPRING_PER_RUN, REPEATS = 50_000, 7
 
 
 class Maximise(base.Fitness):
@@ -49,6 +45,12 @@ def deap_run(parents: int, offspring: int, generations: int) -> None:
 
 
 class Line:
+    def encode(self, genome):
+        return {"x": np.array(genome)}
+
+    def decode(self, arrays):
+        return float(arrays["x"])
+
     def sample(self, rng):
         return rng.random()
 
@@ -74,30 +76,12 @@ class Midpoint:
         return ep.Proposal(((parents[0] + parents[1]) / 2,))
 
 
-def evoplug_run(parents: int, offspring: int, generations: int) -> None:
+def evoplug_run(parents: int, offspring: int, generations: int, **settings) -> None:
     step = ep.Step(ep.Brood(offspring), [Nudge(), Midpoint()] if parents > 1 else [Nudge()])
-    ep.run(NearZero(), ep.Algorithm(parents, [step]), generations=generations, progress=False)
-
-
-def seconds(job) -> float:
-    began = time.perf_counter()
-    job()
-    return time.perf_counter() - began
-
-
-def main() -> None:
-    print("| parents, offspring | DEAP, µs | evoplug, µs | evoplug / DEAP |\n|---|---|---|---|")
-    for parents, offspring in ((1, 1), (1, 4), (4, 20), (50, 100), (500, 1000)):
-        sizes = parents, offspring, OFFSPRING_PER_RUN // offspring
-        pairs = [
-            [seconds(partial(run, *sizes)) for run in (deap_run, evoplug_run)]
-            for _ in range(REPEATS)
-        ]
-        deap, ours = (
-            1e6 * statistics.median(t) / OFFSPRING_PER_RUN for t in zip(*pairs, strict=True)
-        )
-        print(f"| {parents}, {offspring} | {deap:.1f} | {ours:.1f} | {ours / deap:.2f} |")
-
-
-if __name__ == "__main__":
-    main()
+    ep.run(
+        NearZero(),
+        ep.Algorithm(parents, [step]),
+        generations=generations,
+        progress=False,
+        **settings,
+    )
