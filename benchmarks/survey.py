@@ -17,15 +17,20 @@ from features.measuring import Cost, Row, measure  # noqa: E402
 PEER_SECONDS, PEER_FACTOR = 4.0, 1.5  # A peer is stopped once it is past both.
 LEAST_MEGABYTES = 5  # Growth from less is only the allocator's.
 HEADER = "Feature", "Input", "Time", "MB", "Growth", "Fastest peer", "Time", "MB", "Speed"
+UNITS = (1, "s"), (1e3, "ms"), (1e6, "µs")
+INTERFACES = {
+    "Neural trees": trees,
+    "Mixtures": densities,
+    "Narx": series,
+    "The engine": engine,
+    "The command line": commands,
+}
 
 
 def duration(cost: Cost) -> str:
     scale, unit = next(pair for pair in UNITS if cost.seconds * pair[0] >= 1 or pair is UNITS[-1])
     score = "" if cost.score is None else f" ({cost.score:.3g})".replace("nan", "diverged")
     return f"{'over ' * (cost.megabytes is None)}{figure(cost.seconds * scale)} {unit}{score}"
-
-
-UNITS = (1, "s"), (1e3, "ms"), (1e6, "µs")
 
 
 def figure(value: float) -> str:
@@ -73,11 +78,12 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     earlier: dict[tuple[str, int, str], Cost] = {}
-    print("|", " | ".join(HEADER), "|\n" + "|---" * len(HEADER) + "|")
-    for interface in (trees, densities, series, engine, commands):
-        for row in interface.rows():
-            if re.search(options.pattern, row.feature, re.I) and row.rows <= options.most_rows:
-                print("|", " | ".join(line(row, earlier, not options.no_peers)), "|", flush=True)
+    for title, interface in INTERFACES.items():
+        rows = [row for row in interface.rows() if re.search(options.pattern, row.feature, re.I)]
+        if rows := [row for row in rows if row.rows <= options.most_rows]:
+            print(f"\n## {title}\n\n| {' | '.join(HEADER)} |\n{'|---' * len(HEADER)}|")
+        for row in rows:
+            print("|", " | ".join(line(row, earlier, not options.no_peers)), "|", flush=True)
 
 
 if __name__ == "__main__":

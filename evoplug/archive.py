@@ -119,7 +119,10 @@ def reporting_damage(path: FilePath, *signs: type[Exception]) -> Iterator[None]:
 
 
 def mapped(function: Callable[[Any], Any], values: dict[Any, Any]) -> dict[Any, Any]:
-    """Apply a function that leaves numbers as they are. A logbook has thousands of only those."""
+    """With `function` applied to each value, or the same dict if all are numbers, which it skips.
+
+    A logbook has thousands of such dicts.
+    """
     if {int, float}.issuperset(map(type, values.values())):
         return values
     return {key: function(item) for key, item in values.items()}

@@ -9,6 +9,8 @@ from scipy.signal import lfilter
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVR
 
 import evoplug as ep
@@ -269,6 +271,16 @@ def test_long_runs_are_cut_into_pieces_without_a_trace(fitted, monkeypatch):
     monkeypatch.setattr(paths, "_ROWS_AT_ONCE", 25)
     monkeypatch.setattr(simulator, "_STEPS_AT_ONCE", 11)
     np.testing.assert_allclose(list(map(results, models)), whole)
+
+
+def test_an_estimator_that_works_in_place_spoils_nothing():
+    y, u = plant(200, noise=0.1)
+
+    def results(copy):
+        model = ep.Narx(make_pipeline(StandardScaler(copy=copy), Ridge())).fit(y, u)
+        return np.column_stack([model.predict(y, u, 3), model.predict_interval(y, u)])
+
+    np.testing.assert_allclose(results(False), results(True))
 
 
 class Opaque(Ridge):

@@ -217,6 +217,12 @@ def test_parquet_keeps_its_types_and_gaps(tmp_path):
     assert table.column("when").kind == "date"
 
 
+def test_whole_numbers_are_written_in_full():
+    stream = io.BytesIO()
+    write_csv([("t", [1.7e12, np.nan]), ("x", [0.5, np.inf])], stream)
+    assert stream.getvalue() == b"t,x\n1700000000000.0,0.5\n,inf\n"
+
+
 def test_written_text_stays_text_and_numbers_keep_every_bit(read):
     stream, numbers = io.BytesIO(), [-0.1 - 0.2, np.nan, 1e-300]
     write_csv([("=1+1", numbers), ('<b>, "x"', ["@SUM(A1)", "-1.5", " +A1"])], stream)

@@ -1,5 +1,6 @@
 """Runs an algorithm until a limit is reached."""
 
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
@@ -107,8 +108,9 @@ def run(
         seed = file.journal.seed
     search = prepare(problem, algorithm, seed, keep, start, n_jobs)
     saving = file.journal if file else nullcontext()
-    # Only a hook could see the global generators, so without one they are borrowed just once.
-    loan = borrowed if not hooks and getattr(search, "borrows", False) else nullcontext()
+    # If no hook or thread could want the global generators meanwhile, they are borrowed just once.
+    is_alone = not hooks and threading.active_count() == 1
+    loan = borrowed if is_alone and getattr(search, "borrows", False) else nullcontext()
     try:
         with loan, saving, closing(search), progress_display(progress, limits) as show:
             state = (

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.narx.feedback import Floats, carried_on, feeds_back, free_run, steps_ahead
+from evoplug.narx.feedback import Floats, carried_on, feeds_back, free_run, lent, steps_ahead
 from evoplug.narx.lags import Lags
 from evoplug.narx.line import Line
 
 _RANGES_TO_DIVERGE = 1000
-_STEPS_AT_ONCE = 10_000
+_STEPS_OF_STACKED_PATHS = 10_000
+_MOST_TAPS = 20_000  # A filter works through every lag up to the longest, on every path.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,7 @@ class Dynamics:
     def one_step(self, X: Floats) -> Floats:
         if line := Line.of(self.estimators):
             return line.predict(X)
-        parts = [np.asarray(each.predict(X), np.float64) for each in self.estimators]
+        parts = [np.asarray(each.predict(lent(X, each)), np.float64) for each in self.estimators]
         return parts[0].reshape(len(X), -1) if len(parts) == 1 else np.column_stack(parts)
 
     def ahead(self, X: Floats, steps: int, shocks: Floats | None = None) -> Floats:
@@ -56,7 +57,8 @@ class Dynamics:
         shocks = np.zeros((1, len(X), n_outputs)) if shocks is None else shocks
         if not len(loops):
             return self.one_step(X) + shocks
-        if (line := Line.of(self.estimators)) and n_outputs == 1:
+        line = Line.of(self.estimators)
+        if line and n_outputs == 1 and len(shocks) * self.lags.history <= _MOST_TAPS:
             return line.filtered(X, loops, shocks, earlier)
         return free_run(line.predict if line else self.one_step, X, loops, shocks, earlier)
 
@@ -66,7 +68,7 @@ class Dynamics:
         """Each call runs several paths, if they are short."""
         estimator, loops, found = self.estimators[0], self.lags.loops, np.empty_like(shocks)
         turn = estimator.n_members_ if in_turns else 1
-        stride = turn * max(1, _STEPS_AT_ONCE // len(X))
+        stride = turn * max(1, _STEPS_OF_STACKED_PATHS // len(X))
         for member in range(turn):
             for first in range(member, len(shocks), stride):
                 paths = slice(first, first + stride, turn)
@@ -81,7 +83,13 @@ class Dynamics:
         """A free run over each stretch of a record, from its first complete row."""
         found = np.full((len(X), self.lags.n_outputs), np.nan)
         for rows in _runnable(X, self.lags):
-            found[rows] = np.nan_to_num(self.run(X[rows])[0], nan=np.inf, posinf=np.inf)
+            found[rows] = self.plain_run(X[rows])
+        return found
+
+    def plain_run(self, X: Floats) -> Floats:
+        """Rows x outputs of a free run without shocks, in which infinity marks divergence."""
+        found: Floats = self.run(X)[0]
+        found[np.isnan(found)] = np.inf
         return found
 
     def is_wild(self, values: Floats, measured: Floats) -> NDArray[np.bool_]:

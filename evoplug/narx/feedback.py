@@ -57,6 +57,11 @@ def feeds_back(estimator: Any) -> bool:
     return bool(getattr(estimator, "fits_feedback", False))
 
 
+def lent(values: Floats, estimator: Any) -> Floats:
+    """A copy for an estimator that might work in place, as ``StandardScaler(copy=False)`` does."""
+    return values if feeds_back(estimator) else values.copy("K")
+
+
 def free_run(
     predict: Predict, X: Floats, loops: Ints, shocks: Floats, earlier: Floats | None = None
 ) -> Floats:

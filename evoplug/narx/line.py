@@ -57,7 +57,7 @@ class Line:
         return X @ self.slopes + (self.level - self.centre @ self.slopes)
 
     def filtered(self, X: Floats, loops: Ints, shocks: Floats, earlier: Floats | None) -> Floats:
-        """The `free_run` of a single output, which is a recursive filter."""
+        """A single output's free run as a recursive filter, with `free_run`'s arguments."""
         from scipy.signal import lfilter  # Slow to import.
 
         table, drive, denominator = X.copy("K"), shocks.copy(), np.zeros(loops[:, 1].max() + 1)

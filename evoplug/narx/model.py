@@ -259,8 +259,7 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
     def _run(self, start: Start) -> Floats:
         if not len(start.X):
             return start.y.values[:0]
-        found: Floats = self.dynamics_.run(start.X)[0]
-        found[np.isnan(found)] = np.inf
+        found = self.dynamics_.plain_run(start.X)
         self._require_tame(found, start.y.values, start.first_step)
         return found
 

@@ -17,9 +17,9 @@ from evoplug.narx.validation import correlate
 
 N_PATHS = 200
 _ROWS_AT_ONCE = MAX_LAG
-_ROWS_IN_CACHE = 250
+_ROWS_IN_CACHE = 250  # Of all the paths, while they are sorted.
 _LONGEST_MEMORY = 500
-_RANGES_TO_STRAY = 1.5
+_RANGES_TO_STRAY = 1.5  # No two paths within the training range are over 1 apart.
 _SCATTER = 2  # Each run is of four members, whose mean scatters half as much as one does.
 
 

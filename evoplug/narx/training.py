@@ -7,7 +7,7 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import Feedback, Floats, Ints, ages_since, as_index, feeds_back
+from evoplug.narx.feedback import Feedback, Floats, Ints, ages_since, as_index, feeds_back, lent
 from evoplug.narx.lags import Lags
 from evoplug.narx.paths import Errors
 from evoplug.narx.records import Record
@@ -54,7 +54,7 @@ def fitted_estimators(
     for each, target in zip(fitted, targets, strict=True):
         if earlier:
             each.set_params(**estimator.get_params(deep=False))
-        each.fit(X, target, **extras)
+        each.fit(lent(X, each), lent(target, each), **extras)
     return fitted
 
 

@@ -20,8 +20,10 @@ def write_csv(columns: Sequence[tuple[str, ArrayLike]], stream: IO[bytes]) -> No
 
 
 def _spelt(numbers: pd.Series) -> pd.Series:
-    """Arrow spells floats several times faster than pandas does."""
-    return pa.array(numbers).cast(pa.string()).to_pandas() if numbers.dtype == float else numbers
+    """Arrow spells fractions far faster than pandas does, but whole numbers as 1.7e+12."""
+    if numbers.dtype != float or not (numbers % 1).any():
+        return numbers
+    return pa.array(numbers).cast(pa.string()).to_pandas()
 
 
 def _inert(cells: pd.Series) -> pd.Series:

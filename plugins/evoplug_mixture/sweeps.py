@@ -12,7 +12,7 @@ from evoplug.jit import helper, kernel
 from evoplug_mixture.mixture import Floats, Ints
 
 
-@kernel
+@helper
 def inverted(covariances: Floats) -> tuple[Floats, Floats]:
     """The stack of minus each covariance's inverse, and their log determinants."""
     m, d, width = covariances.shape

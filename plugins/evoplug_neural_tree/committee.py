@@ -40,7 +40,7 @@ class Voter(NamedTuple):
         tree, found = self.tree, np.zeros(n_rows)
         if len(self.free):
             weight_variances(*tree.arrays(), self.free, self.root, blocks, found)
-        return found
+        return np.fmin(found, np.inf)  # A derivative that overflowed leaves NaN.
 
 
 @dataclass(frozen=True, eq=False)
