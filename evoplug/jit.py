@@ -12,8 +12,9 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.extending import intrinsic
+from numpy.typing import NDArray
 
-__all__ = ["LOG2_E", "exp2", "helper", "kernel", "normal", "sigmoid", "summing", "uniform"]
+__all__ = ["LOG2_E", "dot", "exp2", "helper", "kernel", "normal", "sigmoid", "summing", "uniform"]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -113,6 +114,15 @@ def sigmoid(x: float) -> float:
     power = x * LOG2_E  # Between the two bounds, so that each compiles to one instruction.
     numerator, denominator = _exp2_fraction(-995.0 if power < -995.0 else power)
     return numerator / (numerator + denominator)
+
+
+@summing
+def dot(a: NDArray[np.float64], i: int, b: NDArray[np.float64], j: int, length: int) -> float:
+    """The product of the first `length` entries of rows ``a[i]`` and ``b[j]``, without BLAS."""
+    total = 0.0
+    for k in range(length):
+        total += a[i, k] * b[j, k]
+    return total
 
 
 @helper

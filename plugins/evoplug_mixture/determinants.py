@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from evoplug.jit import helper, kernel, summing
+from evoplug.jit import dot, helper, kernel
 from evoplug_mixture.mixture import Floats
 
 
@@ -14,7 +14,7 @@ def log_determinant(matrix: Floats) -> float:
     d, width = matrix.shape
     total, product = 0.0, 1.0
     for j in range(d):
-        pivot = matrix[j, 0] if width == 1 else matrix[j, j] - _dot(matrix, j, j)
+        pivot = matrix[j, 0] if width == 1 else matrix[j, j] - dot(matrix, j, matrix, j, j)
         if not pivot > 0:
             return math.nan
         if not 1e-100 < product * pivot < 1e100:  # Few logarithms are taken, as they are slow.
@@ -22,16 +22,8 @@ def log_determinant(matrix: Floats) -> float:
         product *= pivot
         inverse = 1 / math.sqrt(pivot) if width > 1 else 0.0
         for i in range(j + 1, width):
-            matrix[i, j] = (matrix[i, j] - _dot(matrix, i, j)) * inverse
+            matrix[i, j] = (matrix[i, j] - dot(matrix, i, matrix, j, j)) * inverse
     return total + math.log(product)
-
-
-@summing
-def _dot(factor: Floats, i: int, j: int) -> float:
-    total = 0.0
-    for k in range(j):
-        total += factor[i, k] * factor[j, k]
-    return total
 
 
 @kernel

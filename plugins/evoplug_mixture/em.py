@@ -124,7 +124,7 @@ def floored(covariances: Floats, floor: Floats) -> Floats:
 
 
 def average_of(covariances: Floats, weights: Floats) -> Floats:
-    """As `np.average` over the components, at a tenth of its cost for a call."""
+    """As `np.average` over the components, without its cost for each call."""
     total: Floats = weights.dot(covariances.reshape(len(weights), -1))
     return total.reshape(covariances.shape[1:]) / math.fsum(weights.tolist())
 

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from evoplug.jit import kernel, summing
+from evoplug.jit import dot, kernel, summing
 from evoplug_neural_tree.tree import Floats
 
 TILE = 3
@@ -37,14 +37,6 @@ def mirror(lower: Floats, full: Floats) -> None:
     for i in range(len(full)):
         for j in range(i + 1):
             full[i, j] = full[j, i] = lower[i, j]
-
-
-@summing
-def dot(a: Floats, i: int, b: Floats, j: int, length: int) -> float:
-    total = 0.0
-    for k in range(length):
-        total += a[i, k] * b[j, k]
-    return total
 
 
 @kernel

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.jit import kernel
-from evoplug_neural_tree.algebra import dot, factorise
+from evoplug.jit import dot, kernel
+from evoplug_neural_tree.algebra import factorise
 from evoplug_neural_tree.branching import Nodes
 from evoplug_neural_tree.evaluation import unit_outputs
 from evoplug_neural_tree.least_squares import Rows
