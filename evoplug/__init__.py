@@ -11,37 +11,37 @@ if TYPE_CHECKING:
     from evoplug.deap_programs import from_deap as from_deap
     from evoplug.engine.algorithm import Algorithm as Algorithm
     from evoplug.engine.algorithm import Step as Step
+    from evoplug.engine.checkpoints.file import Journal as Journal
+    from evoplug.engine.checkpoints.file import saved_seed as saved_seed
     from evoplug.engine.fingerprint import fingerprint as fingerprint
     from evoplug.engine.individual import Chain as Chain
     from evoplug.engine.individual import Individual as Individual
     from evoplug.engine.islands import Islands as Islands
     from evoplug.engine.iterating import iterate as iterate
-    from evoplug.engine.journal import Journal as Journal
-    from evoplug.engine.journal import saved_seed as saved_seed
-    from evoplug.engine.ladder import Ladder as Ladder
-    from evoplug.engine.mating import Brood as Brood
-    from evoplug.engine.mating import Disjoint as Disjoint
-    from evoplug.engine.protocols import Acceptance as Acceptance
-    from evoplug.engine.protocols import ExactRefiner as ExactRefiner
-    from evoplug.engine.protocols import Mating as Mating
-    from evoplug.engine.protocols import Operator as Operator
-    from evoplug.engine.protocols import Outcome as Outcome
-    from evoplug.engine.protocols import Problem as Problem
-    from evoplug.engine.protocols import Proposal as Proposal
-    from evoplug.engine.protocols import Refined as Refined
-    from evoplug.engine.protocols import Refiner as Refiner
-    from evoplug.engine.protocols import Representation as Representation
-    from evoplug.engine.protocols import Scheduler as Scheduler
-    from evoplug.engine.protocols import Survival as Survival
-    from evoplug.engine.protocols import Tuned as Tuned
+    from evoplug.engine.parallel.backends import Jobs as Jobs
+    from evoplug.engine.parallel.workers import Workers as Workers
+    from evoplug.engine.parts.ladder import Ladder as Ladder
+    from evoplug.engine.parts.mating import Brood as Brood
+    from evoplug.engine.parts.mating import Disjoint as Disjoint
+    from evoplug.engine.parts.protocols import Acceptance as Acceptance
+    from evoplug.engine.parts.protocols import ExactRefiner as ExactRefiner
+    from evoplug.engine.parts.protocols import Mating as Mating
+    from evoplug.engine.parts.protocols import Operator as Operator
+    from evoplug.engine.parts.protocols import Outcome as Outcome
+    from evoplug.engine.parts.protocols import Problem as Problem
+    from evoplug.engine.parts.protocols import Proposal as Proposal
+    from evoplug.engine.parts.protocols import Refined as Refined
+    from evoplug.engine.parts.protocols import Refiner as Refiner
+    from evoplug.engine.parts.protocols import Representation as Representation
+    from evoplug.engine.parts.protocols import Scheduler as Scheduler
+    from evoplug.engine.parts.protocols import Survival as Survival
+    from evoplug.engine.parts.protocols import Tuned as Tuned
+    from evoplug.engine.parts.survival import Comma as Comma
+    from evoplug.engine.parts.survival import InPlace as InPlace
+    from evoplug.engine.parts.survival import Plus as Plus
     from evoplug.engine.run import Result as Result
     from evoplug.engine.run import run as run
     from evoplug.engine.state import State as State
-    from evoplug.engine.survival import Comma as Comma
-    from evoplug.engine.survival import InPlace as InPlace
-    from evoplug.engine.survival import Plus as Plus
-    from evoplug.engine.venues import Jobs as Jobs
-    from evoplug.engine.workers import Workers as Workers
     from evoplug.errors import CheckpointError as CheckpointError
     from evoplug.errors import CompositionError as CompositionError
     from evoplug.errors import EvoplugError as EvoplugError
@@ -68,18 +68,18 @@ _NAMES_IN = {
     "engine.individual": "Chain Individual",
     "engine.islands": "Islands",
     "engine.iterating": "iterate",
-    "engine.journal": "Journal saved_seed",
-    "engine.ladder": "Ladder",
-    "engine.mating": "Brood Disjoint",
-    "engine.protocols": (
+    "engine.checkpoints.file": "Journal saved_seed",
+    "engine.parts.ladder": "Ladder",
+    "engine.parts.mating": "Brood Disjoint",
+    "engine.parts.protocols": (
         "Acceptance ExactRefiner Mating Operator Outcome Problem Proposal "
         "Refined Refiner Representation Scheduler Survival Tuned"
     ),
     "engine.run": "Result run",
     "engine.state": "State",
-    "engine.survival": "Comma InPlace Plus",
-    "engine.venues": "Jobs",
-    "engine.workers": "Workers",
+    "engine.parts.survival": "Comma InPlace Plus",
+    "engine.parallel.backends": "Jobs",
+    "engine.parallel.workers": "Workers",
     "errors": (
         "CheckpointError CompositionError EvoplugError PluginError PluginWarning "
         "SamplingWarning ScoreError"

@@ -9,9 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
+from evoplug.numerics.arrays import Floats
 
 
 class Task(NamedTuple):
@@ -55,5 +54,6 @@ def _last_column(name: str) -> Floats:
 def _task(series: Floats, lags: int, split: int, scaled: bool) -> Task:
     if scaled:
         series = 0.01 + 0.98 * (series - series.min()) / np.ptp(series)
-    X, y = sliding_window_view(series[:-1], lags)[:, ::-1].copy(), series[lags:]
+    X = sliding_window_view(series[:-1], lags)[:, ::-1].copy()
+    y = series[lags:]
     return Task(X[: split - lags], y[: split - lags], X[split - lags :], y[split - lags :])

@@ -41,7 +41,8 @@ def lags_of(model: Any) -> dict[str, list[int]]:
     """Each signal's lags. A static model has none."""
     if not is_dynamic(model):
         return {}
-    names, lags = model.output_names_ + model.input_names_, model.y_lags_ + model.u_lags_
+    names = model.output_names_ + model.input_names_
+    lags = model.y_lags_ + model.u_lags_
     return dict(zip(names, lags, strict=True))
 
 

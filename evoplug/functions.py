@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evoplug.engine.protocols import Representation
+from evoplug.engine.parts.protocols import Representation
 from evoplug.errors import ScoreError, require_choice
 
 _SIGNS = {"min": -1.0, "max": 1.0}

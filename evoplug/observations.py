@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.intp]
+from evoplug.numerics.arrays import Floats, Indices
 
 _CELLS_PER_ROW = 10
 _MOST_COPIES = 20_000
@@ -17,7 +16,7 @@ _MOST_LABELS = 10  # A sorted column with so few values marks groups or regimes.
 _NEARBY_LAGS = range(8, 16)
 
 
-def observations(X: NDArray[Any], weights: Floats) -> tuple[Ints, Floats]:
+def observations(X: NDArray[Any], weights: Floats) -> tuple[Indices, Floats]:
     """Where each distinct row first stands, in sorted order, and how many rows it counts as.
 
     Repeats add up their weights, which are then scaled to count effective rows. So neither order,
@@ -34,7 +33,7 @@ def observations(X: NDArray[Any], weights: Floats) -> tuple[Ints, Floats]:
     return _as_counts(positions, totals)
 
 
-def _distinct_rows(X: NDArray[Any], usable: Ints, weights: Floats) -> tuple[Ints, Floats]:
+def _distinct_rows(X: NDArray[Any], usable: Indices, weights: Floats) -> tuple[Indices, Floats]:
     first_column = np.sort(X[usable, 0])
     if (first_column[1:] > first_column[:-1]).all():  # Then the other columns need no sorting.
         order = usable[np.argsort(X[usable, 0])]
@@ -48,7 +47,7 @@ def _distinct_rows(X: NDArray[Any], usable: Ints, weights: Floats) -> tuple[Ints
     return order[opens], np.add.reduceat(weights[order], np.flatnonzero(opens))
 
 
-def _as_counts(positions: Ints, weights: Floats) -> tuple[Ints, Floats]:
+def _as_counts(positions: Indices, weights: Floats) -> tuple[Indices, Floats]:
     """Scale weights to about 1 for an ordinary row, and cut a very heavy row into pieces.
 
     A row that holds much of the weight would otherwise make the rest look like no data at all,
@@ -61,7 +60,7 @@ def _as_counts(positions: Ints, weights: Floats) -> tuple[Ints, Floats]:
     return positions.repeat(pieces), (weights / pieces).repeat(pieces)
 
 
-def _fills_a_grid(X: NDArray[Any], distinct: Ints) -> bool:
+def _fills_a_grid(X: NDArray[Any], distinct: Indices) -> bool:
     """Whether the rows take so few values that fresh ones would mostly repeat them."""
     cells = 1.0
     for column in X.T:
@@ -74,8 +73,8 @@ def _fills_a_grid(X: NDArray[Any], distinct: Ints) -> bool:
 
 
 def _counted_rows(
-    X: NDArray[Any], usable: Ints, weights: Floats, is_histogram: bool
-) -> tuple[Ints, Floats]:
+    X: NDArray[Any], usable: Indices, weights: Floats, is_histogram: bool
+) -> tuple[Indices, Floats]:
     """The rows, sorted. In a histogram each comes as often as its weight, up to a limit."""
     order = usable[np.lexsort(X[usable].T[::-1])]
     if not is_histogram:
@@ -84,7 +83,7 @@ def _counted_rows(
     return order.repeat(copies), (weights[order] / copies).repeat(copies)
 
 
-def is_series(values: NDArray[Any], positions: Ints) -> bool:
+def is_series(values: NDArray[Any], positions: Indices) -> bool:
     """Whether a row resembles the next more than it does those a dozen places on.
 
     `positions` are as `observations` gives them, and `values` has the rows in that order.

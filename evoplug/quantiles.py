@@ -3,11 +3,9 @@
 import math
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evoplug.jit import kernel
-
-Floats = NDArray[np.float64]
+from evoplug.numerics.arrays import Floats
 
 
 @kernel
@@ -25,15 +23,21 @@ def solve_quantiles(
         score = side * scores[level]
         tail = 0.5 * math.erfc(-score / math.sqrt(2))
         least = 1e-12 * tail
-        low, high, x, width = math.inf, -math.inf, 0.0, math.inf
+        low = math.inf
+        high = -math.inf
+        x = 0.0
+        width = math.inf
         for i in range(weights.shape[1]):
             if weights[row, i] > least:
                 own = side * means[row, i, target] + score * deviations[i, target]
-                low, high, x = min(low, own), max(high, own), x + weights[row, i] * own
+                low = min(low, own)
+                high = max(high, own)
+                x = x + weights[row, i] * own
                 width = min(width, deviations[i, target])
         x = min(max(x, low), high)
         for _ in range(200):
-            excess, slope = -tail, 0.0
+            excess = -tail
+            slope = 0.0
             for i in range(weights.shape[1]):
                 if weights[row, i] > least:
                     z = (x - side * means[row, i, target]) / deviations[i, target]

@@ -11,7 +11,7 @@ from sysidentpy.model_structure_selection import FROLS
 from sysidentpy.parameter_estimation import LeastSquares
 
 import evoplug as ep
-from evoplug.narx.paths import N_PATHS
+from evoplug.narx.intervals import N_PATHS
 from evoplug_neural_tree import NeuralTreeRegressor
 from features.inputs import plant, rms
 from features.measuring import Row

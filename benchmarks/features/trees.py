@@ -95,8 +95,8 @@ def intervals(n):
     scaler, voting = models.networks.regressor_
 
     def scatter():
-        votes = voting.transform(scaler.transform(X))
-        return votes.mean(axis=1) + np.outer([-1.645, 1.645], votes.std(axis=1))
+        member_outputs = voting.transform(scaler.transform(X))
+        return member_outputs.mean(axis=1) + np.outer([-1.645, 1.645], member_outputs.std(axis=1))
 
     return partial(models.ours.predict_interval, X), {
         "quantile boosting": lambda: [end.predict(X) for end in ends],

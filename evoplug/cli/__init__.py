@@ -14,7 +14,8 @@ from collections.abc import Sequence
 
 import typer
 
-from evoplug.cli import density, fit, inspect, plugins, predict, run, show
+from evoplug.cli import density, fit, inspect, predict, run, show
+from evoplug.cli import list_plugins as plugins
 from evoplug.cli.console import note
 from evoplug.cli.options import ListsModels
 from evoplug.errors import EvoplugError

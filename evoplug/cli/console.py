@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from evoplug.spelling import printable, spell
+from evoplug.formatting import printable, spell
 
 
 def say(text: str = "") -> None:

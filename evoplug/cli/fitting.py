@@ -13,7 +13,7 @@ from typing import Any
 from evoplug.cli.console import note, working
 from evoplug.cli.outputs import check_output
 from evoplug.cli.summary import say_summary
-from evoplug.jobs.trial import Trial
+from evoplug.jobs.result import Trial
 from evoplug.saving import require_codec, save
 
 

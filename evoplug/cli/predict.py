@@ -13,7 +13,7 @@ from evoplug.cli.options import text_option
 from evoplug.cli.outputs import check_output
 
 if TYPE_CHECKING:
-    from evoplug.jobs.about import About
+    from evoplug.jobs.card import About
     from evoplug.jobs.prediction import Answer
 
 Coverage = Annotated[float, Option(metavar="SHARE", help="The intervals' coverage.")]
@@ -87,7 +87,7 @@ def forecast(
 
 
 def _load(model_file: Path, file: Path, out: Path | None, force: bool) -> tuple[Any, "About"]:
-    from evoplug.jobs.about import load_with_about
+    from evoplug.jobs.card import load_with_about
 
     check_output(out, [model_file, file], force)
     return load_with_about(model_file)

@@ -18,7 +18,7 @@ def show(
 ) -> None:
     """Print a saved model and its scores, or pick one tree from it."""
     from evoplug.cli.summary import say_summary
-    from evoplug.jobs.about import load_with_about
+    from evoplug.jobs.card import load_with_about
     from evoplug.saving import save
 
     check_output(out, [model_file], force)
@@ -26,7 +26,8 @@ def show(
     if nodes is not None:
         if not hasattr(model, "pick"):
             raise ValueError(f"A {about.model} model has no trees to pick from. Leave --nodes out.")
-        model, about = model.pick(nodes), about.untested()
+        model = model.pick(nodes)
+        about = about.untested()
     if out is not None:
         save(model, out, about=None if about.split is None else about.stored())
         note(f"Saved {out}.")

@@ -4,11 +4,12 @@ from typing import Any
 
 from evoplug.cli.console import say, say_json, say_table
 from evoplug.describing import describe, describe_lags, front_of, is_dynamic, lags_of
-from evoplug.jobs.about import About
+from evoplug.jobs.card import About
 
 
 def say_summary(model: Any, about: About, as_json: bool, with_front: bool = False) -> None:
-    description, front = describe(model), front_of(model)
+    description = describe(model)
+    front = front_of(model)
     if as_json:
         points = [{"nodes": nodes, "rmse": rmse} for nodes, rmse in front]
         extras = {"description": description, "lags": lags_of(model), "front": points}

@@ -11,10 +11,10 @@ from evoplug.deap_programs.nodes import primitive_sets
 from evoplug.deap_programs.parts import Copy, Mate, Mutate, OnGenomes, Pairs, Replace
 from evoplug.engine.algorithm import Algorithm, Step, bare
 from evoplug.engine.global_random import seeding
-from evoplug.engine.mating import select_evenly
-from evoplug.engine.protocols import Acceptance, Operator, Scheduler, Survival
-from evoplug.engine.selection import innermost, is_deaps_own
-from evoplug.engine.survival import Plus
+from evoplug.engine.parts.mating import select_evenly
+from evoplug.engine.parts.protocols import Acceptance, Operator, Scheduler, Survival
+from evoplug.engine.parts.selection import innermost, is_deaps_own
+from evoplug.engine.parts.survival import Plus
 from evoplug.errors import CompositionError, require_between
 from evoplug.plugins.registry import registry
 
@@ -66,9 +66,11 @@ def from_deap(
     if not truncates and not is_deaps_own(select):
         select = OnGenomes(select, alone=survival is None)
     if truncates and survival is None:
-        mating, survival = Pairs(select_evenly), Plus(select)
+        mating = Pairs(select_evenly)
+        survival = Plus(select)
     else:
-        mating, survival = Pairs(select), survival or Replace()
+        mating = Pairs(select)
+        survival = survival or Replace()
     scheduler = scheduler or registry.create("scheduler", "fixed", weights=weights)
     step = Step(mating, operators, acceptance, survival, scheduler=scheduler)
     return DeapProblem(space, evaluate, tuple(example.fitness.weights)), Algorithm(size, [step])
@@ -101,7 +103,8 @@ def _operators(
 ) -> tuple[list[Operator], list[float]]:
     """The operators, with the weights that give `varAnd`'s offspring."""
     mate, mutate = (bare(getattr(toolbox, alias, None)) for alias in ("mate", "mutate"))
-    cxpb, mutpb = cxpb if mate else 0.0, mutpb if mutate else 0.0
+    cxpb = cxpb if mate else 0.0
+    mutpb = mutpb if mutate else 0.0
     if not cxpb and not mutpb:
         raise CompositionError(
             "Nothing would vary the individuals. Register 'mate' or 'mutate', and keep its "

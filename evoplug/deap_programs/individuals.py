@@ -12,7 +12,7 @@ from deap import base, creator, gp
 
 from evoplug.deap_programs.nodes import Nodes
 from evoplug.engine.individual import Individual, as_tuple
-from evoplug.engine.protocols import Score
+from evoplug.engine.parts.protocols import Score
 from evoplug.errors import CheckpointError, ScoreError
 
 _CONTAINERS = (list, array.array, np.ndarray, base.Fitness)
@@ -79,7 +79,8 @@ class DeapSpace:
             return plain
         if "dict" in plain:
             return {key: self._rebuild(item) for key, item in plain["dict"]}
-        cls, items = self._class_named(plain["class"]), plain["items"]
+        cls = self._class_named(plain["class"])
+        items = plain["items"]
         if isinstance(items, np.ndarray) and not issubclass(cls, np.ndarray):
             items = items.tolist()
         value: Any

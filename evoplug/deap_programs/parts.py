@@ -11,8 +11,8 @@ import numpy as np
 from deap import creator, gp
 
 from evoplug.engine.individual import Individual
-from evoplug.engine.protocols import Proposal, Select
-from evoplug.engine.selection import Selector
+from evoplug.engine.parts.protocols import Proposal, Select
+from evoplug.engine.parts.selection import Selector
 from evoplug.errors import CompositionError
 
 Function = Callable[..., Any]
@@ -39,7 +39,8 @@ class Mate(_Variation):
     arity: ClassVar[int] = 2
 
     def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> Proposal:
-        first, second = _cloned(parents[0], self.clone), _cloned(parents[1], self.clone)
+        first = _cloned(parents[0], self.clone)
+        second = _cloned(parents[1], self.clone)
         children = _offspring(self.mate(first, second), 2, "mate")
         for position in (0, 1):
             if rng.random() < self.mutpb:
@@ -61,7 +62,8 @@ class Mutate(_Variation):
 class Copy(_Variation):
     """Lets the parent through, at no evaluation."""
 
-    name, arity = "copy", 1
+    name = "copy"
+    arity = 1
 
     def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> None:
         return None
@@ -114,7 +116,8 @@ class Pairs:
         deck = select(population, len(population))
         rng.shuffle(deck)
         deck.append(deck[0])  # A partner for the last, should it draw a crossover.
-        groups, dealt = [], 0
+        groups = []
+        dealt = 0
         for arity in arities:
             if dealt >= len(population):
                 break

@@ -11,10 +11,10 @@ from typing import Any, ClassVar
 import numpy as np
 from deap import base
 
-from evoplug.engine.exactness import check_exact, is_exact, refuse
-from evoplug.engine.ladder import Ladder
-from evoplug.engine.mating import MAX_POPULATION
-from evoplug.engine.protocols import (
+from evoplug.engine.parts.exactness import check_exact, is_exact, refuse
+from evoplug.engine.parts.ladder import Ladder
+from evoplug.engine.parts.mating import MAX_POPULATION
+from evoplug.engine.parts.protocols import (
     Acceptance,
     ExactRefiner,
     Mating,
@@ -59,7 +59,9 @@ class Stay:
     """Proposes nothing, for a step that only refines."""
 
     genome_type: ClassVar[type] = object
-    name, arity, reversible = "stay", 1, True
+    name = "stay"
+    arity = 1
+    reversible = True
 
     def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> None:
         return None
@@ -225,7 +227,8 @@ class Algorithm:
 
     def check_toolbox(self) -> None:
         """Refuse a toolbox that lacks a part, or holds one that the loop would ignore."""
-        called, registered = set(self._functions()), set(vars(self.toolbox))
+        called = set(self._functions())
+        registered = set(vars(self.toolbox))
         if missing := sorted(called - registered):
             raise CompositionError(f"The toolbox has lost {missing}. Register them again.")
         if ignored := sorted(registered - called - {f"refine{p.suffix}" for p in self.parts}):
@@ -247,7 +250,8 @@ class Algorithm:
 
 def _check_signature(alias: str, function: Callable[..., Any]) -> None:
     role = "propose" if alias.startswith("propose_") else re.sub(r"_\d+$", "", alias)
-    signature, expected = inspect.signature(function), _ARGUMENTS[role]
+    signature = inspect.signature(function)
+    expected = _ARGUMENTS[role]
     generator = {"rng": None} if "select" in role and "rng" in signature.parameters else {}
     try:
         signature.bind(*expected.split(", "), **generator)

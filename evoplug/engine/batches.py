@@ -11,10 +11,10 @@ from evoplug.engine.algorithm import Algorithm, bare
 from evoplug.engine.blame import blame
 from evoplug.engine.global_random import SeededBatches
 from evoplug.engine.individual import Individual
-from evoplug.engine.protocols import Problem, Refined
+from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parallel.workers import Workers
+from evoplug.engine.parts.protocols import Problem, Refined
 from evoplug.engine.scoring import miscounted
-from evoplug.engine.venues import Jobs
-from evoplug.engine.workers import Workers
 from evoplug.errors import CompositionError
 
 Refine = Callable[[Sequence[Individual], Sequence[int]], Sequence[Refined]]
@@ -42,7 +42,8 @@ class Batches:
             p.suffix: getattr(algorithm.toolbox, "refine" + p.suffix, None) for p in algorithm.parts
         }
         refiners = {suffix: bare(refine) for suffix, refine in found.items() if refine}
-        self._tools, self._rng = _Tools(problem, bare(algorithm.toolbox.score), refiners), rng
+        self._tools = _Tools(problem, bare(algorithm.toolbox.score), refiners)
+        self._rng = rng
         self.workers = Workers(self._tools, n_jobs, prefers_threads(problem))
         self.score: Callable[[Sequence[Any]], list[Any]]
         if uses_global_random(problem):
@@ -94,7 +95,8 @@ def _listed(scores: Any) -> Any:
 
 
 def _refine(suffix: str, tools: _Tools, seeded: Seeded) -> list[Refined]:
-    refine, problem = tools.refiners[suffix], tools.problem
+    refine = tools.refiners[suffix]
+    problem = tools.problem
     individuals, seeds = map(list, zip(*seeded, strict=True))
     try:
         refined = refine(individuals, problem, seeds)

@@ -9,16 +9,16 @@ import numpy as np
 
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.batches import Batches, uses_global_random
-from evoplug.engine.exact_step import ExactStep
+from evoplug.engine.exact.step import ExactStep
+from evoplug.engine.exact.tempering import Tempering
 from evoplug.engine.global_random import borrowed, seeding
 from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual
-from evoplug.engine.protocols import Problem
+from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.scoring import Scorer
 from evoplug.engine.state import State, empty_hall, same_genome, updated_hall
 from evoplug.engine.step import BoundStep
-from evoplug.engine.tempering import Tempering
-from evoplug.engine.venues import Jobs
 from evoplug.errors import CompositionError, ScoreError
 
 _DRAWS_BEFORE_GIVING_UP = 100
@@ -47,12 +47,16 @@ class Evolution:
 
     def __init__(self, problem: Problem, algorithm: Algorithm, seed: int, n_jobs: Jobs = 1) -> None:
         check_pair(problem, algorithm)
-        self.problem, self.size, self.seed = problem, algorithm.size, seed
-        self.sample, self.record = algorithm.toolbox.sample, getattr(problem, "record_scores", None)
+        self.problem = problem
+        self.size = algorithm.size
+        self.seed = seed
+        self.sample = algorithm.toolbox.sample
+        self.record = getattr(problem, "record_scores", None)
         self.rng = np.random.Generator(np.random.Philox(seed))
         self._stream: Any = self.rng.bit_generator.state
         batches = Batches(problem, algorithm, self.rng, n_jobs)
-        self.score, self.close = batches.score, batches.workers.close
+        self.score = batches.score
+        self.close = batches.workers.close
         # One loan for a generation is cheaper than several, but would lock worker threads out.
         self.borrows = uses_global_random(problem) and n_jobs == 1
         self._tempering = Tempering(problem, algorithm, self.rng) if algorithm.exact else None
@@ -130,7 +134,9 @@ class Evolution:
         scorer = Scorer(self.score, self.record, state.objectives, state.evaluations, state.nans)
         population: Sequence[Individual] = state.population
         hall = state.hall_of_fame
-        scheduler_states, tallies, tuning = [], [], None
+        scheduler_states = []
+        tallies = []
+        tuning = None
         if tempering := self._tempering:
             tempering.begin(state.tuning, generation)
         for position, step in enumerate(self.steps):
@@ -142,7 +148,8 @@ class Evolution:
             tallies += report.tallies
         if tempering:
             population, exchanges = tempering.finish(population)
-            tallies, tuning = tallies + exchanges, tempering.tuning
+            tallies = tallies + exchanges
+            tuning = tempering.tuning
         best = hall[0]
         return State(
             seed=self.seed,
@@ -210,9 +217,11 @@ def _row(
     population: Sequence[Individual],
     tallies: list[Tally],
 ) -> Row:
-    scores, record = sorted([individual.score for individual in population]), best.score
+    scores = sorted([individual.score for individual in population])
+    record = best.score
     if scorer.objectives > 1:
-        scores, record = [score[0] for score in scores], record[0]
+        scores = [score[0] for score in scores]
+        record = record[0]
     median = scores[len(scores) // 2] / 2 + scores[(len(scores) - 1) // 2] / 2
     return Row(
         generation, scorer.evaluations, scorer.nans, record, scores[-1], median, tuple(tallies)

@@ -29,13 +29,19 @@ def fingerprint(value: Any, deep: bool = False) -> str:
     return _hash(_Reader(deep).describe(value).encode(errors="replace"))
 
 
+def _name_of(owner: type | ModuleType) -> str:
+    """A renamed class keeps checkpoints valid by giving its old name as `fingerprint_name`."""
+    return str(vars(owner).get("fingerprint_name", owner.__name__))
+
+
 def _hash(data: Any) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
 class _Reader:
     def __init__(self, deep: bool) -> None:
-        self.deep, self.depth = deep, 0
+        self.deep = deep
+        self.depth = 0
         self.seen: dict[int, tuple[object, str]] = {}  # Holding an object keeps its id its own.
 
     def describe(self, value: Any) -> str:
@@ -44,12 +50,12 @@ class _Reader:
         if value is None or isinstance(value, _SCALARS):
             return repr(value)
         if isinstance(value, type | ModuleType):
-            return value.__name__
+            return _name_of(value)
         if id(value) not in self.seen:
             self.seen[id(value)] = value, "cycle"
             self.depth += 1
             parts = self._parts(value) if self.depth < _DEEPEST else []
-            text = ",".join([type(value).__name__, *map(self.describe, parts)])
+            text = ",".join([_name_of(type(value)), *map(self.describe, parts)])
             self.depth -= 1
             self.seen[id(value)] = value, _hash(text.encode(errors="replace"))
         return self.seen[id(value)][1]

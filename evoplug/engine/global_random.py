@@ -18,7 +18,8 @@ class _Loan:
     """Holds the global generators for one thread. Only the outermost loan saves and restores."""
 
     def __init__(self) -> None:
-        self._lock, self._depth = threading.RLock(), 0
+        self._lock = threading.RLock()
+        self._depth = 0
         self._saved: Any = None
 
     def __enter__(self) -> None:
@@ -55,7 +56,8 @@ def global_generators() -> list[Any]:
 
 def keep_dask_off() -> None:
     """Give Dask a generator of its own. Its threads draw from `random` at any moment."""
-    shared, private = global_generators()[0], random.Random()
+    shared = global_generators()[0]
+    private = random.Random()
 
     def is_draw(value: object) -> bool:
         return isinstance(value, MethodType | BuiltinMethodType) and value.__self__ is shared

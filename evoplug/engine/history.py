@@ -69,11 +69,13 @@ class History:
             for kept in (*self, row):
                 thinned = thinned.adding(kept)
             return thinned
-        pages, recent = self.pages, self.recent
+        pages = self.pages
+        recent = self.recent
         if recent and recent[-1].gen % self.stride:
             recent, row = recent[:-1], row.absorbing(recent[-1])
         elif len(recent) == _PAGE:
-            pages, recent = (*pages, recent), ()
+            pages = (*pages, recent)
+            recent = ()
         return History(self.operator_names, self.stride, pages, (*recent, row))
 
     def logbook(self) -> tools.Logbook:

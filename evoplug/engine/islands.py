@@ -9,15 +9,15 @@ import numpy as np
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.batches import prefers_threads
 from evoplug.engine.evolution import Evolution
-from evoplug.engine.exactness import refuse
 from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual
-from evoplug.engine.mating import MAX_POPULATION
-from evoplug.engine.protocols import Problem
-from evoplug.engine.selection import best_first
+from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parallel.workers import Workers
+from evoplug.engine.parts.exactness import refuse
+from evoplug.engine.parts.mating import MAX_POPULATION
+from evoplug.engine.parts.protocols import Problem
+from evoplug.engine.parts.selection import best_first
 from evoplug.engine.state import State, empty_hall, updated_hall
-from evoplug.engine.venues import Jobs
-from evoplug.engine.workers import Workers
 from evoplug.errors import CompositionError, require_count
 
 MAX_ISLANDS = 10_000
@@ -52,7 +52,8 @@ class Archipelago:
     """What stays fixed during a run of `Islands`. Its states join those of the islands."""
 
     def __init__(self, problem: Problem, islands: Islands, seed: int, n_jobs: Jobs) -> None:
-        self.islands, self.seed = islands, seed
+        self.islands = islands
+        self.seed = seed
         self._local = Evolution(problem, islands.algorithm, seed)
         self.score = self._local.score
         self.workers = Workers((problem, islands.algorithm), n_jobs, prefers_threads(problem))
@@ -70,7 +71,8 @@ class Archipelago:
         every = self.islands.every
         while True:
             yield state
-            islands, generations = state.islands, every - state.generation % every
+            islands = state.islands
+            generations = every - state.generation % every
             if state.generation and generations == every:
                 islands = self._migrated(islands)
             if until is not None and until > state.generation:
@@ -94,7 +96,8 @@ class Archipelago:
         orders = [best_first(island.population) for island in islands]
         migrated = []
         for number, island in enumerate(islands):
-            source, population = islands[number - 1].population, list(island.population)
+            source = islands[number - 1].population
+            population = list(island.population)
             for leaving, place in zip(orders[number - 1], orders[number][-count:], strict=False):
                 # A new individual, as in another process. Survival tells them apart by identity.
                 population[place] = Individual(source[leaving].genome, source[leaving].score)
@@ -133,7 +136,8 @@ def _settle(shared: tuple[Problem, Algorithm], order: tuple[int, int]) -> Voyage
 
 def _advance(shared: tuple[Problem, Algorithm], order: tuple[State, int]) -> Voyage:
     state, generations = order
-    evolution, rows = Evolution(*shared, state.seed), list[Row]()
+    evolution = Evolution(*shared, state.seed)
+    rows = list[Row]()
     for _ in range(generations):
         step = evolution.next_state if state.generation else evolution.watched_generation
         state = step(state)

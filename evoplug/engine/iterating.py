@@ -9,9 +9,9 @@ import numpy as np
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.evolution import Evolution
 from evoplug.engine.islands import Archipelago, Islands
-from evoplug.engine.protocols import Problem
+from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.state import State
-from evoplug.engine.venues import Jobs
 from evoplug.errors import require_count
 
 Search = Evolution | Archipelago

@@ -12,16 +12,16 @@ from deap import tools
 
 from evoplug.atomic import FilePath
 from evoplug.engine.algorithm import Algorithm
-from evoplug.engine.checkpoint import Checkpoint
+from evoplug.engine.checkpoints.resuming import Checkpoint
 from evoplug.engine.global_random import borrowed
 from evoplug.engine.individual import Individual
 from evoplug.engine.islands import Islands
 from evoplug.engine.iterating import first_state, prepare
+from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.progress import progress_display
-from evoplug.engine.protocols import Problem
 from evoplug.engine.state import State
 from evoplug.engine.stopping import Limits
-from evoplug.engine.venues import Jobs
 
 Hook = Callable[[State], object]
 
@@ -102,7 +102,10 @@ def run(
     if not isinstance(hooks, Sequence) or not all(map(callable, hooks)):
         raise ValueError(f"hooks must be a list of functions of the state, but is {hooks!r}.")
     began = time.perf_counter()
-    state, stopped_by, spent, idle = start, None, -1, 0
+    state = start
+    stopped_by = None
+    spent = -1
+    idle = 0
     file = None if checkpoint is None else Checkpoint(checkpoint, problem, algorithm)
     if file and seed is None and start is None:
         seed = file.journal.seed
@@ -122,7 +125,8 @@ def run(
                 state = next(states)
                 if file:
                     file.reached(state)
-                idle, spent = idle + 1 if state.evaluations == spent else 0, state.evaluations
+                idle = idle + 1 if state.evaluations == spent else 0
+                spent = state.evaluations
                 if hooks and _call_hooks(hooks, state):
                     stopped_by = "hook"
                 elif idle >= _IDLE_GENERATIONS and generations is None:

@@ -78,7 +78,8 @@ def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> t
         if not individuals:
             return hall
     updated = empty_hall(hall.maxsize)
-    updated.keys, updated.items = list(hall.keys), list(hall.items)
+    updated.keys = list(hall.keys)
+    updated.items = list(hall.items)
     updated.update(list(individuals))
     return updated
 

@@ -15,9 +15,9 @@ from evoplug.engine.batches import Refine, uses_global_random
 from evoplug.engine.global_random import seeding
 from evoplug.engine.history import Tally
 from evoplug.engine.individual import Individual
-from evoplug.engine.protocols import Outcome, Problem, Proposal
+from evoplug.engine.parts.protocols import Outcome, Problem, Proposal
+from evoplug.engine.parts.selection import SeededSelector
 from evoplug.engine.scoring import Scorer
-from evoplug.engine.selection import SeededSelector
 from evoplug.errors import CompositionError
 
 Groups = Sequence[Sequence[int]]
@@ -58,13 +58,18 @@ class BoundStep:
             function = registered(alias)
             return SeededSelector(function, rng) if function else _no_selector
 
-        self.parts, self.problem, self.rng = parts, problem, rng
+        self.parts = parts
+        self.problem = problem
+        self.rng = rng
         self.names = list(parts.operators)
         self.arities = [operator.arity for operator in parts.operators.values()]
         self.proposers = [bare(getattr(toolbox, operator_alias(name))) for name in self.names]
-        self.select_parents, self.select = selector("select_parents"), selector("select")
-        self.group, self.survive = registered("group"), registered("survive")
-        self.accept, self.refine = registered("accept"), refine
+        self.select_parents = selector("select_parents")
+        self.select = selector("select")
+        self.group = registered("group")
+        self.survive = registered("survive")
+        self.accept = registered("accept")
+        self.refine = refine
         self.rates = registered("rates")
         self.update_rates = registered("update_rates")
         self.choose = registered("choose")
@@ -124,7 +129,9 @@ class BoundStep:
         self, population: Sequence[Individual], plan: list[int], groups: Groups
     ) -> tuple[list[Proposal | None], list[Any]]:
         """Each group's proposal, and all the children that are to be scored."""
-        proposers, problem, rng = self.proposers, self.problem, self.rng
+        proposers = self.proposers
+        problem = self.problem
+        rng = self.rng
         keeps_siblings = self.parts.mating.keeps_siblings
         genome_at = [individual.genome for individual in population].__getitem__
         proposals: list[Proposal | None] = []
@@ -161,14 +168,16 @@ class BoundStep:
     ) -> tuple[Litter, list[Outcome]]:
         """The offspring: children where a proposal is accepted, and otherwise their parents."""
         accept = self.accept_at(generation) if self.accept_at else self.accept
-        keeps_siblings, rng = self.parts.mating.keeps_siblings, self.rng
+        keeps_siblings = self.parts.mating.keeps_siblings
+        rng = self.rng
         offspring: list[Individual] = []
         places: list[int] = []
         owners: list[int] = []
         outcomes: list[Outcome] = []
         start = 0
         for operator, group, proposal in zip(plan, groups, proposals, strict=False):
-            count, accepted = 0, False
+            count = 0
+            accepted = False
             if proposal is not None:
                 count = len(proposal.children) if keeps_siblings else 1
                 delta = children[start].score - population[group[0]].score
@@ -219,7 +228,9 @@ class BoundStep:
 
 
 def _tally(rates: list[float], outcomes: list[Outcome]) -> list[Tally]:
-    uses, accepted, benefits = [0] * len(rates), [0] * len(rates), [0.0] * len(rates)
+    uses = [0] * len(rates)
+    accepted = [0] * len(rates)
+    benefits = [0.0] * len(rates)
     for outcome in outcomes:
         uses[outcome.operator] += 1
         if outcome.accepted:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from evoplug.engine.venues import Jobs
-from evoplug.engine.workers import Workers
+from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parallel.workers import Workers
 from evoplug.experiments.reading import Experiment
 from evoplug.experiments.runs import Run, Task, perform, value_of
 

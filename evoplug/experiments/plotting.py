@@ -22,7 +22,8 @@ def draw(experiment: Experiment, groups: Mapping[str, Sequence[Run]], measure: s
     progress, results = figure.subplots(1, 2, width_ratios=[3, 2])
     palette = colormaps["tab10" if len(groups) <= 10 else "tab20"]
     for position, runs in enumerate(groups.values()):
-        colour, finals = palette(position), [run.result for run in runs]
+        colour = palette(position)
+        finals = [run.result for run in runs]
         results.plot(finals, [position] * len(runs), "o", color=colour, alpha=0.6)
         results.plot(np.median(finals), position, "|", color="black", markersize=16)
         if experiment.reference is None:
@@ -46,7 +47,8 @@ def draw(experiment: Experiment, groups: Mapping[str, Sequence[Run]], measure: s
 
 def _draw_progress(axes: Axes, runs: Sequence[Run], colour: ColorType) -> None:
     """A run that has stopped keeps its last value."""
-    first, last = max(run.points[0, 0] for run in runs), max(run.points[-1, 0] for run in runs)
+    first = max(run.points[0, 0] for run in runs)
+    last = max(run.points[-1, 0] for run in runs)
     spent = np.linspace(first, last, 300)
     curves = [run.points[run.points[:, 0].searchsorted(spent, "right") - 1, 1] for run in runs]
     low, high = np.quantile(curves, [0.25, 0.75], axis=0, method="inverted_cdf")

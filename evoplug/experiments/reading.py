@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evoplug.engine.algorithm import Algorithm, Step
-from evoplug.engine.protocols import Problem
+from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.stopping import Limits
 from evoplug.errors import require_between, require_count
 from evoplug.experiments.values import listed, part, require_keys, table, text, within

@@ -50,7 +50,8 @@ def value_of(experiment: Experiment, score: Any) -> Any:
 
 
 def perform(experiment: Experiment, task: Task) -> Run:
-    stop, reference = dict(experiment.stop), experiment.reference
+    stop = dict(experiment.stop)
+    reference = experiment.reference
     checked = False
 
     def check_first(state: State) -> None:
@@ -79,7 +80,8 @@ def perform(experiment: Experiment, task: Task) -> Run:
         rows = list(state.history)
         rows = [*rows[: -1 : len(rows) // _CURVE_POINTS + 1], rows[-1]]
         values = value_of(experiment, [row.best for row in rows])
-        result, points = values[-1], np.column_stack([[row.evaluations for row in rows], values])
+        result = values[-1]
+        points = np.column_stack([[row.evaluations for row in rows], values])
     else:
         result = hypervolume(ended.front, -value_of(experiment, reference))
         points = value_of(experiment, [individual.score for individual in ended.front])
@@ -102,7 +104,8 @@ def _check_objectives(experiment: Experiment, state: State) -> None:
 
 def _check_budget(experiment: Experiment, state: State) -> None:
     """A run saved under a larger budget would have an unfair lead."""
-    stop, earlier = experiment.stop, list(state.history)[-2:-1]
+    stop = experiment.stop
+    earlier = list(state.history)[-2:-1]
     if state.generation > stop.get("generations", math.inf) or any(
         row.evaluations >= stop.get("evaluations", math.inf) for row in earlier
     ):

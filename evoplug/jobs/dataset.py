@@ -89,7 +89,8 @@ def gather_series(
     tables: Sequence[Table], target: str, inputs: str | None, time: str | None
 ) -> Dataset:
     """As `gather`, with each file a recording. There need be no input, and disorder is refused."""
-    first, targets = tables[0], [tables[0].column(target).name]
+    first = tables[0]
+    targets = [tables[0].column(target).name]
     times = find_times(first, time, unlike=targets)
     # A time that is ignored is still no signal to take lags of.
     names, notes = choose_inputs(first, inputs, targets, times or find_times(first, None, targets))
@@ -139,7 +140,8 @@ def choose_inputs(
             raise TableError(f"{name!r} is the target, so it cannot be an input. Leave it out.")
         return list(dict.fromkeys(names)), []
     has_headings = any(column.has_heading for column in table.columns)
-    names, left_out = [], []
+    names = []
+    left_out = []
     for column in table.columns:
         if column.name not in targets:
             if reason := _reason_to_leave_out(column, has_headings, times):

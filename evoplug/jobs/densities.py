@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from evoplug.jobs.about import About, Score
+from evoplug.jobs.card import About, Score
 from evoplug.jobs.dataset import Dataset
 from evoplug.jobs.holdout import Plan
-from evoplug.jobs.scores import Floats, verdict
-from evoplug.jobs.trial import Trial
+from evoplug.jobs.result import Trial
+from evoplug.jobs.scores import verdict
+from evoplug.numerics.arrays import Floats
 
 _LEAST_VARIANCE = 1e-6  # In any direction, of standardised columns.
 

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.jobs.about import About, Score
+from evoplug.jobs.card import About, Score
 from evoplug.jobs.dataset import Dataset
 from evoplug.jobs.holdout import Plan
 from evoplug.jobs.kinds import end_run
+from evoplug.jobs.result import Trace, Trial
 from evoplug.jobs.scores import COVERAGE, FORMULA, error_scores, formula_alone, verdict
-from evoplug.jobs.series import Floats, Series, predict_ahead, run_freely
-from evoplug.jobs.trial import Trace, Trial
+from evoplug.jobs.series import Series, predict_ahead, run_freely
 from evoplug.narx import DivergenceError
 from evoplug.narx.validation import horizon_label
+from evoplug.numerics.arrays import Floats
 
 LONGEST_FREE_RUN = 20_000  # Only trees run compiled; other models take a call for each row.
 
@@ -31,7 +32,8 @@ def fit_and_test(model: Any, kind: str, data: Dataset, plan: Plan) -> Trial:
     model.fit(*train.recordings())
     for estimator in (model.estimator, model.estimator_):
         end_run(estimator)
-    trained, tested = data.take(train.in_use), int(held.sum())
+    trained = data.take(train.in_use)
+    tested = int(held.sum())
     about = replace(About.of_training(kind, trained, plan.seed, "last", tested), step=data.step)
 
     shown = held if tested else measured
@@ -66,7 +68,8 @@ class _Run:
         """The first of `predictors` is the model, and it alone gets intervals."""
         model = next(iter(predictors.values()))
         if isinstance(horizon, str):
-            rows, lead = rows & (rows.cumsum() <= LONGEST_FREE_RUN), 0
+            rows = rows & (rows.cumsum() <= LONGEST_FREE_RUN)
+            lead = 0
         else:
             lead = horizon - 1
         run = cls(horizon, series.within(rows, model.history_ + lead), rows)
@@ -106,7 +109,9 @@ def _linear(model: Any) -> Any:
 
 def _judged(about: About, runs: dict[Any, _Run], model: Any, name: str, mean: float) -> About:
     """A model must win at the horizon that it was fitted for, and in free run if it has inputs."""
-    scores, sentences, wins = [], [], {}
+    scores = []
+    sentences = []
+    wins = {}
     for horizon, run in runs.items():
         found, beats, words = _compared(run, name, mean)
         scores += found

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from pandas.tseries.offsets import BusinessDay
 
-from evoplug.spacing import MONTH_DAYS
+from evoplug.series.spacing import MONTH_DAYS
 from evoplug.tables import Column, Table, TableError, Times, even_stretches, find_times
 from evoplug.tables.times import DAY
 
@@ -50,7 +50,9 @@ def _interval(times: Times, step: float) -> str:
     if not (calendar := times.calendar(step)):
         return str(timedelta(seconds=step))
     days = step / DAY
-    count, unit = round(days), "business day" if isinstance(calendar, BusinessDay) else "day"
+    count = round(days)
+    unit = "business day" if isinstance(calendar, BusinessDay) else "day"
     if days >= 28 and step % DAY:  # Months differ in length, so their mean is no whole day.
-        count, unit = round(days / MONTH_DAYS), "month"
+        count = round(days / MONTH_DAYS)
+        unit = "month"
     return f"{count} {unit}{'s' * (count != 1)}"

@@ -37,5 +37,6 @@ def build(kind: str, role: Role, seed: int, **given: Any) -> Any:
 
 def end_run(estimator: Any) -> None:
     """Keep the refits that size a `Narx`'s intervals quiet, and off the fit's checkpoint."""
-    known, off = estimator.get_params(deep=False), {"checkpoint": None, "progress": False}
+    known = estimator.get_params(deep=False)
+    off = {"checkpoint": None, "progress": False}
     estimator.set_params(**{name: value for name, value in off.items() if name in known})

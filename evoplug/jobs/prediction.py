@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from evoplug.jobs.about import About
+from evoplug.jobs.card import About
 from evoplug.jobs.dataset import predictable_rows
 from evoplug.tables import Table, TableError, Times, find_times
 from evoplug.tables.layout import list_lines

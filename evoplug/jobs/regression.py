@@ -9,11 +9,11 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from evoplug.jobs.about import About
+from evoplug.jobs.card import About
 from evoplug.jobs.dataset import Dataset
 from evoplug.jobs.holdout import Plan
+from evoplug.jobs.result import Trace, Trial
 from evoplug.jobs.scores import COVERAGE, FORMULA, error_scores, formula_alone, verdict
-from evoplug.jobs.trial import Trace, Trial
 
 
 def linear_baseline() -> Pipeline:

@@ -4,18 +4,18 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from evoplug.jobs.about import Score
+from evoplug.jobs.card import Score
+from evoplug.numerics.arrays import Floats
 
-Floats = NDArray[np.float64]
 COVERAGE = 0.9
 FORMULA = "formula alone"
 _BLOCKS = 20
 
 
 def error_scores(measured: Floats, predicted: Floats, interval: Floats | None = None) -> Score:
-    errors, spread = measured - predicted, float(measured.var())
+    errors = measured - predicted
+    spread = float(measured.var())
     squared = float(np.mean(errors**2))
     scores: Score = {
         "rmse": squared**0.5,

@@ -9,10 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evoplug.narx import DivergenceError
+from evoplug.numerics.arrays import Floats
 from evoplug.tables import Table, TableError, Times, even_stretches
 from evoplug.tables.sampling import is_same_step
-
-Floats = NDArray[np.float64]
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +53,9 @@ def joined_stretches(
 
     `step` is the interval that they must have, if it is known already.
     """
-    stretches, notes, offset = [], [], 0
+    stretches = []
+    notes = []
+    offset = 0
     for table, clock in zip(tables, times, strict=True):
         found = even_stretches(table, clock)
         if step and found.step and not is_same_step(found.step, step, len(table)):
@@ -65,13 +66,15 @@ def joined_stretches(
             )
         stretches += [slice(offset + rows.start, offset + rows.stop) for rows in found.rows]
         notes += [f"{table.source}: {remark}" for remark in found.notes]
-        step, offset = step or found.step, offset + len(table)
+        step = step or found.step
+        offset = offset + len(table)
     return stretches, step, notes
 
 
 def predict_ahead(model: Any, series: Series, steps: int, coverage: float | None) -> Floats:
     """Each row's prediction from `steps` rows before and, with `coverage`, its interval's ends."""
-    (y, u), rows = series.recordings(), series.in_use
+    y, u = series.recordings()
+    rows = series.in_use
     found = np.full((len(rows), 3), np.nan)
     try:
         found[rows, 0] = np.concatenate(model.predict(y, u, steps))
@@ -87,11 +90,14 @@ def run_freely(model: Any, series: Series, coverage: float | None) -> Floats:
 
     In both, a `DivergenceError` has the row as its step.
     """
-    y, u = series.target.to_numpy(), series.inputs.to_numpy()
-    found, history = np.full((len(y), 3), np.nan), model.history_
+    y = series.target.to_numpy()
+    u = series.inputs.to_numpy()
+    found = np.full((len(y), 3), np.nan)
+    history = model.history_
     for run in free_runs(series, history):
         rows = slice(run.start + history, run.stop)
-        start, length = y[run.start : rows.start], rows.stop - rows.start
+        start = y[run.start : rows.start]
+        length = rows.stop - rows.start
         try:
             if u.size:
                 found[rows, 0] = model.simulate(start, u[run])[history:]

@@ -9,19 +9,13 @@ import pandas as pd
 
 from evoplug.describing import is_dynamic, lags_of
 from evoplug.errors import require_between, require_count
-from evoplug.jobs.about import About, is_far
+from evoplug.jobs.card import About, is_far
 from evoplug.jobs.prediction import Answer, Columns, flag_far, row_labels, time_columns, times_for
-from evoplug.jobs.series import (
-    Floats,
-    Series,
-    free_runs,
-    joined_stretches,
-    predict_ahead,
-    run_freely,
-)
+from evoplug.jobs.series import Series, free_runs, joined_stretches, predict_ahead, run_freely
 from evoplug.narx import DivergenceError
 from evoplug.narx.model import MAX_HORIZON, MAX_STEPS
 from evoplug.narx.validation import horizon_label
+from evoplug.numerics.arrays import Floats
 from evoplug.tables import Table, TableError, Times
 from evoplug.tables.future import times_after
 from evoplug.tables.layout import list_lines
@@ -60,7 +54,8 @@ class Replay:
         if len(model.output_names_) > 1:
             raise ValueError("This model has several targets. Use it from Python, with ep.load.")
         require_between("--coverage", coverage, 0.01, 0.99)
-        (target,), inputs = model.output_names_, model.input_names_
+        (target,) = model.output_names_
+        inputs = model.input_names_
         if start is not None and not math.isfinite(start):
             raise ValueError(f"--start must be a finite number, but is {start}.")
         frame = table.numbers([*inputs, target] if start is None else inputs)
@@ -84,7 +79,8 @@ class Replay:
         return self._for_every_row(found, self.series.target.to_numpy(), label)
 
     def simulate(self) -> Answer:
-        history, y = self.model.history_, self.series.target.to_numpy()
+        history = self.model.history_
+        y = self.series.target.to_numpy()
         runs = list(free_runs(self.series, history))
         if not runs:
             raise TableError(
@@ -108,7 +104,8 @@ class Replay:
 
     def forecast(self, horizon: int | None) -> Answer:
         """From the last measured target. The rows after it hold the planned inputs."""
-        y, u = self.series.target.to_numpy(), self.series.inputs.to_numpy()
+        y = self.series.target.to_numpy()
+        u = self.series.inputs.to_numpy()
         now = int(np.flatnonzero(~np.isnan(y)).max(initial=-1)) + 1
         if horizon is None and now == len(y):
             raise ValueError("Say how many steps to forecast, with --horizon.")
@@ -135,7 +132,9 @@ class Replay:
 
     def _rows_to_forecast_from(self, now: int, horizon: int) -> slice:
         """The last measured rows, and then those whose inputs can reach the forecast."""
-        table, history, target = self.table, self.model.history_, self.about.target
+        table = self.table
+        history = self.model.history_
+        target = self.about.target
         lags = [lag for each in self.model.u_lags_ for lag in each]
         rows = slice(now - history, max(now, now + horizon - min(lags, default=horizon)))
         if rows.start < 0 or self.series.target.iloc[rows.start : now].hasnans:
@@ -176,7 +175,8 @@ class Replay:
         return [(name, times_after(self.times, slice(first, now), self.step, horizon))]
 
     def _for_every_row(self, found: Floats, y: Floats, label: str) -> Answer:
-        columns, notes = row_labels(self.table, self.times) + _named(found), [*self.notes, label]
+        columns = row_labels(self.table, self.times) + _named(found)
+        notes = [*self.notes, label]
         notes += [_UNBOUNDED] * bool(np.isinf(found).any())
         if (blank := np.isnan(found[:, 0])).any():
             lines = list_lines(self.table.lines[blank])
@@ -186,11 +186,14 @@ class Replay:
 
     def _far(self, y: Floats, u: Floats) -> Any:
         """The rows with a regressor well beyond its training range, if that is known."""
-        about, dynamics = self.about, self.model.dynamics_
+        about = self.about
+        dynamics = self.model.dynamics_
         if about.low is None or about.high is None:
             return None
-        low, high = [*dynamics.low, *about.low], [*dynamics.high, *about.high]
-        outside, far = is_far(np.column_stack([y, u]), low, high), np.zeros(len(y), bool)
+        low = [*dynamics.low, *about.low]
+        high = [*dynamics.high, *about.high]
+        outside = is_far(np.column_stack([y, u]), low, high)
+        far = np.zeros(len(y), bool)
         for signal, lags in zip(outside.T, lags_of(self.model).values(), strict=True):
             for lag in lags:
                 far[lag:] |= signal[: max(len(y) - lag, 0)]

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evoplug.narx.feedback import Floats
 from evoplug.narx.lags import MAX_REGRESSORS, Lags, Wanted
 from evoplug.narx.records import Record
 from evoplug.narx.stepwise import MOST_ROWS, useful_terms
+from evoplug.numerics.arrays import Floats
 
 LONGEST = 30
 _ROWS_A_LAG = 15
@@ -46,6 +46,7 @@ def _complete_rows(record: Record, lags: Lags) -> tuple[Floats, Floats]:
     rows = np.flatnonzero(record.ages >= lags.history)
     rows = rows[:: max(1, len(rows) // MOST_ROWS)]
     signals, steps = np.array(lags.pairs).T
-    X, Y = record.values[rows[:, None] - steps, signals], record.values[rows, : lags.n_outputs]
+    X = record.values[rows[:, None] - steps, signals]
+    Y = record.values[rows, : lags.n_outputs]
     complete = ~(np.isnan(X).any(axis=1) | np.isnan(Y).any(axis=1))
     return X[complete], Y[complete]

@@ -7,20 +7,21 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from evoplug.errors import require_count
-from evoplug.fields import Fields
 from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.feedback import feeds_back
+from evoplug.narx.intervals import Errors
 from evoplug.narx.lags import MAX_LAG, Lags
-from evoplug.narx.line import Line
+from evoplug.narx.linear import Line
 from evoplug.narx.model import MAX_STEPS, Narx
-from evoplug.narx.paths import Errors
 from evoplug.saving import require_codec
+from evoplug.saving.fields import Fields
 
 _SETTINGS = ("y_lags", "u_lags", "delay", "horizon")
 
 
 class NarxCodec:
-    type, version = Narx, 1
+    type = Narx
+    version = 1
 
     def encode(self, model: Narx) -> dict[str, Any]:
         check_is_fitted(model)
@@ -45,18 +46,21 @@ class NarxCodec:
         model.output_names_ = fields.list("output_names", str)
         model.input_names_ = fields.list("input_names", str)
         model.has_names_ = fields.list("has_names", bool, length=2)
-        n_outputs, n_inputs = len(model.output_names_), len(model.input_names_)
+        n_outputs = len(model.output_names_)
+        n_inputs = len(model.input_names_)
         by_signal = fields.list("lags", list, length=n_outputs + n_inputs)
         for signal, each in enumerate(by_signal):
             for lag in each:
                 require_count("a lag", lag, least=int(signal < n_outputs), most=MAX_LAG)
         lags = Lags(tuple(map(tuple, by_signal)), n_outputs)
         low, high = fields.array("range", float, 2, n_outputs)
-        model.dynamics_, width = Dynamics(estimators, lags, low, high), len(lags.pairs)
+        model.dynamics_ = Dynamics(estimators, lags, low, high)
+        width = len(lags.pairs)
         if model.dynamics_.one_step(np.zeros((1, width))).shape != (1, n_outputs):
             raise ValueError("the estimator does not give one value for each output")
         line = Fields(fields.get("line", dict))
-        centre, level = line.array("centre", float, width), line.array("level", float, n_outputs)
+        centre = line.array("centre", float, width)
+        level = line.array("level", float, n_outputs)
         model.line_ = Line(centre, line.array("slopes", float, width, n_outputs), level)
         model.horizon_ = fields.get("horizon", int, str)
         if model.horizon_ != "free":

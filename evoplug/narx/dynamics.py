@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.narx.feedback import Floats, carried_on, feeds_back, free_run, lent, steps_ahead
+from evoplug.narx.feedback import carried_on, feeds_back, free_run, lent, steps_ahead
 from evoplug.narx.lags import Lags
-from evoplug.narx.line import Line
+from evoplug.narx.linear import Line
+from evoplug.numerics.arrays import Floats
 
 _RANGES_TO_DIVERGE = 1000
 _STEPS_OF_STACKED_PATHS = 10_000
@@ -49,7 +50,8 @@ class Dynamics:
         The paths carry on from their `earlier` rows, if there are any. A committee's members take
         them `in_turns`, or else all together.
         """
-        loops, n_outputs = self.lags.loops, self.lags.n_outputs
+        loops = self.lags.loops
+        n_outputs = self.lags.n_outputs
         if feeds_back(estimator := self.estimators[0]):
             if shocks is None:
                 return np.asarray(estimator.simulate(X[None], loops))
@@ -66,7 +68,9 @@ class Dynamics:
         self, X: Floats, shocks: Floats, earlier: Floats | None, in_turns: bool
     ) -> Floats:
         """Each call runs several paths, if they are short."""
-        estimator, loops, found = self.estimators[0], self.lags.loops, np.empty_like(shocks)
+        estimator = self.estimators[0]
+        loops = self.lags.loops
+        found = np.empty_like(shocks)
         turn = estimator.n_members_ if in_turns else 1
         stride = turn * max(1, _STEPS_OF_STACKED_PATHS // len(X))
         for member in range(turn):

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evoplug.errors import EvoplugError
+from evoplug.numerics.arrays import Floats, Ints
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
 Predict = Callable[[Floats], Floats]
 """Maps rows x regressors to rows x outputs."""
 
@@ -71,7 +70,8 @@ def free_run(
     """
     n_paths, n_rows, n_outputs = shocks.shape
     columns, lags, outputs = loops.T
-    known, longest = 0 if earlier is None else earlier.shape[1], int(lags.max())
+    known = 0 if earlier is None else earlier.shape[1]
+    longest = int(lags.max())
     paths = np.full((n_paths, known + n_rows, n_outputs), np.nan)
     paths[:, :known] = 0.0 if earlier is None else earlier
     rows = np.empty((n_paths, X.shape[1]))
@@ -106,7 +106,8 @@ def steps_ahead(
     if steps == 1 or not len(loops):
         return step(X)
     recent = deque([step(X)], maxlen=int(loops[:, 1].max()))
-    rows, blanks = X.copy("K"), np.flatnonzero(np.isnan(X).all(axis=1))
+    rows = X.copy("K")
+    blanks = np.flatnonzero(np.isnan(X).all(axis=1))
     for _ in range(steps - 1):
         for column, lag, output in loops.tolist():
             if lag <= len(recent):

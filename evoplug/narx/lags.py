@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from evoplug.errors import require_count, suggest
-from evoplug.narx.feedback import Floats, Ints
+from evoplug.numerics.arrays import Floats, Ints
 
 MAX_LAG = 10_000
 MAX_REGRESSORS = 1_000

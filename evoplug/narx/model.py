@@ -12,18 +12,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from evoplug.display import Displayed
 from evoplug.errors import require_count
-from evoplug.narx import paths
+from evoplug.narx import intervals
 from evoplug.narx.choosing import choose_lags
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import DivergenceError, Feedback, Floats, feeds_back
-from evoplug.narx.indexes import following
+from evoplug.narx.feedback import DivergenceError, Feedback, feeds_back
 from evoplug.narx.lags import MAX_LAG, Lags, for_each, wanted_lags
-from evoplug.narx.line import Line
+from evoplug.narx.linear import Line
 from evoplug.narx.records import Record, Signals
 from evoplug.narx.screening import line_suffices, without_flags
 from evoplug.narx.starting import Start
 from evoplug.narx.training import fitted_estimators, training_errors, training_rows
 from evoplug.narx.validation import Validation, validate
+from evoplug.numerics.arrays import Floats
+from evoplug.series.indexes import following
 
 Method = TypeVar("Method")
 
@@ -89,7 +90,8 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         record = Record.read(y, u)
         y_names, u_names = record.names()
         record = without_flags(record, y_names + u_names)
-        horizon, lags = self._horizon(bool(u_names)), self._lags(record, y_names, u_names)
+        horizon = self._horizon(bool(u_names))
+        lags = self._lags(record, y_names, u_names)
         X, Y, ages = training_rows(record, lags)
         line = Line.fit(X, Y)
         if self.horizon is None and horizon == "free" and line_suffices(line, X, Y):
@@ -100,12 +102,16 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         )
         earlier = warm.estimators if warm and warm.lags == lags else None
         estimators = fitted_estimators(self.estimator, X, Y, feedback, earlier)
-        low, high = Y.min(axis=0), Y.max(axis=0)
-        self.dynamics_, self.line_ = Dynamics(estimators, lags, low, high), line
-        self.output_names_, self.input_names_, self.horizon_ = y_names, u_names, horizon
+        low = Y.min(axis=0)
+        high = Y.max(axis=0)
+        self.dynamics_ = Dynamics(estimators, lags, low, high)
+        self.line_ = line
+        self.output_names_ = y_names
+        self.input_names_ = u_names
+        self.horizon_ = horizon
         self.has_names_ = [bool(s and s[0].names) for s in (record.outputs, record.inputs)]
         recent = slice(-_ERRORS_KEPT, None)
-        self._errors: paths.Errors | None = None
+        self._errors: intervals.Errors | None = None
         self._training = (
             X[recent].copy(),
             Y[recent].copy(),
@@ -132,14 +138,16 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
     def predict_interval(self, y: Any, u: Any = None, steps: int = 1, coverage: float = 0.9) -> Any:
         """Intervals around `predict`; the estimator's own, if it has them and fitted one step."""
         record, X = self._table(y, u, steps)
-        centre, dynamics = self._ahead(record, X, steps), self.dynamics_
+        centre = self._ahead(record, X, steps)
+        dynamics = self.dynamics_
         if steps == self.horizon_ == 1 and hasattr(self.estimator_, "predict_interval"):
-            known, ends = ~np.isnan(centre[:, 0]), np.full((*centre.shape, 2), np.nan)
+            known = ~np.isnan(centre[:, 0])
+            ends = np.full((*centre.shape, 2), np.nan)
             if known.any():
                 own = self.estimator_.predict_interval(X[known], coverage=coverage)
                 ends[known] = np.reshape(own, ends[known].shape)
         else:
-            ends = paths.around_predictions(dynamics, X, centre, steps, self.errors_, coverage)
+            ends = intervals.around_predictions(dynamics, X, centre, steps, self.errors_, coverage)
         return record.split(record.outputs[0].squeezed(ends), plain=True)
 
     def simulate_interval(self, y_start: Any, u: Any, coverage: float = 0.9) -> Floats:
@@ -194,13 +202,14 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
     @_estimator_has("pick")
     def pick(self, nodes: int | None = None) -> "Narx":
         """This model around ``estimator_.pick(nodes)``: one readable tree for each output."""
-        picked, single = copy.copy(self), self.estimator_.pick(nodes)
+        picked = copy.copy(self)
+        single = self.estimator_.pick(nodes)
         picked.dynamics_ = replace(self.dynamics_, estimators=[single])
         if hasattr(self, "_training"):
             picked._errors = None
         else:  # A loaded model has no training rows, so the committee's errors stand in.
             growth = max(single.train_mse_ / (self.estimator_.train_mse_ or 1.0), 1.0) ** 0.5
-            picked._errors = paths.Errors(*(growth * each for each in self.errors_))
+            picked._errors = intervals.Errors(*(growth * each for each in self.errors_))
         return picked
 
     @property
@@ -225,7 +234,7 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         return self.dynamics_.lags.names(self.output_names_ + self.input_names_)
 
     @property
-    def errors_(self) -> paths.Errors:
+    def errors_(self) -> intervals.Errors:
         """Those of the last training rows, found on first use since that may take refits."""
         if self._errors is None:
             self._errors = training_errors(self.dynamics_, *self._training)
@@ -264,7 +273,9 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         return found
 
     def _band(self, start: Start, coverage: float) -> Floats:
-        return paths.around_run(self.dynamics_, start.X, self._run(start), self.errors_, coverage)
+        return intervals.around_run(
+            self.dynamics_, start.X, self._run(start), self.errors_, coverage
+        )
 
     def _require_tame(self, values: Floats, measured: Floats, first_step: int) -> None:
         if (wild := self.dynamics_.is_wild(values, measured)).any():

@@ -9,8 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evoplug.estimators import require_numbers
-from evoplug.narx.feedback import Floats, Ints, ages_since
-from evoplug.narx.indexes import stretch_openings
+from evoplug.narx.feedback import ages_since
+from evoplug.numerics.arrays import Floats, Ints
+from evoplug.series.indexes import stretch_openings
 
 _PANDAS = (pd.Series, pd.DataFrame)
 
@@ -98,7 +99,8 @@ class Record:
                 each.require_like(role, signals[0].values.shape[1], signals[0].names)
         widths = [signals[0].values.shape[1] for signals in (outputs, inputs) if signals]
         values = np.empty((sum(map(len, outputs)), sum(widths)), order="F")
-        opens, first = np.empty(len(values), bool), 0
+        opens = np.empty(len(values), bool)
+        first = 0
         for place, output in enumerate(outputs):
             both = [output, *inputs[place : place + 1]]
             if len(both[-1]) != len(output):
@@ -106,7 +108,8 @@ class Record:
                     f"y has {len(output)} rows and u has {len(both[-1])}. They must have the same "
                     f"length, one row for each time."
                 )
-            rows, first = slice(first, first + len(output)), first + len(output)
+            rows = slice(first, first + len(output))
+            first = first + len(output)
             np.concatenate([each.values for each in both], axis=1, out=values[rows])
             opens[rows] = stretch_openings(shared_index(*both), len(output))
         return cls(values, ages_since(opens), outputs, inputs, is_several)

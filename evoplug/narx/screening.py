@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoplug.narx.feedback import Floats
-from evoplug.narx.line import Line
+from evoplug.narx.linear import Line
 from evoplug.narx.records import Record
 from evoplug.narx.stepwise import has_curvature
 from evoplug.narx.validation import autocorrelation
+from evoplug.numerics.arrays import Floats
 
 _SPANS_TO_A_FLAG = 20
 _FEWEST_ROWS = 50
@@ -23,7 +23,9 @@ def without_flags(record: Record, names: list[str]) -> Record:
     values = record.values
     if len(values) < _FEWEST_ROWS or np.isnan(values).all(axis=0).any():
         return record
-    ranked, counts = np.sort(values, axis=0), (~np.isnan(values)).sum(axis=0)  # NaN sorts last.
+    # NaN sorts last.
+    ranked = np.sort(values, axis=0)
+    counts = (~np.isnan(values)).sum(axis=0)
     places = np.outer([0.03, 0.97], counts - 1).round().astype(int)
     low, high = np.take_along_axis(ranked, places, axis=0)
     reach = np.where(high > low, _SPANS_TO_A_FLAG * (high - low), np.inf)

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from evoplug.narx.feedback import Floats
-from evoplug.narx.indexes import stretch_openings
 from evoplug.narx.lags import Lags
 from evoplug.narx.records import Signals, shared_index
+from evoplug.numerics.arrays import Floats
+from evoplug.series.indexes import stretch_openings
 
 if TYPE_CHECKING:
     from evoplug.narx.model import Narx
@@ -29,7 +29,8 @@ class Start(NamedTuple):
     def of_simulation(cls, model: "Narx", y_start: Any, u: Any) -> "Start":
         if u is None:
             raise ValueError("simulate() runs as long as u. Without inputs, use forecast().")
-        y, inputs = Signals.read(y_start, "y_start"), Signals.read(u, "u")
+        y = Signals.read(y_start, "y_start")
+        inputs = Signals.read(u, "u")
         model.check_signals(y, inputs)
         if len(y) > len(inputs):
             raise ValueError(f"y_start has {len(y)} rows, which is more than u's {len(inputs)}.")
@@ -39,9 +40,11 @@ class Start(NamedTuple):
 
     @classmethod
     def of_forecast(cls, model: "Narx", past: Any, horizon: int, u: Any) -> "Start":
-        y, inputs = Signals.read(past, "y"), None if u is None else Signals.read(u, "u")
+        y = Signals.read(past, "y")
+        inputs = None if u is None else Signals.read(u, "u")
         model.check_signals(y, inputs)
-        lags, length = model.dynamics_.lags, len(y) + horizon
+        lags = model.dynamics_.lags
+        length = len(y) + horizon
         shortest = min((lag for s, lag in lags.pairs if s >= lags.n_outputs), default=length)
         if inputs is not None and len(inputs) < length - shortest:
             raise ValueError(

@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from evoplug.narx.feedback import Floats
+from evoplug.numerics.arrays import Floats
 
 MOST_ROWS = 4000
 _MOST_TERMS = 30
@@ -36,16 +36,19 @@ def _stepwise(X: Floats, y: Floats, terms: list[Term]) -> list[Term]:
     design = np.column_stack([*(X[:, term].prod(axis=1) for term in terms), y])
     design -= design.mean(axis=0)
     design /= np.linalg.norm(design, axis=0) + 1e-300
-    swept, n_rows = design.T @ design, len(y)
+    swept = design.T @ design
+    n_rows = len(y)
     uses = np.zeros((len(terms), X.shape[1]))
     for place, term in enumerate(terms):
         uses[place, term] = 1
     inside: list[int] = []
     for _ in range(4 * _MOST_TERMS):
-        is_in, counts = np.isin(np.arange(len(terms)), inside), uses[inside].sum(axis=0)
+        is_in = np.isin(np.arange(len(terms)), inside)
+        counts = uses[inside].sum(axis=0)
         columns = np.where(is_in, uses @ (counts == 1), uses @ (counts == 0))
         prices = math.log(n_rows) + 2 * math.log(X.shape[1]) * columns
-        pivots, error = swept.diagonal()[:-1], swept[-1, -1]
+        pivots = swept.diagonal()[:-1]
+        error = swept[-1, -1]
         allowed = is_in | (pivots > 1e-9) & (len(inside) < min(_MOST_TERMS, n_rows // 4))
         after = error - swept[-1, :-1] ** 2 / np.where(allowed, pivots, np.inf)
         change = n_rows * np.log((after.clip(0) + 1e-10) / (max(error, 0) + 1e-10))
@@ -59,7 +62,8 @@ def _stepwise(X: Floats, y: Floats, terms: list[Term]) -> list[Term]:
 
 def _sweep(matrix: Floats, pivot: int) -> None:
     """Dempster's sweep, which takes a regressor in, or out again if it was in."""
-    column, height = matrix[pivot].copy(), matrix[pivot, pivot]
+    column = matrix[pivot].copy()
+    height = matrix[pivot, pivot]
     matrix -= np.outer(column, column / height)
     matrix[pivot] = matrix[:, pivot] = column / abs(height)
     matrix[pivot, pivot] = -1 / height

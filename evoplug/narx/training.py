@@ -7,10 +7,11 @@ from sklearn.base import clone
 from sklearn.utils import get_tags
 
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import Feedback, Floats, Ints, ages_since, as_index, feeds_back, lent
+from evoplug.narx.feedback import Feedback, ages_since, as_index, feeds_back, lent
+from evoplug.narx.intervals import Errors
 from evoplug.narx.lags import Lags
-from evoplug.narx.paths import Errors
 from evoplug.narx.records import Record
+from evoplug.numerics.arrays import Floats, Ints
 
 _FEWEST_ROWS = 3
 _FOLDS = 3
@@ -26,9 +27,11 @@ def training_rows(record: Record, lags: Lags) -> tuple[Floats, Floats, Ints]:
             f"The longest lag is {lags.history}, but the longest unbroken record has {longest} "
             f"rows. Use shorter lags, or a longer record.{several}"
         )
-    X, Y = lags.table(record.values, record.ages), record.values[:, : lags.n_outputs]
+    X = lags.table(record.values, record.ages)
+    Y = record.values[:, : lags.n_outputs]
     complete = np.asarray(~(np.isnan(X).any(axis=1) | np.isnan(Y).any(axis=1)))
-    rows, chosen = np.flatnonzero(complete), as_index(complete)
+    rows = np.flatnonzero(complete)
+    chosen = as_index(complete)
     if len(rows) < _FEWEST_ROWS:
         raise ValueError(
             f"Only {len(rows)} row(s) have all their lags, up to {lags.history}, without a gap. "
@@ -62,7 +65,8 @@ def training_errors(dynamics: Dynamics, X: Floats, Y: Floats, ages: Ints | None)
     """With `ages`, of the free run too. Without an `optimism_`, an estimator is cross-validated."""
     estimator = dynamics.estimators[0]
     if not hasattr(estimator, "optimism_"):
-        errors, estimator = np.empty_like(Y), clone(estimator)
+        errors = np.empty_like(Y)
+        estimator = clone(estimator)
         settings = estimator.get_params()
         estimator.set_params(**{name: None for name in settings if name.endswith("checkpoint")})
         for fold in np.array_split(np.arange(len(X)), _FOLDS):

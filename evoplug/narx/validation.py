@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import Floats
-from evoplug.narx.line import Line
+from evoplug.narx.linear import Line
 from evoplug.narx.records import Record
+from evoplug.numerics.arrays import Floats
 
 CONFIDENCE = 0.99
 _MOST_LAGS = 25
@@ -106,7 +106,8 @@ def validate(
     """Score every predictor on the same rows. The naive one is the last value, or the mean."""
     Y, U = np.hsplit(record.values, [record.n_outputs])
     models = {"model": dynamics, "linear": replace(dynamics, estimators=[line])}
-    scores, residuals = [], {}
+    scores = []
+    residuals = {}
     for horizon in horizons:
         guesses = {
             name: model.runs(X) if isinstance(horizon, str) else model.ahead(X, horizon)
@@ -144,7 +145,8 @@ def _scores(
     """Over the rows where `measured` is not NaN. Infinity in `predicted` marks divergence."""
     scores = []
     for name, y, guess in zip(names, measured.T, predicted.T, strict=True):
-        known, wild = ~np.isnan(y), np.isinf(guess)
+        known = ~np.isnan(y)
+        wild = np.isinf(guess)
         rmse = math.inf if wild.any() else math.sqrt(np.mean((y - guess)[known] ** 2))
         spread = float(y[known].std())
         fit = 100 * (1 - rmse / spread) if spread else math.nan

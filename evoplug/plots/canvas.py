@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import NDArray
 
-from evoplug.spelling import printable
+from evoplug.formatting import printable
 
 INK, BLUE, ORANGE, GREY = "#1c2733", "#1f6fb2", "#c8552b", "#8794a1"
 AS_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}

@@ -26,7 +26,8 @@ def plot_predictions(
 
     A line runs through the measured values if they are `joined`.
     """
-    ax, y = labelled(ax, time_name, name), np.asarray(measured, float)
+    ax = labelled(ax, time_name, name)
+    y = np.asarray(measured, float)
     x = np.arange(1, len(y) + 1) if times is None else np.asarray(times)
     style = "." if not joined else ".-" if len(y) < 150 else "-"
     ax.plot(x, y, style, color=INK, linewidth=0.9, markersize=4, label="measured")
@@ -53,7 +54,8 @@ def plot_parity(
     measured: ArrayLike, predicted: ArrayLike, *, name: str = "y", ax: Axes | None = None
 ) -> Axes:
     """Measured against predicted, with the line on which they agree."""
-    ax, x = labelled(ax, f"predicted {name}", f"measured {name}"), np.asarray(predicted, float)
+    ax = labelled(ax, f"predicted {name}", f"measured {name}")
+    x = np.asarray(predicted, float)
     add_points(ax, x, np.asarray(measured, float))
     ax.axline((np.nanmean(x),) * 2, slope=1, color=GREY, linewidth=1)
     return ax
@@ -63,7 +65,8 @@ def plot_residuals(
     measured: ArrayLike, predicted: ArrayLike, *, name: str = "y", ax: Axes | None = None
 ) -> Axes:
     """Each error against its prediction."""
-    ax, x = labelled(ax, f"predicted {name}", "measured less predicted"), np.asarray(predicted)
+    ax = labelled(ax, f"predicted {name}", "measured less predicted")
+    x = np.asarray(predicted)
     add_points(ax, x, np.asarray(measured, float) - x)
     ax.axhline(0, color=GREY, linewidth=1)
     return ax

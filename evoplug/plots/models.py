@@ -65,7 +65,8 @@ def plot_sizes(model: Any, *, ax: Axes | None = None) -> Axes:
 
 def _by_input(model: Any, attribute: str, ax: Axes) -> Axes:
     estimator = named_estimators(model)[0]
-    shares, names = np.asarray(getattr(estimator, attribute)), input_names(estimator)
+    shares = np.asarray(getattr(estimator, attribute))
+    names = input_names(estimator)
     order = np.argsort(-shares, kind="stable")[:MOST_BARS]
     ax.barh(range(len(order)), shares[order], height=0.6, color=BLUE)
     ax.set_yticks(range(len(order)), [label(names[at]) for at in order], **AS_TEXT)
@@ -99,7 +100,8 @@ def plot_mixture(
     points = points[np.isfinite(points).all(axis=1)]
     extent = np.vstack([np.quantile(mixture.sample(4000, 0), [0.001, 0.999], axis=0), points])
     margin = 0.06 * np.ptp(extent, axis=0)
-    low, high = extent.min(axis=0) - margin, extent.max(axis=0) + margin
+    low = extent.min(axis=0) - margin
+    high = extent.max(axis=0) + margin
     ax = labelled(ax, columns[0], [*columns, "density"][1])
     (_draw_curve if len(columns) == 1 else _draw_contours)(ax, mixture, outlined, points, low, high)
     return ax
@@ -131,7 +133,8 @@ def _draw_contours(
     levels = np.quantile(mixture.log_density(mixture.sample(4000, 0)), [0.01, 0.1, 0.5])
     shades = [(BLUE, alpha) for alpha in (0.08, 0.2, 0.38)]
     ax.contourf(x, y, heights, [*levels, max(heights.max(), levels[-1]) + 1], colors=shades)
-    angles, covariances = np.linspace(0, 2 * np.pi, 40), outlined.as_full().covariances
+    angles = np.linspace(0, 2 * np.pi, 40)
+    covariances = outlined.as_full().covariances
     for at in _heaviest(outlined):
         outline = np.linalg.cholesky(covariances[at]) @ [np.cos(angles), np.sin(angles)]
         strength = 0.15 + 0.75 * outlined.weights[at] / outlined.weights.max()

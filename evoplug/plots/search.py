@@ -13,7 +13,8 @@ _MOST_GENERATIONS = 400
 
 def plot_progress(logbook: Any, *, ax: Axes | None = None) -> Axes:
     """The best score so far and the population's median, against the evaluations spent."""
-    ax, rows = labelled(ax, "evaluations", "score (higher is better)"), _thinned(logbook)
+    ax = labelled(ax, "evaluations", "score (higher is better)")
+    rows = _thinned(logbook)
     spent = [row["evaluations"] for row in rows]
     ax.plot(spent, [row["best"] for row in rows], color=BLUE, label="best so far")
     ax.plot(spent, [row["median"] for row in rows], color=GREY, linewidth=1, label="median")
@@ -24,7 +25,8 @@ def plot_progress(logbook: Any, *, ax: Axes | None = None) -> Axes:
 
 def plot_rates(logbook: Any, *, ax: Axes | None = None) -> Axes:
     """How likely each operator was to be chosen, generation by generation."""
-    ax, names = labelled(ax, "generation", ""), list(logbook.chapters)
+    ax = labelled(ax, "generation", "")
+    names = list(logbook.chapters)
     rates = np.array([[row["rate"] for row in _thinned(logbook.chapters[n])] for n in names])
     extent = logbook[0]["gen"] - 0.5, logbook[-1]["gen"] + 0.5, len(names) - 0.5, -0.5
     image = ax.imshow(rates, "Blues", vmin=0, aspect="auto", interpolation="none", extent=extent)

@@ -7,9 +7,9 @@ from evoplug.plugins.hooks import Factories, hookimpl
 def evoplug_codecs() -> Factories:
     return {
         "narx": "evoplug.narx.codec:NarxCodec",
-        "deap.logbook": "evoplug.logbook_codec:LogbookCodec",
-        "sklearn.elastic_net": "evoplug.linear_codecs:ElasticNetCodec",
-        "sklearn.lasso": "evoplug.linear_codecs:LassoCodec",
-        "sklearn.linear_regression": "evoplug.linear_codecs:LinearRegressionCodec",
-        "sklearn.ridge": "evoplug.linear_codecs:RidgeCodec",
+        "deap.logbook": "evoplug.saving.logbook_codec:LogbookCodec",
+        "sklearn.elastic_net": "evoplug.saving.linear_codecs:ElasticNetCodec",
+        "sklearn.lasso": "evoplug.saving.linear_codecs:LassoCodec",
+        "sklearn.linear_regression": "evoplug.saving.linear_codecs:LinearRegressionCodec",
+        "sklearn.ridge": "evoplug.saving.linear_codecs:RidgeCodec",
     }

@@ -8,9 +8,9 @@ import jinja2
 
 from evoplug.atomic import FilePath, replacing
 from evoplug.describing import describe, describe_lags, is_dynamic
-from evoplug.jobs.trial import Trial
+from evoplug.formatting import printable, spell
+from evoplug.jobs.result import Trial
 from evoplug.report import of_errors, of_model
-from evoplug.spelling import printable, spell
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader(__name__),
@@ -25,7 +25,8 @@ _TEMPLATES.filters["spell"] = spell
 
 def write_report(trial: Trial, sources: Sequence[str], path: FilePath) -> None:
     """`sources` are the names of the files that were fitted."""
-    model, about = trial.model, trial.about
+    model = trial.model
+    about = trial.about
     facts = {
         "Data": ", ".join(sources),
         "Model": about.model,

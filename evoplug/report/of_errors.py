@@ -8,13 +8,14 @@ import numpy as np
 
 from evoplug import plots
 from evoplug.describing import is_dynamic
+from evoplug.jobs.result import Trace, Trial
 from evoplug.jobs.scores import COVERAGE
-from evoplug.jobs.trial import Trace, Trial
 from evoplug.narx import validation
 from evoplug.report.parts import WIDE, Picture, Section
 
 _ROWS_DRAWN = 400
-_INPUTS_TESTED, _TESTS_DRAWN = 20, 4
+_INPUTS_TESTED = 20
+_TESTS_DRAWN = 4
 _FEWEST_TO_TEST = 12
 _MEANINGS = {
     "one-step": "Each prediction uses the measured values before it.",
@@ -30,7 +31,8 @@ def predictions(trial: Trial) -> Iterator[Section]:
         drawn = f"The {which} rows" if len(known) <= _ROWS_DRAWN else f"A part of the {which} rows"
         band = "" if trace.interval is None else f", with the {COVERAGE:.0%} interval"
         if trace.horizon is None:
-            title, text = "Measured and predicted", ""
+            title = "Measured and predicted"
+            text = ""
         else:
             title = f"{trace.horizon.capitalize()} predictions"
             text = _MEANINGS.get(trace.horizon, "Each uses measured values that many steps old.")
@@ -48,7 +50,8 @@ def residuals(trial: Trial) -> Iterator[Section]:
         return
     fitted = validation.horizon_label(trial.model.horizon_) if is_dynamic(trial.model) else None
     trace = next((each for each in trial.traces if each.horizon == fitted), trial.traces[0])
-    measured, name = np.asarray(trial.rows.target), str(trial.about.target)
+    measured = np.asarray(trial.rows.target)
+    name = str(trial.about.target)
     errors = measured - trace.predicted
     if not np.isfinite(errors).any():
         return
@@ -67,7 +70,8 @@ def residuals(trial: Trial) -> Iterator[Section]:
 
 
 def _tests(trial: Trial, trace: Trace, errors: Any, name: str) -> Section:
-    tests, pictures = [validation.autocorrelation(errors, name)], []
+    tests = [validation.autocorrelation(errors, name)]
+    pictures = []
     for other, signal in trial.rows.inputs.iloc[:, :_INPUTS_TESTED].items():
         tests.append(validation.cross_correlation(errors, name, signal.to_numpy(), str(other)))
     for test in sorted(tests, key=lambda test: test.passes)[:_TESTS_DRAWN]:
@@ -92,14 +96,17 @@ def _is_unordered(trial: Trial) -> bool:
 
 
 def _drawing(trial: Trial, trace: Trace, known: Any) -> Any:
-    data, times, time_name = trial.rows, None, "held-out row" if trial.about.test_rows else "row"
+    data = trial.rows
+    times = None
+    time_name = "held-out row" if trial.about.test_rows else "row"
     if _is_unordered(trial):
         rows = known[np.argsort(trace.predicted[known])][:: 1 + (len(known) - 1) // _ROWS_DRAWN]
         time_name = "rank of the prediction"
     else:
         rows = np.arange(known[0], min(known[-1] + 1, known[0] + _ROWS_DRAWN))
         if data.times is not None and set(np.sign(np.diff(data.times[rows]))) in ({1}, {-1}):
-            times, time_name = data.times[rows], str(data.time_column)
+            times = data.times[rows]
+            time_name = str(data.time_column)
             times = (1000 * times).astype("M8[ms]") if data.is_dated else times
     return partial(
         plots.plot_predictions,

@@ -18,7 +18,8 @@ _MOST_LEAVES = 150
 
 def structure(model: Any, rows: pd.DataFrame | None = None) -> Iterator[Section]:
     """`rows` are drawn under a mixture."""
-    estimator, pictures = named_estimators(model)[0], []
+    estimator = named_estimators(model)[0]
+    pictures = []
     if hasattr(estimator, "plot_tree"):
         tree = estimator.tree_[0] if isinstance(estimator.tree_, list) else estimator.tree_
         if (leaves := int((tree.labels >= 0).sum())) <= _MOST_LEAVES:
@@ -51,7 +52,8 @@ def is_unconverged(model: Any) -> bool:
 
 
 def choices(model: Any) -> Iterator[Section]:
-    estimator, pictures = named_estimators(model)[0], []
+    estimator = named_estimators(model)[0]
+    pictures = []
     if len(front_of(model)) > 1:
         caption = "The best tree of each size. The ring marks the one in the formula."
         pictures.append(Picture.of(caption, partial(plots.plot_front, model)))

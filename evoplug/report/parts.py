@@ -11,7 +11,9 @@ import matplotlib
 from matplotlib.figure import Figure
 
 Size = tuple[float, float]
-HALF, WIDE, PHONE = (4.6, 3.0), (9.6, 3.2), (4.4, 3.0)
+HALF = (4.6, 3.0)
+WIDE = (9.6, 3.2)
+PHONE = (4.4, 3.0)
 
 _STYLE: Any = {
     "font.size": 9.5,
@@ -58,7 +60,8 @@ class Section:
 def _drawn(draw: Callable[..., object], size: Size) -> str:
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure, stream = Figure(size, layout="constrained"), io.BytesIO()
+        figure = Figure(size, layout="constrained")
+        stream = io.BytesIO()
         draw(ax=figure.add_subplot())
         unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
         figure.savefig(stream, format="svg", metadata=unsigned)

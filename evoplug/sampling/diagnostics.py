@@ -6,7 +6,7 @@ from typing import Any, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.fields import Fields
+from evoplug.saving.fields import Fields
 
 MAX_R_HAT = 1.05
 MIN_ESS = 200
@@ -60,7 +60,8 @@ def diagnose(statistics: Mapping[str, NDArray[Any]], cold_chains: int = 1) -> Di
 
 def read_diagnostics(stored: Mapping[str, Any]) -> Diagnostics:
     """For a codec: what a file holds, checked."""
-    fields, table = Fields(stored), dict[str, Agreement]()
+    fields = Fields(stored)
+    table = dict[str, Agreement]()
     for name, row in fields.get("statistics", dict).items():
         kind = None if Fields(row).get("r_hat", float, None) is None else float
         table[str(name)] = {"r_hat": row["r_hat"], "ess": Fields(row).get("ess", kind)}

@@ -8,7 +8,7 @@ from evoplug.engine.evolution import Evolution
 from evoplug.engine.history import History, Row
 from evoplug.engine.individual import Individual
 from evoplug.engine.islands import Archipelago
-from evoplug.engine.protocols import Problem
+from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.state import State
 
 Draws = list[list[Individual]]
@@ -22,7 +22,8 @@ class Runs(Archipelago):
 
         Its history is one row, whose counts start again after warm-up.
         """
-        warmup, history = self.islands.algorithm.warmup, state.history
+        warmup = self.islands.algorithm.warmup
+        history = state.history
         if state.generation < warmup:
             generations = min(generations, warmup - state.generation)
         if state.generation <= warmup:
@@ -35,9 +36,12 @@ class Runs(Archipelago):
 def _advance(
     shared: tuple[Problem, Algorithm], order: tuple[State, int, int]
 ) -> tuple[State, list[Row], list[Any]]:
-    (problem, algorithm), (state, generations, thin) = shared, order
-    evolution, blank = Evolution(problem, algorithm, state.seed), state.history
-    cold_chains, draws = algorithm.cold_chains, list[Individual]()
+    problem, algorithm = shared
+    state, generations, thin = order
+    evolution = Evolution(problem, algorithm, state.seed)
+    blank = state.history
+    cold_chains = algorithm.cold_chains
+    draws = list[Individual]()
     for _ in range(generations):
         step = evolution.next_state if state.generation else evolution.watched_generation
         state = step(state)

@@ -10,16 +10,16 @@ import numpy as np
 
 from evoplug.atomic import FilePath
 from evoplug.engine.algorithm import Algorithm
-from evoplug.engine.checkpoint import Checkpoint
+from evoplug.engine.checkpoints.resuming import Checkpoint
 from evoplug.engine.evolution import check_pair
+from evoplug.engine.exact.tempering import log_prior_of
 from evoplug.engine.islands import MAX_ISLANDS, Islands
 from evoplug.engine.iterating import checked_seed
+from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.progress import progress_display
-from evoplug.engine.protocols import Problem
 from evoplug.engine.state import State
 from evoplug.engine.stopping import Limits
-from evoplug.engine.tempering import log_prior_of
-from evoplug.engine.venues import Jobs
 from evoplug.errors import CompositionError, SamplingWarning, require_count
 from evoplug.sampling.diagnostics import diagnose
 from evoplug.sampling.posterior import Posterior, Statistic, measured
@@ -67,8 +67,11 @@ def sample_posterior(
     statistics = {} if statistics is None else statistics
     _check(problem, algorithm, draws, thin, runs, statistics)
     last, earliest = (algorithm.warmup + thin * count for count in (draws, _FEWEST_DRAWS))
-    limits, islands = Limits(last, seconds=seconds), Islands(algorithm, runs, thin, migrants=0)
-    began, stopped_by, span = time.perf_counter(), "draws", 1
+    limits = Limits(last, seconds=seconds)
+    islands = Islands(algorithm, runs, thin, migrants=0)
+    began = time.perf_counter()
+    stopped_by = "draws"
+    span = 1
     file = None if checkpoint is None else Checkpoint(checkpoint, problem, islands, "sampling")
     if file and seed is None:
         seed = file.journal.seed
@@ -86,7 +89,8 @@ def sample_posterior(
                     stopped_by = "seconds"
                     break
                 following, new = search.advanced(state, min(span, last - state.generation))
-                state, kept = following, [old + more for old, more in zip(kept, new, strict=True)]
+                state = following
+                kept = [old + more for old, more in zip(kept, new, strict=True)]
                 if file:
                     file.reached(state, kept)
                 now = time.perf_counter()

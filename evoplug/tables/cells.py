@@ -84,7 +84,8 @@ def decimal_mark(cells: pd.Series, lines: NDArray[Any], points_are_likely: bool)
     has_point, has_comma = (np.asarray(cells.str.contains(re.escape(m)), bool) for m in ".,")
     # Several grouping marks count for less, since an IP address has them too.
     for with_point, with_comma in ((has_point, has_comma), (has_comma, has_point)):
-        points, commas = (point & ~comma & with_point).sum(), (comma & ~point & with_comma).sum()
+        points = (point & ~comma & with_point).sum()
+        commas = (comma & ~point & with_comma).sum()
         if points or commas:
             return "." if points >= commas else ","
     doubtful = point & comma & (has_comma if points_are_likely else has_comma | has_point)

@@ -46,7 +46,8 @@ def read_delimited(path: Path, head: bytes, rest: IO[bytes], options: ReadOption
         known_definite_encodings=[options.encoding] if options.encoding else [],
         user_encodings=["utf-8", "cp1252", "latin-1"],
     )
-    text, encoding = str(decoded.unicode_markup), str(decoded.original_encoding)
+    text = str(decoded.unicode_markup)
+    encoding = str(decoded.original_encoding)
     if len(_BINARY.findall(text[:4096])) > 2 + len(text[:4096]) / 50:
         raise TableError("It is not text, an Excel workbook or Parquet. Save it as one of those.")
     following = rest.read(2)
@@ -73,7 +74,8 @@ class _Text:
     def __init__(self, head: Sequence[str], options: ReadOptions) -> None:
         if not any(line.strip() for line in head):
             raise TableError("It is empty.")
-        self.head, self.options = head, options
+        self.head = head
+        self.options = options
         try:
             self.dialect = find_dialect(head, options)
             records = records_of(head, self.dialect, options.header_line)

@@ -61,12 +61,14 @@ def find_dialect(lines: Sequence[str], options: ReadOptions) -> Dialect:
     widest = max(max(len(row.split()), *(row.count(m) + 1 for m in "\t;,|")) for row in rows)
     if widest > 3 * MAX_COLUMNS:
         require_width(widest)
-    top, best = -np.inf, Dialect(candidates[0], 1)
+    top = -np.inf
+    best = Dialect(candidates[0], 1)
     for separator in candidates:
         if top < _BEST_SCORE:
             score, dialect = _score(rows, separator, options)
             if score > top:
-                top, best = score, dialect
+                top = score
+                best = dialect
     require_width(best.width)
     return best
 
@@ -114,7 +116,8 @@ def records_of(lines: Sequence[str], dialect: Dialect, kept_line: int | None) ->
     else:
         ended = (f"{line}\n" for line in shown)
         reader = csv.reader(ended, delimiter=dialect.separator, skipinitialspace=True)
-        records, start = [], 1
+        records = []
+        start = 1
         for cells in reader:
             records.append(Record(start, cells))
             start = reader.line_num + 1

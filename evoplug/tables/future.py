@@ -6,14 +6,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from evoplug.spacing import dates_after
+from evoplug.series.spacing import dates_after
 from evoplug.tables.options import TableError
 from evoplug.tables.times import Times, as_dates
 
 
 def times_after(times: Times, rows: slice, step: float, count: int) -> ArrayLike:
     """The `count` times after the even `rows`: numbers, clock times, or ISO 8601 dates."""
-    past, ahead = times.values[rows], np.arange(1, count + 1)
+    past = times.values[rows]
+    ahead = np.arange(1, count + 1)
     steps = np.diff(past)
     if len(steps) and (steps == np.median(steps)).mean() > 0.75:
         step = float(np.median(steps))  # A few odd steps must not make the rest uneven.
@@ -22,7 +23,8 @@ def times_after(times: Times, rows: slice, step: float, count: int) -> ArrayLike
         found = found.round(6 - int(np.floor(np.log10(step))))
         is_whole = (found % 1 == 0).all() and found[-1] < 2**53
         return np.asarray(found, np.int64 if is_whole else np.float64)
-    last, calendar = rows.stop - 1, times.calendar(step)
+    last = rows.stop - 1
+    calendar = times.calendar(step)
     dates = _by_calendar(times, last, calendar, count) if calendar else as_dates(found)
     unit: Any = next(u for u in ("D", "s", "ms") if (dates == dates.astype(f"M8[{u}]")).all())
     if not times.is_dated:

@@ -150,7 +150,8 @@ def _typed(
         flagged = np.isin(values, flags)
         if is_numeric(cells) and cells.dtype.itemsize == 4:
             flagged |= np.isin(values, np.array(flags, np.float32))
-        values, strays = np.where(flagged | strays, np.nan, values), strays & ~flagged
+        values = np.where(flagged | strays, np.nan, values)
+        strays = strays & ~flagged
     return Column(name, headed, "number", cells, values, np.flatnonzero(strays).tolist())
 
 

@@ -8,13 +8,14 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from evoplug.spacing import JITTER, business_steps, skips, usual_step
+from evoplug.series.spacing import JITTER, business_steps, skips, usual_step
 from evoplug.tables.layout import list_lines
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Table
 from evoplug.tables.times import DAY, Times
 
-_DRIFT, _DRIFT_STEPS = 0.1, 16
+_DRIFT = 0.1
+_DRIFT_STEPS = 16
 _MOST_BREAKS = 1 / 3
 _HOUR = 3600.0
 _CURE = "or pass --time none to take the rows as evenly spaced"
@@ -33,7 +34,8 @@ def even_stretches(table: Table, times: Times | None) -> Stretches:
 
     With no `times` the rows count as even, but a blank row among them is a gap.
     """
-    step, breaks = None, table.skips_lines
+    step = None
+    breaks = table.skips_lines
     if times is not None and len(table) > 1:
         step, breaks = _breaks(times)
     starts = np.flatnonzero(breaks) + 1

@@ -97,7 +97,8 @@ class Table:
         return is_missing(plain(as_text(column.cells)), self.options.missing)
 
     def describe_strays(self, column: Column) -> str:
-        row, others = column.strays[0], len(column.strays) - 1
+        row = column.strays[0]
+        others = len(column.strays) - 1
         more = f", and {others:,} more of its cells are not numbers either" if others else ""
         return (
             f"Column {column.name!r} holds numbers, but line {self.lines[row]} has "

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from evoplug.spacing import WITH_OFFSET, calendar_of, spans_days
+from evoplug.series.spacing import WITH_OFFSET, calendar_of, spans_days
 from evoplug.tables.cells import DATE, as_text, matches, plain
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Column, Table, name_key
@@ -61,7 +61,8 @@ class Times:
     def is_ordered(self) -> bool:
         """Whether the rows mostly follow it, as they would not follow a curing time."""
         steps = np.diff(self.values)
-        forward, backward = (steps > 0).sum(), (steps < 0).sum()
+        forward = (steps > 0).sum()
+        backward = (steps < 0).sum()
         return bool(max(forward, backward) > 0.8 * (forward + backward))
 
     @cached_property

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from evoplug.engine.protocols import Problem, Representation
+from evoplug.engine.parts.protocols import Problem, Representation
 from evoplug.errors import require_count
 from evoplug.testing.support import frozen, repeated, require, resolve
 
@@ -91,7 +91,8 @@ def check_problem(problem: Problem | str, *, trials: int = 20, seed: int = 0) ->
     """Each genome gets one score, which depends on neither the batch nor the call."""
     require_count("trials", trials)
     part = resolve("problem", problem, "representation", "score")
-    inspector, rng = Inspector(part.representation), np.random.default_rng(seed)
+    inspector = Inspector(part.representation)
+    rng = np.random.default_rng(seed)
     genomes = [part.representation.sample(rng) for _ in range(trials)]
     before = inspector.snapshot(genomes)
 

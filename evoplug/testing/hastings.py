@@ -14,11 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.engine.protocols import Operator, Problem, Representation
+from evoplug.engine.parts.protocols import Operator, Problem, Representation
 from evoplug.errors import require_count
+from evoplug.numerics.arrays import Floats
 from evoplug.testing.support import hoeffding_limit, require, resolve
-
-Floats = NDArray[np.float64]
 
 CHAINS = 2000
 _STEPS = 8
@@ -72,14 +71,16 @@ def _walk(
     """The features of each state that one chain visits, and the sum of the accepted ratios."""
     parents = tuple(space.sample(rng) for _ in range(operator.arity))
     priors = list(map(space.log_prior, parents))
-    path, claimed = [_features(parents, priors, space)], 0.0
+    path = [_features(parents, priors, space)]
+    claimed = 0.0
     for _ in range(_STEPS):
         if (proposal := operator.propose(parents, problem, rng)) is None:
             continue
         count = len(proposal.children)
         proposed = list(map(space.log_prior, proposal.children))
         if sum(proposed) - sum(priors[:count]) + proposal.log_ratio > -rng.standard_exponential():
-            parents, priors = (*proposal.children, *parents[count:]), proposed + priors[count:]
+            parents = (*proposal.children, *parents[count:])
+            priors = proposed + priors[count:]
             path.append(_features(parents, priors, space))
             claimed += proposal.log_ratio
     return path, claimed
@@ -93,7 +94,8 @@ def _features(
     for number, (parent, prior) in enumerate(zip(parents, priors, strict=True), 1):
         features[f"parent {number}'s log prior"] = prior
         for name, array in space.encode(parent).items():
-            label, values = f"parent {number}'s {name}", np.ravel(array)
+            label = f"parent {number}'s {name}"
+            values = np.ravel(array)
             features[f"{label} (size)"] = values.size
             if values.size and values.dtype.kind in "biuf":
                 values = values.astype(np.float64)
@@ -122,7 +124,8 @@ def _circulations(paths: Sequence[list[dict[str, float]]]) -> dict[str, float]:
         views[name] = ranks
         views[f"the spread of {name}"] = ranks * ranks - ranks.var()
         views[f"the extremes of {name}"] = np.isin(ranks, [ranks.min(), ranks.max()])  # Clipping.
-    names, table = list(views), np.column_stack(list(views.values()))
+    names = list(views)
+    table = np.column_stack(list(views.values()))
     total, squares = np.zeros((2, len(names), len(names)))
     for rows in np.split(table, np.cumsum([len(path) for path in paths[:-1]])):
         forward = rows[:-1].T @ rows[1:]

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from evoplug.engine.protocols import Acceptance, Outcome, Scheduler
+from evoplug.engine.parts.protocols import Acceptance, Outcome, Scheduler
 from evoplug.errors import require_count
 from evoplug.testing.support import frozen, hoeffding_limit, repeated, require, resolve
 
@@ -90,7 +90,8 @@ def check_scheduler(
 def _schedule(
     scheduler: Any, names: list[str], generations: int, rng: np.random.Generator
 ) -> list[Any]:
-    state, record = scheduler.init(names), []
+    state = scheduler.init(names)
+    record = []
     for generation in range(generations):
         before = pickle.dumps(copy.deepcopy(state))
         rates = [float(rate) for rate in scheduler.rates(state)]

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from evoplug.engine.exactness import is_exact, tempers
 from evoplug.engine.individual import Chain, Individual
-from evoplug.engine.protocols import (
+from evoplug.engine.parts.exactness import is_exact, tempers
+from evoplug.engine.parts.protocols import (
     ExactRefiner,
     Operator,
     Problem,
@@ -49,7 +49,8 @@ def check_operator(
         f"must have an arity of 1 or more, not {part.arity!r}.",
     )
     task = resolve("problem", problem, "representation")
-    inspector, rng = Inspector(task.representation, valid), np.random.default_rng(seed)
+    inspector = Inspector(task.representation, valid)
+    rng = np.random.default_rng(seed)
 
     def view(proposal: Proposal | None) -> Any:
         return proposal and (inspector.snapshot(proposal.children), proposal.log_ratio)
@@ -119,7 +120,8 @@ def check_refiner(
     require_count("trials", trials)
     part = resolve("refiner", refiner, "refine")
     task = resolve("problem", problem, "representation", "score")
-    inspector, rng = Inspector(task.representation, valid), np.random.default_rng(seed)
+    inspector = Inspector(task.representation, valid)
+    rng = np.random.default_rng(seed)
     genomes = [task.representation.sample(rng) for _ in range(trials)]
     _require_type(genomes, part, "is given")
     individuals = list(map(Individual, genomes, task.score(genomes)))
@@ -129,7 +131,8 @@ def check_refiner(
             for number, each in enumerate(individuals)
         ]
     kinds = (Refined, Tuned) if is_exact(part) else Refined
-    seeds, before = rng.integers(2**63, size=trials).tolist(), inspector.snapshot(genomes)
+    seeds = rng.integers(2**63, size=trials).tolist()
+    before = inspector.snapshot(genomes)
 
     def refine(batch: slice) -> Sequence[Refined]:
         results: Sequence[Refined] = part.refine(individuals[batch], task, seeds[batch])

@@ -9,38 +9,38 @@ import evoplug as ep
 from evoplug import lazy
 
 if TYPE_CHECKING:
-    from evoplug_mixture.bayes.prior import MixturePrior as MixturePrior
-    from evoplug_mixture.bayes.sampler import MixturePosterior as MixturePosterior
-    from evoplug_mixture.bayes.sampler import reversible_jump as reversible_jump
     from evoplug_mixture.density import MixtureDensity as MixtureDensity
-    from evoplug_mixture.em import em_step as em_step
-    from evoplug_mixture.mixture import Mixture as Mixture
-    from evoplug_mixture.objectives import Bic as Bic
-    from evoplug_mixture.objectives import EntropyCriterion as EntropyCriterion
-    from evoplug_mixture.objectives import HeldOut as HeldOut
-    from evoplug_mixture.objectives import Likelihood as Likelihood
-    from evoplug_mixture.objectives import Smooth as Smooth
-    from evoplug_mixture.problem import MixtureProblem as MixtureProblem
-    from evoplug_mixture.recipes import mixture_ea as mixture_ea
+    from evoplug_mixture.genome.em import em_step as em_step
+    from evoplug_mixture.genome.mixture import Mixture as Mixture
+    from evoplug_mixture.genome.space import MixtureSpace as MixtureSpace
+    from evoplug_mixture.posterior.prior import MixturePrior as MixturePrior
+    from evoplug_mixture.posterior.sampler import MixturePosterior as MixturePosterior
+    from evoplug_mixture.posterior.sampler import reversible_jump as reversible_jump
     from evoplug_mixture.regressor import MixtureRegressor as MixtureRegressor
-    from evoplug_mixture.space import MixtureSpace as MixtureSpace
+    from evoplug_mixture.search.objectives import Bic as Bic
+    from evoplug_mixture.search.objectives import EntropyCriterion as EntropyCriterion
+    from evoplug_mixture.search.objectives import HeldOut as HeldOut
+    from evoplug_mixture.search.objectives import Likelihood as Likelihood
+    from evoplug_mixture.search.objectives import Smooth as Smooth
+    from evoplug_mixture.search.problem import MixtureProblem as MixtureProblem
+    from evoplug_mixture.search.recipes import mixture_ea as mixture_ea
 
 _MODULE_OF = {
-    "Bic": "objectives",
-    "EntropyCriterion": "objectives",
-    "HeldOut": "objectives",
-    "Likelihood": "objectives",
-    "Mixture": "mixture",
+    "Bic": "search.objectives",
+    "EntropyCriterion": "search.objectives",
+    "HeldOut": "search.objectives",
+    "Likelihood": "search.objectives",
+    "Mixture": "genome.mixture",
     "MixtureDensity": "density",
-    "MixturePosterior": "bayes.sampler",
-    "MixturePrior": "bayes.prior",
-    "MixtureProblem": "problem",
+    "MixturePosterior": "posterior.sampler",
+    "MixturePrior": "posterior.prior",
+    "MixtureProblem": "search.problem",
     "MixtureRegressor": "regressor",
-    "MixtureSpace": "space",
-    "Smooth": "objectives",
-    "em_step": "em",
-    "mixture_ea": "recipes",
-    "reversible_jump": "bayes.sampler",
+    "MixtureSpace": "genome.space",
+    "Smooth": "search.objectives",
+    "em_step": "genome.em",
+    "mixture_ea": "search.recipes",
+    "reversible_jump": "posterior.sampler",
 }
 __all__ = list(_MODULE_OF)
 __getattr__ = lazy.attributes(__name__, _MODULE_OF)
@@ -48,7 +48,7 @@ __getattr__ = lazy.attributes(__name__, _MODULE_OF)
 
 @ep.hookimpl
 def evoplug_representations() -> ep.Factories:
-    return {"mixture": f"{__name__}.space:MixtureSpace"}
+    return {"mixture": f"{__name__}.genome.space:MixtureSpace"}
 
 
 @ep.hookimpl
@@ -65,15 +65,17 @@ def evoplug_operators() -> ep.Factories:
         "split": "Split",
         "split_widest": "SplitWidest",
     }
-    return {f"mixture.{name}": f"{__name__}.operators:{cls}" for name, cls in classes.items()}
+    return {
+        f"mixture.{name}": f"{__name__}.search.operators:{cls}" for name, cls in classes.items()
+    }
 
 
 @ep.hookimpl
 def evoplug_refiners() -> ep.Factories:
     return {
-        "mixture.em": f"{__name__}.refiners:Em",
-        "mixture.penalised_em": f"{__name__}.refiners:PenalisedEm",
-        "mixture.shrunk_em": f"{__name__}.refiners:ShrunkEm",
+        "mixture.em": f"{__name__}.search.refiners:Em",
+        "mixture.penalised_em": f"{__name__}.search.refiners:PenalisedEm",
+        "mixture.shrunk_em": f"{__name__}.search.refiners:ShrunkEm",
     }
 
 

@@ -13,14 +13,17 @@ from evoplug.atomic import FilePath
 from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
 from evoplug.estimators import FLOATS, RandomState, checked_inputs, seed_from, warn_interrupted
+from evoplug.numerics.arrays import Floats
 from evoplug.observations import is_series
-from evoplug_mixture import criteria, recipes, selection
-from evoplug_mixture.bayes import fitting
-from evoplug_mixture.candidates import CrossValidation
-from evoplug_mixture.descents import Descents
-from evoplug_mixture.mixture import Floats, Mixture
-from evoplug_mixture.space import MAX_COLUMNS, MAX_COMPONENTS
-from evoplug_mixture.table import Table
+from evoplug_mixture.auto import selection
+from evoplug_mixture.auto.candidates import CrossValidation
+from evoplug_mixture.auto.runner import Descents
+from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.genome.space import MAX_COLUMNS, MAX_COMPONENTS
+from evoplug_mixture.kreutz import criteria
+from evoplug_mixture.model.table import Table
+from evoplug_mixture.posterior import fit as fitting
+from evoplug_mixture.search import recipes
 
 ACCEPTED: dict[str, Any] = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
 
@@ -140,15 +143,19 @@ class MixtureEstimator(Displayed, BaseEstimator):  # type: ignore[misc]
             summary = self._sample(fitting.untied(parts, sample_weight, table, rng), table, seed)
         else:
             result = self._evolve(table, blocked, rng, seed)
-            mixture, logbook = result.best.genome, result.logbook
+            mixture = result.best.genome
+            logbook = result.logbook
         self.mixture_ = summary.predictive if summary else table.in_users_units(mixture)
         validate_data(self, X, skip_check_array=True)
         self.modal_mixture_ = summary.modal if summary else None
         self.component_posterior_ = summary.sizes if summary else None
         self.posterior_ = summary.posterior if summary else None
         self.diagnostics_ = summary.posterior.diagnostics if summary else None
-        self.n_components_, self.seed_, self.blocked_ = len(self._clusters), seed, blocked
-        self.members_, self.logbook_ = members, logbook
+        self.n_components_ = len(self._clusters)
+        self.seed_ = seed
+        self.blocked_ = blocked
+        self.members_ = members
+        self.logbook_ = logbook
 
     @property
     def _clusters(self) -> Mixture:

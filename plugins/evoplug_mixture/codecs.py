@@ -7,17 +7,18 @@ from deap import tools
 
 from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
+from evoplug_mixture.auto.selection import Member
 from evoplug_mixture.density import MixtureDensity
-from evoplug_mixture.mixture import Mixture
+from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.model.smoothing import Smoothing
 from evoplug_mixture.regressor import MixtureRegressor
-from evoplug_mixture.selection import Member
-from evoplug_mixture.smoothing import Smoothing
 
 _SMOOTHINGS = ("pooling", "blur", "straightening", "widening", "ridge")
 
 
 class MixtureCodec:
-    type, version = Mixture, 1
+    type = Mixture
+    version = 1
 
     def encode(self, mixture: Mixture) -> dict[str, Any]:
         return dict(zip(("weights", "means", "covariances"), mixture.arrays, strict=True))
@@ -34,7 +35,8 @@ class MixtureCodec:
 
 
 class DensityCodec:
-    type, version = MixtureDensity, 2
+    type = MixtureDensity
+    version = 2
 
     def encode(self, model: MixtureDensity) -> dict[str, Any]:
         return _shared_fields(model)
@@ -44,7 +46,8 @@ class DensityCodec:
 
 
 class RegressorCodec:
-    type, version = MixtureRegressor, 2
+    type = MixtureRegressor
+    version = 2
 
     def encode(self, model: MixtureRegressor) -> dict[str, Any]:
         return _shared_fields(model) | {
@@ -59,7 +62,8 @@ class RegressorCodec:
         if not names:
             raise ValueError("the regressor has no target")
         model = _estimator(self.type, fields, len(names))
-        model.target_names_, model.target_shape_ = names, (len(names),) if has_axis else ()
+        model.target_names_ = names
+        model.target_shape_ = (len(names),) if has_axis else ()
         model.constant_inputs_ = fields.array("constant_inputs", bool, model.n_features_in_)
         return model
 
@@ -86,7 +90,8 @@ def _estimator(kind: type, fields: Fields, n_targets: int) -> Any:
             raise ValueError("the mixture does not have one dimension for each column")
         mixture.log_density(mixture.means[:1])  # Raises if the kernel would refuse it.
     model.n_components_ = len(model.modal_mixture_ or model.mixture_)
-    model.seed_, model.blocked_ = fields.get("seed", int), fields.get("blocked", bool)
+    model.seed_ = fields.get("seed", int)
+    model.blocked_ = fields.get("blocked", bool)
     model.members_ = fields.get("members", list, None) and [
         _member(Fields(member)) for member in fields.list("members", dict)
     ]

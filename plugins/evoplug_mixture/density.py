@@ -10,9 +10,10 @@ from sklearn.utils.validation import check_array, check_is_fitted
 
 from evoplug.errors import require_choice, require_count
 from evoplug.estimators import RandomState, checked_weights, require_numbers, seed_from
+from evoplug.numerics.arrays import Floats, Indices
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
-from evoplug_mixture.mixture import Floats, Ints, Mixture
-from evoplug_mixture.table import Table
+from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.model.table import Table
 
 
 class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
@@ -40,7 +41,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         rows = self._checked(X)
         return self._clusters.responsibilities(rows)
 
-    def predict(self, X: ArrayLike) -> Ints:
+    def predict(self, X: ArrayLike) -> Indices:
         """Each row's likeliest component. In an average, several may describe one cluster."""
         return np.asarray(self.predict_proba(X).argmax(axis=1))
 

@@ -10,11 +10,11 @@ from sklearn.utils.validation import check_array, check_consistent_length
 
 from evoplug.errors import require_between, require_count
 from evoplug.estimators import RandomState, require_numbers, seed_from
+from evoplug.numerics.arrays import Floats
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
-from evoplug_mixture.conditioning import Conditionals, in_batches
-from evoplug_mixture.mixture import Floats
-from evoplug_mixture.rows import Rows
-from evoplug_mixture.table import Table
+from evoplug_mixture.genome.conditioning import Conditionals, in_batches
+from evoplug_mixture.genome.rows import Rows
+from evoplug_mixture.model.table import Table
 
 
 class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # type: ignore[misc]
@@ -40,7 +40,8 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         names = [*getattr(X, "columns", range(inputs.shape[1])), *target_names]
         table = Table.prepare([inputs, columns], sample_weight, names)
         self._fit_rows(X, table, [inputs, columns], sample_weight)
-        self.target_names_, self.target_shape_ = list(map(str, target_names)), targets.shape[1:]
+        self.target_names_ = list(map(str, target_names))
+        self.target_shape_ = targets.shape[1:]
         self.constant_inputs_ = table.constant[: inputs.shape[1]]
         return self
 
@@ -92,7 +93,8 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
     ) -> Floats:
         """Apply `summary` to batches of conditionals and their targets, and restore the order."""
         inputs = self._checked(X)
-        n_inputs, n_targets = inputs.shape[1], len(self.target_names_)
+        n_inputs = inputs.shape[1]
+        n_targets = len(self.target_names_)
         table = np.full((len(inputs), n_inputs + n_targets), np.nan)
         np.copyto(table[:, :n_inputs], inputs, where=~self.constant_inputs_)
         if y is not None:

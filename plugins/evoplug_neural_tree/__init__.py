@@ -9,48 +9,48 @@ import evoplug as ep
 from evoplug import lazy
 
 if TYPE_CHECKING:
+    from evoplug_neural_tree.auto.member import Draft as Draft
+    from evoplug_neural_tree.auto.member import Member as Member
+    from evoplug_neural_tree.auto.problem import EvidenceProblem as EvidenceProblem
+    from evoplug_neural_tree.auto.recipe import evidence_search as evidence_search
     from evoplug_neural_tree.estimator import NeuralTreeRegressor as NeuralTreeRegressor
-    from evoplug_neural_tree.learner.member import Draft as Draft
-    from evoplug_neural_tree.learner.member import Member as Member
-    from evoplug_neural_tree.learner.problem import EvidenceProblem as EvidenceProblem
-    from evoplug_neural_tree.priors import BranchingPrior as BranchingPrior
-    from evoplug_neural_tree.priors import TreePrior as TreePrior
-    from evoplug_neural_tree.problem import TreeProblem as TreeProblem
-    from evoplug_neural_tree.recipes import ea as ea
-    from evoplug_neural_tree.recipes import emcmc as emcmc
-    from evoplug_neural_tree.recipes import evidence_search as evidence_search
-    from evoplug_neural_tree.recipes import mcmc as mcmc
-    from evoplug_neural_tree.recipes import tempered as tempered
-    from evoplug_neural_tree.sampler.model import NoisyTree as NoisyTree
-    from evoplug_neural_tree.sampler.model import PosteriorProblem as PosteriorProblem
-    from evoplug_neural_tree.space import TreeSpace as TreeSpace
-    from evoplug_neural_tree.tree import NeuralTree as NeuralTree
-    from evoplug_neural_tree.units import PI as PI
-    from evoplug_neural_tree.units import SIGMA as SIGMA
-    from evoplug_neural_tree.units import Activation as Activation
-    from evoplug_neural_tree.units import Unit as Unit
+    from evoplug_neural_tree.genome.priors import BranchingPrior as BranchingPrior
+    from evoplug_neural_tree.genome.priors import TreePrior as TreePrior
+    from evoplug_neural_tree.genome.problem import TreeProblem as TreeProblem
+    from evoplug_neural_tree.genome.space import TreeSpace as TreeSpace
+    from evoplug_neural_tree.genome.tree import NeuralTree as NeuralTree
+    from evoplug_neural_tree.genome.units import PI as PI
+    from evoplug_neural_tree.genome.units import SIGMA as SIGMA
+    from evoplug_neural_tree.genome.units import Unit as Unit
+    from evoplug_neural_tree.kernels.labels import Activation as Activation
+    from evoplug_neural_tree.posterior.problem import NoisyTree as NoisyTree
+    from evoplug_neural_tree.posterior.problem import PosteriorProblem as PosteriorProblem
+    from evoplug_neural_tree.posterior.recipe import tempered as tempered
+    from evoplug_neural_tree.zhang_cho.recipes import ea as ea
+    from evoplug_neural_tree.zhang_cho.recipes import emcmc as emcmc
+    from evoplug_neural_tree.zhang_cho.recipes import mcmc as mcmc
 
 _MODULE_OF = {
-    "NoisyTree": "sampler.model",
-    "PosteriorProblem": "sampler.model",
-    "tempered": "recipes",
-    "Activation": "units",
-    "Draft": "learner.member",
-    "EvidenceProblem": "learner.problem",
-    "Member": "learner.member",
-    "evidence_search": "recipes",
-    "BranchingPrior": "priors",
-    "NeuralTree": "tree",
+    "NoisyTree": "posterior.problem",
+    "PosteriorProblem": "posterior.problem",
+    "tempered": "posterior.recipe",
+    "Activation": "kernels.labels",
+    "Draft": "auto.member",
+    "EvidenceProblem": "auto.problem",
+    "Member": "auto.member",
+    "evidence_search": "auto.recipe",
+    "BranchingPrior": "genome.priors",
+    "NeuralTree": "genome.tree",
     "NeuralTreeRegressor": "estimator",
-    "PI": "units",
-    "SIGMA": "units",
-    "TreePrior": "priors",
-    "TreeProblem": "problem",
-    "TreeSpace": "space",
-    "Unit": "units",
-    "ea": "recipes",
-    "emcmc": "recipes",
-    "mcmc": "recipes",
+    "PI": "genome.units",
+    "SIGMA": "genome.units",
+    "TreePrior": "genome.priors",
+    "TreeProblem": "genome.problem",
+    "TreeSpace": "genome.space",
+    "Unit": "genome.units",
+    "ea": "zhang_cho.recipes",
+    "emcmc": "zhang_cho.recipes",
+    "mcmc": "zhang_cho.recipes",
 }
 __all__ = list(_MODULE_OF)
 __getattr__ = lazy.attributes(__name__, _MODULE_OF)
@@ -59,47 +59,47 @@ __getattr__ = lazy.attributes(__name__, _MODULE_OF)
 @ep.hookimpl
 def evoplug_representations() -> ep.Factories:
     return {
-        "tree.branching": f"{__name__}.priors:BranchingPrior",
-        "tree.prior": f"{__name__}.priors:TreePrior",
-        "tree.space": f"{__name__}.space:TreeSpace",
+        "tree.branching": f"{__name__}.genome.priors:BranchingPrior",
+        "tree.prior": f"{__name__}.genome.priors:TreePrior",
+        "tree.space": f"{__name__}.genome.space:TreeSpace",
     }
 
 
 @ep.hookimpl
 def evoplug_operators() -> ep.Factories:
     return {
-        "grow.gate": f"{__name__}.learner.moves:Gate",
-        "grow.inputs": f"{__name__}.learner.moves:AddInputs",
-        "grow.limit": f"{__name__}.learner.moves:Limit",
-        "grow.multiply": f"{__name__}.learner.moves:Multiply",
-        "grow.products": f"{__name__}.learner.moves:AddProducts",
-        "grow.prune": f"{__name__}.learner.moves:Prune",
-        "grow.simplify": f"{__name__}.learner.moves:Simplify",
-        "grow.unit": f"{__name__}.learner.moves:AddUnit",
-        "grow.wrap": f"{__name__}.learner.moves:Wrap",
-        "tree.add_drop": f"{__name__}.reversible:AddDrop",
-        "tree.crossover": f"{__name__}.operators:SubtreeCrossover",
-        "tree.delete": f"{__name__}.operators:Delete",
-        "tree.graft_cut": f"{__name__}.reversible:GraftCut",
-        "tree.insert": f"{__name__}.operators:Insert",
-        "tree.node_mutation": f"{__name__}.operators:NodeMutation",
-        "tree.nudge": f"{__name__}.reversible:Nudge",
-        "tree.regrow": f"{__name__}.reversible:Regrow",
-        "tree.relabel": f"{__name__}.reversible:Relabel",
-        "tree.subtree_mutation": f"{__name__}.operators:SubtreeMutation",
-        "tree.swap": f"{__name__}.reversible:Swap",
-        "tree.wrap_unwrap": f"{__name__}.reversible:WrapUnwrap",
+        "grow.gate": f"{__name__}.auto.operators:Gate",
+        "grow.inputs": f"{__name__}.auto.operators:AddInputs",
+        "grow.limit": f"{__name__}.auto.operators:Limit",
+        "grow.multiply": f"{__name__}.auto.operators:Multiply",
+        "grow.products": f"{__name__}.auto.operators:AddProducts",
+        "grow.prune": f"{__name__}.auto.operators:Prune",
+        "grow.simplify": f"{__name__}.auto.operators:Simplify",
+        "grow.unit": f"{__name__}.auto.operators:AddUnit",
+        "grow.wrap": f"{__name__}.auto.operators:Wrap",
+        "tree.add_drop": f"{__name__}.posterior.operators:AddDrop",
+        "tree.crossover": f"{__name__}.zhang_cho.operators:SubtreeCrossover",
+        "tree.delete": f"{__name__}.zhang_cho.operators:Delete",
+        "tree.graft_cut": f"{__name__}.posterior.operators:GraftCut",
+        "tree.insert": f"{__name__}.zhang_cho.operators:Insert",
+        "tree.node_mutation": f"{__name__}.zhang_cho.operators:NodeMutation",
+        "tree.nudge": f"{__name__}.posterior.operators:Nudge",
+        "tree.regrow": f"{__name__}.posterior.operators:Regrow",
+        "tree.relabel": f"{__name__}.posterior.operators:Relabel",
+        "tree.subtree_mutation": f"{__name__}.zhang_cho.operators:SubtreeMutation",
+        "tree.swap": f"{__name__}.posterior.operators:Swap",
+        "tree.wrap_unwrap": f"{__name__}.posterior.operators:WrapUnwrap",
     }
 
 
 @ep.hookimpl
 def evoplug_refiners() -> ep.Factories:
     return {
-        "grow.fit": f"{__name__}.learner.refiner:EvidenceFit",
-        "posterior.wander": f"{__name__}.sampler.model:Wander",
-        "tree.hill_climb": f"{__name__}.refiners:HillClimb",
-        "tree.levenberg_marquardt": f"{__name__}.refiners:LevenbergMarquardt",
-        "tree.sweep": f"{__name__}.refiners:WeightSweep",
+        "grow.fit": f"{__name__}.auto.refiner:EvidenceFit",
+        "posterior.wander": f"{__name__}.posterior.problem:TreeMcmc",
+        "tree.hill_climb": f"{__name__}.zhang_cho.refiners:HillClimb",
+        "tree.levenberg_marquardt": f"{__name__}.zhang_cho.refiners:LevenbergMarquardt",
+        "tree.sweep": f"{__name__}.zhang_cho.refiners:WeightSweep",
     }
 
 

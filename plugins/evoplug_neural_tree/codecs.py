@@ -6,23 +6,25 @@ import numpy as np
 from deap import tools
 
 import evoplug as ep
+from evoplug.numerics.scaling import Scaling
 from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
-from evoplug_neural_tree.committee import Committee, FrontPoint, Panel, Voter
 from evoplug_neural_tree.estimator import MAX_MEMBERS, NeuralTreeRegressor
-from evoplug_neural_tree.noise import Noise
-from evoplug_neural_tree.sampler.draws import Draws
-from evoplug_neural_tree.scaling import Scaling
-from evoplug_neural_tree.space import MAX_DEPTH, MAX_NODES
-from evoplug_neural_tree.tree import NeuralTree
-from evoplug_neural_tree.units import ACTIVATIONS, BIAS, Unit
-from evoplug_neural_tree.warping import SOURCE, Warps
+from evoplug_neural_tree.genome.space import MAX_DEPTH, MAX_NODES
+from evoplug_neural_tree.genome.tree import NeuralTree
+from evoplug_neural_tree.genome.units import Unit
+from evoplug_neural_tree.kernels.labels import ACTIVATIONS, BIAS
+from evoplug_neural_tree.kernels.warping import SOURCE, Warps
+from evoplug_neural_tree.model.committee import Committee, Ensemble, FittedTree, FrontPoint
+from evoplug_neural_tree.model.draws import Draws
+from evoplug_neural_tree.model.noise import Noise
 
 _MOST_COLUMNS = 1_000_000
 
 
 class TreeCodec:
-    type, version = NeuralTree, 1
+    type = NeuralTree
+    version = 1
 
     def encode(self, tree: NeuralTree) -> dict[str, Any]:
         used = {Unit.of_label(label).activation for label in set(tree.labels[tree.labels < BIAS])}
@@ -50,7 +52,8 @@ class TreeCodec:
 
 
 class RegressorCodec:
-    type, version = NeuralTreeRegressor, 1
+    type = NeuralTreeRegressor
+    version = 1
 
     def encode(self, model: NeuralTreeRegressor) -> dict[str, Any]:
         return estimator_fields(model) | {
@@ -67,17 +70,28 @@ class RegressorCodec:
         }
 
     def decode(self, fields: Fields) -> Any:
-        model, has_axis = fields.estimator(self.type), fields.get("has_target_axis", bool)
+        model = fields.estimator(self.type)
+        has_axis = fields.get("has_target_axis", bool)
         names = fields.list("target_names", str, length=None if has_axis else 1)
-        model.target_names_, model.target_shape_ = names, (len(names),) if has_axis else ()
+        model.target_names_ = names
+        model.target_shape_ = (len(names),) if has_axis else ()
         model.x_scaling_ = _scaling(Fields(fields.get("input_scaling", dict)), model.n_features_in_)
         model.y_scaling_ = _scaling(Fields(fields.get("target_scaling", dict)), len(names))
         stored = fields.list("committees", dict, length=len(names))
         model.committees_ = [_committee(Fields(each), model.n_features_in_) for each in stored]
-        panels = [committee.panel for committee in model.committees_]
-        if len({(len(panel.voters), panel.warps.table.tobytes()) for panel in panels}) != 1:
+        ensembles = [committee.ensemble for committee in model.committees_]
+        if (
+            len(
+                {
+                    (len(ensemble.fitted_trees), ensemble.warps.table.tobytes())
+                    for ensemble in ensembles
+                }
+            )
+            != 1
+        ):
             raise ValueError("the targets do not have committees of one size and one set of warps")
-        model.train_mse_, model.seed_ = fields.get("train_mse", float), fields.get("seed", int)
+        model.train_mse_ = fields.get("train_mse", float)
+        model.seed_ = fields.get("seed", int)
         model.n_evaluations_ = fields.get("evaluations", int)
         model.wild_rows_ = fields.array("wild_rows", np.int64, None)
         model.posteriors_ = []
@@ -92,15 +106,18 @@ def _scaling(fields: Fields, width: int) -> Scaling:
 
 def _committee_fields(committee: Committee) -> dict[str, Any]:
     return {
-        "members": list(map(_voter_fields, committee.panel.voters)),
+        "members": list(map(_fitted_tree_fields, committee.ensemble.fitted_trees)),
         "bags": list(committee.bags),
-        "box": committee.panel.box,
-        "slopes": committee.panel.slopes,
-        "warps": committee.panel.warps.table,
+        "box": committee.ensemble.box,
+        "slopes": committee.ensemble.slopes,
+        "warps": committee.ensemble.warps.table,
         "noise": committee.noise.coefficients,
         "freedom": committee.noise.freedom,
         "stretch": committee.noise.stretch,
-        "front": [_voter_fields(voter) | {"error": error} for voter, error in committee.front],
+        "front": [
+            _fitted_tree_fields(fitted_tree) | {"error": error}
+            for fitted_tree, error in committee.front
+        ],
         "best": committee.best,
         "relevance": committee.relevance,
         "optimism": committee.optimism,
@@ -119,26 +136,33 @@ def _committee(fields: Fields, n_inputs: int) -> Committee:
     if not set(warps.table[:, SOURCE]) <= set(range(n_inputs)):
         raise ValueError("a warp is of an input that does not exist")
     width = n_inputs + len(warps.table)
-    voters = [_voter(Fields(each), width) for each in fields.list("members", dict)]
+    fitted_trees = [_fitted_tree(Fields(each), width) for each in fields.list("members", dict)]
     points = list(map(Fields, fields.list("front", dict)))
-    front = [FrontPoint(_voter(each, width), each.get("error", float)) for each in points]
-    best, bags = fields.get("best", int), fields.list("bags", int)
-    freedom, stretch = fields.get("freedom", float), fields.get("stretch", float)
+    front = [FrontPoint(_fitted_tree(each, width), each.get("error", float)) for each in points]
+    best = fields.get("best", int)
+    bags = fields.list("bags", int)
+    freedom = fields.get("freedom", float)
+    stretch = fields.get("stretch", float)
     noise = Noise(fields.array("noise", float, 3 + 2 * n_inputs), freedom, stretch)
     if not (
-        0 < len(voters) <= MAX_MEMBERS and 0 <= best < len(front) and freedom > 1 and stretch > 0
+        0 < len(fitted_trees) <= MAX_MEMBERS
+        and 0 <= best < len(front)
+        and freedom > 1
+        and stretch > 0
     ):
         raise ValueError("a committee has no member, no best tree or no noise")
-    if len(bags) not in (0, len(voters)):
+    if len(bags) not in (0, len(fitted_trees)):
         raise ValueError("a committee does not have a bag for each member")
-    box, slopes = fields.array("box", float, 2, n_inputs), fields.array("slopes", float, n_inputs)
-    relevance, optimism = fields.array("relevance", float, n_inputs), fields.get("optimism", float)
-    panel = Panel(voters, np.array(box, order="C"), slopes, warps)
-    parts = panel, noise, front, best, bags, relevance, optimism
+    box = fields.array("box", float, 2, n_inputs)
+    slopes = fields.array("slopes", float, n_inputs)
+    relevance = fields.array("relevance", float, n_inputs)
+    optimism = fields.get("optimism", float)
+    ensemble = Ensemble(fitted_trees, np.array(box, order="C"), slopes, warps)
+    parts = ensemble, noise, front, best, bags, relevance, optimism
     if fields.get("posterior", dict, None) is None:
         return Committee(*parts)
     posterior = Fields(fields.get("posterior", dict))
-    deviations = posterior.array("deviations", float, len(voters))
+    deviations = posterior.array("deviations", float, len(fitted_trees))
     sizes = {int(size): float(share) for size, share in posterior.get("sizes", dict).items()}
     diagnostics = read_diagnostics(posterior.get("diagnostics", dict))
     if not (sizes and deviations.min() > 0):
@@ -148,20 +172,21 @@ def _committee(fields: Fields, n_inputs: int) -> Committee:
     )
 
 
-def _voter_fields(voter: Voter) -> dict[str, Any]:
+def _fitted_tree_fields(fitted_tree: FittedTree) -> dict[str, Any]:
     return {
-        "tree": voter.tree,
-        "free": voter.free,
-        "root": voter.root[np.triu_indices_from(voter.root)],
+        "tree": fitted_tree.tree,
+        "free": fitted_tree.free,
+        "root": fitted_tree.root[np.triu_indices_from(fitted_tree.root)],
     }
 
 
-def _voter(fields: Fields, n_inputs: int) -> Voter:
-    tree, free = fields.get("tree", NeuralTree), np.array(fields.array("free", np.int32, None))
+def _fitted_tree(fields: Fields, n_inputs: int) -> FittedTree:
+    tree = fields.get("tree", NeuralTree)
+    free = np.array(fields.array("free", np.int32, None))
     is_sound = len(np.unique(free)) == len(free) and ((free > 0) & (free < len(tree))).all()
     if not is_sound or tree.labels.max() >= n_inputs:
         raise ValueError("a tree names a weight or an input that does not exist")
     entries = fields.array("root", float, len(free) * (len(free) + 1) // 2)
     root = np.zeros((len(free),) * 2)
     root[np.triu_indices_from(root)] = entries
-    return Voter(tree, free, root)
+    return FittedTree(tree, free, root)

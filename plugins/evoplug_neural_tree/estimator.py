@@ -23,19 +23,25 @@ from evoplug.estimators import (
     warn_interrupted,
 )
 from evoplug.narx import Feedback
-from evoplug_neural_tree import paper
-from evoplug_neural_tree.committee import ROWS_AT_ONCE, Committee
-from evoplug_neural_tree.reading import Readable
-from evoplug_neural_tree.recipes import ACTIVATIONS
-from evoplug_neural_tree.simulator import simulate
+from evoplug.numerics.arrays import Floats, Ints
+from evoplug_neural_tree.auto.recipe import ACTIVATIONS
+from evoplug_neural_tree.model.committee import ROWS_AT_ONCE, Committee
+from evoplug_neural_tree.model.inspection import InspectionMixin
+from evoplug_neural_tree.model.simulate import simulate
 from evoplug_neural_tree.training import Trained, train
-from evoplug_neural_tree.tree import Floats, Ints
+from evoplug_neural_tree.zhang_cho import fit as zhang_cho
 
 MAX_MEMBERS = 256
 _FEWEST_GENERATIONS = 10
 
 
-class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class NeuralTreeRegressor(
+    Displayed,
+    InspectionMixin,
+    MultiOutputMixin,  # type: ignore[misc]
+    RegressorMixin,  # type: ignore[misc]
+    BaseEstimator,  # type: ignore[misc]
+):
     """Regression by evolved neural trees, with intervals and a readable formula.
 
     Parameters
@@ -144,21 +150,23 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
             X, y, dtype=FLOATS, ensure_min_samples=2, multi_output=True, estimator=self
         )
         targets = check_array(targets, dtype=FLOATS, ensure_2d=False, input_name="y")
-        columns, weights = (
-            targets.reshape(len(targets), -1),
-            checked_weights(sample_weight, len(inputs)),
-        )
+        columns = targets.reshape(len(targets), -1)
+        weights = checked_weights(sample_weight, len(inputs))
         saved = ep.saved_seed(self.checkpoint) if self.random_state is None else None
         seed = seed_from(self.random_state) if saved is None else saved
         earlier = self._earlier(X, columns.shape[1])
         trained = train(inputs, columns, weights, feedback, self.get_params(), seed, earlier)
         # Attributes change only from here, so that a refused fit leaves an earlier one whole.
         validate_data(self, X, skip_check_array=True)
-        self.x_scaling_, self.y_scaling_ = trained.x_scaling, trained.y_scaling
-        self.committees_, self.target_shape_ = trained.committees, targets.shape[1:]
+        self.x_scaling_ = trained.x_scaling
+        self.y_scaling_ = trained.y_scaling
+        self.committees_ = trained.committees
+        self.target_shape_ = targets.shape[1:]
         self.target_names_ = _target_names(y, targets)
-        self.n_evaluations_, self.seed_ = trained.evaluations, seed
-        self.logbook_, self.wild_rows_ = trained.logbook, trained.wild_rows
+        self.n_evaluations_ = trained.evaluations
+        self.seed_ = seed
+        self.logbook_ = trained.logbook
+        self.wild_rows_ = trained.wild_rows
         self.posteriors_ = trained.posteriors
         squares = (self._predicted(inputs).reshape(columns.shape) - columns) ** 2
         self.train_mse_ = float(np.average(squares.mean(axis=1), weights=weights))
@@ -215,16 +223,16 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
 
         `shocks` are added at each step. With `member`, only a few trees from that one on vote.
         """
-        panels = [committee.panel for committee in self.committees_]
+        ensembles = [committee.ensemble for committee in self.committees_]
         if member is not None:
-            panels = [panel.jury(member) for panel in panels]
+            ensembles = [ensemble.subset(member) for ensemble in ensembles]
         scaled = None if shocks is None else shocks * self.y_scaling_.gain
         inputs = self.x_scaling_.apply(X, "F" if len(X) == 1 else "C")
-        return self.y_scaling_.invert(simulate(panels, inputs, loops, scaled))
+        return self.y_scaling_.invert(simulate(ensembles, inputs, loops, scaled))
 
     @property
     def n_members_(self) -> int:
-        return len(self.committees_[0].panel.voters)
+        return len(self.committees_[0].ensemble.fitted_trees)
 
     @property
     def optimism_(self) -> Floats:
@@ -247,7 +255,7 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
         return found
 
     def _check_settings(self) -> None:
-        require_choice("method", self.method, ("auto", "posterior", *paper.METHODS))
+        require_choice("method", self.method, ("auto", "posterior", *zhang_cho.METHODS))
         for name in ("max_evaluations", "max_time"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
@@ -256,7 +264,7 @@ class NeuralTreeRegressor(Displayed, Readable, MultiOutputMixin, RegressorMixin,
         if not isinstance(self.activations, list | tuple):
             raise ValueError(f"activations must be a list of names, but is {self.activations!r}.")
         defaults = NeuralTreeRegressor()
-        unused = [] if self.method in paper.METHODS else list(paper.SETTINGS)
+        unused = [] if self.method in zhang_cho.METHODS else list(zhang_cho.SETTINGS)
         unused += [] if self.method == "auto" else ["warm_start", "n_members"]
         if changed := [name for name in unused if getattr(self, name) != getattr(defaults, name)]:
             message = f"method={self.method!r} ignores {changed}, which are for other methods."

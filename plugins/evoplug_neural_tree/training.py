@@ -10,18 +10,18 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.narx import Feedback
+from evoplug.numerics.arrays import Floats, Indices
+from evoplug.numerics.scaling import Scaling, Table
 from evoplug.observations import is_series, observations
-from evoplug_neural_tree import paper
-from evoplug_neural_tree.committee import Committee
-from evoplug_neural_tree.learner.bags import NO_LOOPS, Data, Positions
-from evoplug_neural_tree.learner.finishing import finish
-from evoplug_neural_tree.learner.member import joined
-from evoplug_neural_tree.learner.screening import wild_rows
-from evoplug_neural_tree.learner.search import Plan, search
-from evoplug_neural_tree.sampler import sampling
-from evoplug_neural_tree.scaling import Scaling, Table
-from evoplug_neural_tree.tree import Floats
-from evoplug_neural_tree.warping import Warps
+from evoplug_neural_tree.auto.finishing import finish
+from evoplug_neural_tree.auto.member import joined
+from evoplug_neural_tree.auto.outliers import wild_rows
+from evoplug_neural_tree.auto.search import SearchOptions, search
+from evoplug_neural_tree.kernels.warping import Warps
+from evoplug_neural_tree.model.committee import Committee
+from evoplug_neural_tree.model.training_data import NO_LOOPS, TrainingData
+from evoplug_neural_tree.posterior import fit as sampling
+from evoplug_neural_tree.zhang_cho import fit as zhang_cho
 
 _DEPTH = 7
 
@@ -32,7 +32,7 @@ class Trained:
 
     x_scaling: Scaling
     y_scaling: Scaling
-    wild_rows: Positions
+    wild_rows: Indices
     committees: list[Committee] = field(default_factory=list)
     posteriors: list[ep.Posterior] = field(default_factory=list)
     stopped_by: list[str] = field(default_factory=list)
@@ -42,7 +42,8 @@ class Trained:
 
     def add(self, committees: list[Committee], result: ep.Result, extra: int = 0) -> None:
         if not self.committees:
-            self.logbook, self.generations = result.logbook, result.state.generation
+            self.logbook = result.logbook
+            self.generations = result.state.generation
         self.committees += committees
         self.stopped_by.append(result.stopped_by)
         self.evaluations += result.state.evaluations + extra
@@ -56,7 +57,7 @@ def train(
     method = settings["method"]
     if settings["max_time"] is not None:
         _compile_kernels(method)
-    if method in paper.METHODS:
+    if method in zhang_cho.METHODS:
         data, trained = _prepared_for_the_paper(
             X[weights > 0], Y[weights > 0], weights[weights > 0]
         )
@@ -65,26 +66,29 @@ def train(
     targets = list(range(Y.shape[1]))
     groups = [targets] if len(data.loops) else [[target] for target in targets]
     for number, group in enumerate(groups):
-        part, plan = replace(data, Y=data.Y[:, group]), _plan(settings, seed, number, len(groups))
+        part = replace(data, Y=data.Y[:, group])
+        options = _options(settings, seed, number, len(groups))
         if "interrupt" in trained.stopped_by:
-            plan = replace(plan, seconds=1e-9, running=plan.running | {"checkpoint": None})
-        if method in paper.METHODS:
-            trained.add(*paper.evolve(part, settings, plan))
+            options = replace(options, seconds=1e-9, running=options.running | {"checkpoint": None})
+        if method in zhang_cho.METHODS:
+            trained.add(*zhang_cho.evolve(part, settings, options))
         elif method == "posterior":
-            draws, posterior, warm_up = sampling.sample(part, plan)
+            draws, posterior, warm_up = sampling.sample(part, options)
             trained.add([draws], warm_up, posterior.state.evaluations)
             trained.posteriors.append(posterior)
             trained.stopped_by.append(posterior.stopped_by)
         else:
             starts = _members([earlier.committees[each] for each in group]) if earlier else ()
-            found = search(part, plan, list(starts))
-            committees, spent = finish(found, plan)
+            found = search(part, options, list(starts))
+            committees, spent = finish(found, options)
             trained.add(committees, found.result, spent)
     return trained
 
 
-def _plan(settings: Mapping[str, Any], seed: int, number: int, count: int) -> Plan:
-    path, seconds, depth = settings["checkpoint"], settings["max_time"], settings["max_depth"]
+def _options(settings: Mapping[str, Any], seed: int, number: int, count: int) -> SearchOptions:
+    path = settings["checkpoint"]
+    seconds = settings["max_time"]
+    depth = settings["max_depth"]
     if depth is None:
         depth = sampling.DEPTH if settings["method"] == "posterior" else _DEPTH
     running = {
@@ -92,7 +96,7 @@ def _plan(settings: Mapping[str, Any], seed: int, number: int, count: int) -> Pl
         "progress": bool(settings["progress"]),
         "checkpoint": f"{os.fspath(path)}.{number + 1}" if path and number else path,
     }
-    return Plan(
+    return SearchOptions(
         settings["n_members"], settings["activations"], depth,
         settings["max_evaluations"], seconds and seconds / count, seed, running,
     )  # fmt: skip
@@ -100,17 +104,19 @@ def _plan(settings: Mapping[str, Any], seed: int, number: int, count: int) -> Pl
 
 def _prepared(
     X: Table, Y: Table, weights: Floats, feedback: Feedback | None, earlier: Trained | None
-) -> tuple[Data, Trained]:
+) -> tuple[TrainingData, Trained]:
     positions = np.arange(len(X))
     if feedback is None:
         table = np.hstack([X, Y])
         positions, weights = observations(table, weights)
         if is_series(table[positions], positions):
             order = positions.argsort(kind="stable")
-            positions, weights = positions[order], weights[order]
+            positions = positions[order]
+            weights = weights[order]
             feedback = Feedback(NO_LOOPS, np.zeros(len(positions), np.int32))
         del table
-        X, Y = X[positions], Y[positions]
+        X = X[positions]
+        Y = Y[positions]
     else:
         weights = weights / weights.mean()
     x_scaling, y_scaling = (Scaling.to_standard(each, weights) for each in (X, Y))
@@ -127,13 +133,11 @@ def _prepared(
         if feedback.horizon == 1:
             feedback = feedback._replace(loops=NO_LOOPS)
     if earlier:
-        x_scaling, y_scaling = (
-            earlier.x_scaling.or_else(x_scaling),
-            earlier.y_scaling.or_else(y_scaling),
-        )
-    data = Data(x_scaling.apply(X), y_scaling.apply(Y), weights, feedback)
+        x_scaling = earlier.x_scaling.or_else(x_scaling)
+        y_scaling = earlier.y_scaling.or_else(y_scaling)
+    data = TrainingData(x_scaling.apply(X), y_scaling.apply(Y), weights, feedback)
     if earlier:
-        data = replace(data, warps=earlier.committees[0].panel.warps)
+        data = replace(data, warps=earlier.committees[0].ensemble.warps)
     elif not len(data.loops):  # A free run's derivatives do not pass through warps.
         data = replace(data, warps=Warps.fit(data.X[~wild] if wild.any() else data.X))
     return data, Trained(x_scaling, y_scaling, np.unique(positions[wild]))
@@ -141,12 +145,13 @@ def _prepared(
 
 def _members(committees: list[Committee]) -> Iterator[tuple[Any, int]]:
     for place, bag in enumerate(committees[0].bags):
-        yield joined([each.panel.voters[place].tree for each in committees]), bag
+        yield joined([each.ensemble.fitted_trees[place].tree for each in committees]), bag
 
 
-def _prepared_for_the_paper(X: Table, Y: Table, weights: Floats) -> tuple[Data, Trained]:
-    x_scaling, y_scaling = Scaling.to_range(X), Scaling.to_range(Y)
-    data = Data(x_scaling.apply(X), y_scaling.apply(Y), weights)
+def _prepared_for_the_paper(X: Table, Y: Table, weights: Floats) -> tuple[TrainingData, Trained]:
+    x_scaling = Scaling.to_range(X)
+    y_scaling = Scaling.to_range(Y)
+    data = TrainingData(x_scaling.apply(X), y_scaling.apply(Y), weights)
     return data, Trained(x_scaling, y_scaling, np.empty(0, np.intp))
 
 

@@ -64,7 +64,8 @@ class Period(NamedTuple):
         return cls(shares, (0.0,) * len(shares), (0,) * len(shares), 0)
 
     def adding(self, rewards: Sequence[tuple[int, float]]) -> "Period":
-        totals, uses = list(self.totals), list(self.uses)
+        totals = list(self.totals)
+        uses = list(self.uses)
         for operator, reward in rewards:
             totals[operator] += reward
             uses[operator] += 1
@@ -179,7 +180,8 @@ class AdaptivePursuit(Adaptive):
         return state.rates
 
     def update(self, state: Pursuit, outcomes: Sequence[ep.Outcome]) -> Pursuit:
-        quality, rates = list(state.quality), state.rates
+        quality = list(state.quality)
+        rates = state.rates
         for outcome in outcomes:
             _learn(quality, outcome, self)
             best = max(quality)

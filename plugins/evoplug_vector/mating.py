@@ -34,7 +34,8 @@ class Guided:
         select: Any,
         rng: np.random.Generator,
     ) -> list[Sequence[int]]:
-        size, scores = len(population), [individual.score for individual in population]
+        size = len(population)
+        scores = [individual.score for individual in population]
         ranking = sorted(range(size), key=scores.__getitem__, reverse=True)
         leaders = max(self.share * size, 1)
         guides = [ranking[int(leaders * draw)] for draw in rng.random(size).tolist()]

@@ -30,7 +30,9 @@ class Gaussian(_VectorOperator):
     """
 
     scale: float = 0.05
-    name, reversible, target_acceptance = "vector.gaussian", True, 0.3
+    name = "vector.gaussian"
+    reversible = True
+    target_acceptance = 0.3
 
     def __post_init__(self) -> None:
         require_positive("scale", self.scale)
@@ -48,7 +50,8 @@ class Nudge(_VectorOperator):
     """Move one coordinate, by a step of any size from the box's width to `decades` below it."""
 
     decades: float = 3.0
-    name, reversible = "vector.nudge", True
+    name = "vector.nudge"
+    reversible = True
 
     def __post_init__(self) -> None:
         require_between("decades", self.decades, 0, 300)
@@ -56,9 +59,11 @@ class Nudge(_VectorOperator):
     def propose(
         self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
     ) -> ep.Proposal | None:
-        child, box = parents[0].copy(), problem.representation
+        child = parents[0].copy()
+        box = problem.representation
         place = _any_coordinate(child, rng)
-        low, high = box.lower.item(place), box.upper.item(place)
+        low = box.lower.item(place)
+        high = box.upper.item(place)
         reach = (high - low) * 10 ** (-self.decades * rng.random())
         child[place] = moved = child.item(place) + reach * (2 * rng.random() - 1)
         return ep.Proposal((child,)) if low <= moved <= high else None
@@ -73,7 +78,9 @@ class Stretch(_VectorOperator):
     """
 
     reach: float = 2.0
-    name, arity, reversible = "vector.stretch", 2, True
+    name = "vector.stretch"
+    arity = 2
+    reversible = True
 
     def __post_init__(self) -> None:
         require_between("reach", self.reach, 1.001, 1000)
@@ -111,9 +118,11 @@ class Differential(_VectorOperator):
         self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
     ) -> ep.Proposal:
         target, guide, first, second = parents
-        box, length = problem.representation, self.shortest + (1 - self.shortest) * rng.random()
+        box = problem.representation
+        length = self.shortest + (1 - self.shortest) * rng.random()
         if self.crossover == 0:  # On so few numbers, Python's arithmetic beats NumPy's.
-            child, i = target.copy(), _any_coordinate(target, rng)
+            child = target.copy()
+            i = _any_coordinate(target, rng)
             start = target.item(i)
             moved = start + length * (guide.item(i) - start + first.item(i) - second.item(i))
             child[i] = min(max(moved, box.lower.item(i)), box.upper.item(i))
@@ -134,7 +143,8 @@ class SimulatedBinary(_VectorOperator):
     """
 
     crowding: float = 15.0
-    name, arity = "vector.sbx", 2
+    name = "vector.sbx"
+    arity = 2
 
     def __post_init__(self) -> None:
         require_between("crowding", self.crowding, 0, 1e6)

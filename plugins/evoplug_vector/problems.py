@@ -16,7 +16,8 @@ def sphere(x: Vector) -> Any:
 
 
 def rosenbrock(x: Vector) -> Any:
-    head, tail = x[:, :-1], x[:, 1:]
+    head = x[:, :-1]
+    tail = x[:, 1:]
     return sphere(10 * (tail - head * head)) + sphere(1 - head)
 
 
@@ -25,7 +26,8 @@ def rastrigin(x: Vector) -> Any:
 
 
 def ackley(x: Vector) -> Any:
-    radius, ripple = np.sqrt(sphere(x) / x.shape[1]), np.cos(2 * np.pi * x).mean(axis=1)
+    radius = np.sqrt(sphere(x) / x.shape[1])
+    ripple = np.cos(2 * np.pi * x).mean(axis=1)
     return -20 * np.expm1(-0.2 * radius) - np.e * np.expm1(ripple - 1)
 
 

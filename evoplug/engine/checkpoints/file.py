@@ -1,0 +1,108 @@
+"""A checkpoint file: read once, and then rewritten as often as is cheap."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from typing import Any, NoReturn, Self
+
+from evoplug.atomic import FilePath
+from evoplug.errors import CheckpointError
+from evoplug.saving.archive import read_archive, reporting_damage, write_archive
+
+VERSION = 1
+
+_WORK_FOR_EACH_WRITE = 20  # Times the length of the write.
+_SHARE_AT_RISK = 0.1
+_MOST_SECONDS_AT_RISK = 30
+
+
+class Journal:
+    """Keeps the latest `content()` at `path`. Use it in a ``with``, which writes once more at exit.
+
+    `identity` holds plain values that the file must share with this work, each under a name that
+    can follow "another". `saved` is the content that was found there, or None.
+    """
+
+    def __init__(
+        self, path: FilePath, identity: dict[str, Any], content: Callable[[], Any]
+    ) -> None:
+        self.path = path
+        self._identity = identity
+        self._content = content
+        self._began = time.perf_counter()
+        self._due = 0.0
+        self._stale = False
+        self.saved: Any = None
+        self.seed: int | None = None
+        if (found := _read(path)) is not None:
+            with self.decoding():
+                for name, value in identity.items():
+                    if found["identity"].get(name) != value:
+                        self.refuse(f"another {name}")
+                self.saved = found["content"]
+                self.seed = _seed(found)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._stale:
+            self._write()
+
+    def use_seed(self, seed: int) -> None:
+        """Say which seed the work has. A file from another is refused."""
+        if self.seed not in (None, seed):
+            self.refuse(f"the seed {self.seed}, not {seed}")
+        self.seed = seed
+
+    def refuse(self, origin: str) -> NoReturn:
+        raise CheckpointError(
+            f"{self.path} was made with {origin}, and has been left as it is. To resume, pass what "
+            f"made it. To start afresh, name another file or delete this one."
+        )
+
+    def decoding(self) -> AbstractContextManager[None]:
+        """A context in which any fault is reported as damage to the file."""
+        return reporting_damage(self.path, Exception)
+
+    def changed(self) -> None:
+        """Say that there is new content. It is written now, unless a write was recent."""
+        self._stale = True
+        if time.perf_counter() >= self._due:
+            try:
+                self._write()
+            except Exception:
+                self._stale = False  # It would fail again on the way out.
+                raise
+
+    def _write(self) -> None:
+        began = time.perf_counter()
+        whole = {"identity": self._identity, "seed": self.seed, "content": self._content()}
+        write_archive(self.path, whole, kind="checkpoint", version=VERSION)
+        now = time.perf_counter()
+        self._stale = False
+        at_risk = min(_SHARE_AT_RISK * (now - self._began), _MOST_SECONDS_AT_RISK)
+        self._due = now + max(_WORK_FOR_EACH_WRITE * (now - began), at_risk)
+
+
+def saved_seed(checkpoint: FilePath | None) -> int | None:
+    """The seed in a checkpoint, if there is one yet. A fit without a seed resumes by it."""
+    if checkpoint is None or (found := _read(checkpoint)) is None:
+        return None
+    with reporting_damage(checkpoint, Exception):
+        return _seed(found)
+
+
+def _read(path: FilePath) -> Any:
+    if not isinstance(path, str | os.PathLike) or not os.fspath(path):
+        raise ValueError(f"checkpoint must be the path of a file, but is {path!r}.")
+    if not os.path.exists(path):
+        return None
+    return read_archive(path, kind="checkpoint", version=VERSION).content or {}
+
+
+def _seed(found: dict[str, Any]) -> int:
+    if type(seed := found["seed"]) is not int or seed < 0:
+        raise ValueError("it has no seed")
+    return seed

@@ -1,0 +1,132 @@
+"""Saves a run as it goes, and resumes it only under the problem and algorithm that made it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from evoplug.atomic import FilePath
+from evoplug.engine.algorithm import Algorithm, bare
+from evoplug.engine.checkpoints.encoding import StateCodec
+from evoplug.engine.checkpoints.file import Journal
+from evoplug.engine.evolution import check_pair
+from evoplug.engine.fingerprint import fingerprint
+from evoplug.engine.individual import Individual, as_tuple
+from evoplug.engine.islands import Islands
+from evoplug.engine.iterating import Search, first_state
+from evoplug.engine.parts.protocols import Problem
+from evoplug.engine.scoring import Scorer
+from evoplug.engine.state import State
+from evoplug.saving.archive import ArchiveError
+
+_WITNESSES = 16
+_WITNESSES_IF_UNCHANGED = 2
+_ROUNDING = 1e-12
+_ROUNDING_IF_UNCHANGED = 1e-5  # Single precision, in a batch of another shape.
+
+
+class Checkpoint:
+    """One run's file.
+
+    A problem may hold caches, counters and code, so its content alone cannot say whether it is
+    the same. The file keeps a few genomes as witnesses, which must get their old scores again.
+    """
+
+    def __init__(
+        self, path: FilePath, problem: Problem, algorithm: Algorithm | Islands, kind: str = "run"
+    ) -> None:
+        inner = algorithm.algorithm if isinstance(algorithm, Islands) else algorithm
+        check_pair(problem, inner)
+        space: Any = problem.representation
+        self._declared = getattr(problem, "fingerprint", None)
+        identity = {
+            "kind of search": kind,
+            "algorithm": fingerprint(_settings(algorithm)),
+            "representation, or other data": fingerprint(
+                type(space) if space is problem else space
+            ),
+            "problem, or other data": fingerprint(self._declared),
+        }
+        self.journal = Journal(path, identity, self._content)
+        self._refines = any(alias.startswith("refine") for alias in vars(inner.toolbox))
+        self._codec = StateCodec(space, inner)
+        undeclared = [problem, problem.score] if self._declared is None else None
+        self._digest = fingerprint(undeclared, deep=True)
+        self._witnesses: dict[str, Any] = {}
+        self._state: State | None = None
+        self.draws: list[list[Individual]] = []
+
+    def first_state(self, search: Search, keep: int | None, start: State | None) -> State:
+        """The saved state if there is one, and otherwise a new run's."""
+        journal = self.journal
+        journal.use_seed(search.seed)
+        if journal.saved is None:
+            state = first_state(search, keep, start)
+            witnesses = state.population[: _WITNESSES if self._declared is None else 0]
+            if state.generation:  # Their scores may be a refiner's, which round differently.
+                witnesses = tuple(_scored_again(search, witnesses))
+            self._witnesses = self._codec.encode_individuals(witnesses)
+            return state
+        with journal.decoding():
+            self._witnesses = journal.saved["witnesses"]
+            digest = journal.saved["digest"]
+            old = self._codec.decode_individuals(self._witnesses)
+            self._state = state = self._codec.decode(journal.saved["state"])
+            self.draws = list(map(self._codec.decode_draws, journal.saved.get("draws", [])))
+        if keep not in (None, state.hall_of_fame.maxsize):
+            journal.refuse(f"keep={state.hall_of_fame.maxsize}")
+        search.check_state(state)
+        unchanged = digest == self._digest
+        if not unchanged and not self._refines:  # Random genomes may all be infeasible alike.
+            old += [state.best, *state.population[:_WITNESSES]]
+        if not _same_problem(search, old, unchanged):
+            journal.refuse("another problem, or other data, as its genomes now score differently")
+        return state
+
+    def reached(self, state: State, draws: Sequence[list[Individual]] = ()) -> None:
+        """`draws` are what each independent run of a sampler has kept so far."""
+        if state is not self._state:
+            self._state = state
+            self.draws = list(draws)
+            try:
+                self.journal.changed()
+            except ArchiveError as error:
+                error.add_note("Any other genome needs encode and decode on its representation.")
+                raise
+
+    def _content(self) -> dict[str, Any]:
+        assert self._state is not None
+        state = self._codec.encode(self._state)
+        draws = {"draws": list(map(self._codec.encode_draws, self.draws))} if self.draws else {}
+        return {"digest": self._digest, "witnesses": self._witnesses, "state": state, **draws}
+
+
+def _settings(algorithm: Algorithm | Islands) -> list[Any]:
+    if isinstance(algorithm, Islands):
+        return [
+            _settings(algorithm.algorithm),
+            algorithm.count,
+            algorithm.every,
+            algorithm.migrants,
+        ]
+    parts = [(alias, bare(part)) for alias, part in sorted(vars(algorithm.toolbox).items())]
+    return [algorithm.size, parts, *([algorithm.warmup, algorithm.ladder] * algorithm.exact)]
+
+
+def _same_problem(search: Search, witnesses: list[Individual], unchanged: bool) -> bool:
+    """`unchanged` says that the problem's content is as it was, which settles it if it is noisy."""
+    if not unchanged:
+        return _agree(witnesses, _scored_again(search, witnesses), _ROUNDING)
+    few = witnesses[:_WITNESSES_IF_UNCHANGED]
+    if _agree(few, _scored_again(search, few), _ROUNDING_IF_UNCHANGED):
+        return True
+    return not _agree(_scored_again(search, witnesses), _scored_again(search, witnesses), 0.0)
+
+
+def _scored_again(search: Search, individuals: Sequence[Individual]) -> list[Individual]:
+    return Scorer(search.score, None)([individual.genome for individual in individuals])
+
+
+def _agree(first: Sequence[Individual], second: Sequence[Individual], rounding: float) -> bool:
+    old, new = (np.array([as_tuple(each.score) for each in side]) for side in (first, second))
+    return old.shape == new.shape and np.allclose(old, new, rtol=rounding, atol=0)

@@ -1,0 +1,1 @@
+"""The loop as a Markov chain: tempering, exchanges and warm-up."""

@@ -1,0 +1,1 @@
+"""Scoring and refining on threads, processes or an executor."""

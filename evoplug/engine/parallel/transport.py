@@ -1,0 +1,149 @@
+"""What passes between a run and its worker processes: the data once, and then short messages."""
+
+import copyreg
+import io
+import pickle
+import threading
+import time
+import traceback
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import cloudpickle  # type: ignore[import-untyped, unused-ignore]
+from deap import creator
+
+from evoplug.engine.global_random import global_generators, keep_dask_off
+from evoplug.errors import EvoplugError
+
+Job = Callable[[Any, Sequence[Any]], Sequence[Any]]
+Done = tuple[Sequence[Any], float]  # A job's results, and the seconds of work in them.
+
+_MOST_RECEIVED = 4  # Someone else's executor outlives a run, and cannot be told to forget it.
+_GENERATORS = {id(generator): place for place, generator in enumerate(global_generators())}
+_sent: dict[str, "Parcel"] = {}
+_received: dict[str, "Parcel"] = {}
+_unpacking = threading.Lock()
+
+
+class Parcel:
+    """The data that every job needs, and the classes that came with it.
+
+    Messages name those classes by position. Pickled anew, a script's classes would be rebuilt
+    at each arrival, and DEAP's `creator` would overwrite the caller's own.
+    """
+
+    def __init__(self, key: str, shared: Any, classes: list[type]) -> None:
+        self.key = key
+        self.shared = shared
+        self.classes = classes
+        self._positions = {id(cls): position for position, cls in enumerate(classes)}
+
+    def dumps(self, message: Any) -> bytes:
+        stream = io.BytesIO()
+        _Pickler(stream, self._reduce_class).dump(message)
+        return stream.getvalue()
+
+    def _reduce_class(self, cls: type) -> Any:
+        if id(cls) in self._positions:
+            return _class_at, (self.key, self._positions[id(cls)])
+        return (getattr, (creator, cls.__name__)) if isinstance(cls, creator.MetaCreator) else None
+
+
+def pack(shared: Any) -> tuple[Parcel, bytes]:
+    """The sender's parcel, which stays on record until `forget`, and the bytes for a worker."""
+    keep_dask_off()
+    # A script's functions find these by name, so no pickle would lead to them.
+    created = [cls for cls in vars(creator).values() if isinstance(cls, creator.MetaCreator)]
+    classes: list[type] = []
+    stream = io.BytesIO()
+    pickler = _Pickler(stream, classes.append)
+    pickler.dump((shared, created))
+    pickler.dump(classes.copy())
+    key = uuid.uuid4().hex
+    _sent[key] = Parcel(key, shared, classes)
+    return _sent[key], stream.getvalue()
+
+
+def receive(key: str, payload: bytes) -> None:
+    """Unpack a parcel on a worker, unless it is there already."""
+    with _unpacking:
+        if _find(key) is None:
+            keep_dask_off()
+            reader = pickle.Unpickler(io.BytesIO(payload))
+            _received[key] = Parcel(key, reader.load()[0], reader.load())
+            if len(_received) > _MOST_RECEIVED:
+                del _received[next(iter(_received))]
+
+
+def forget(key: str) -> None:
+    _sent.pop(key, None)
+    _received.pop(key, None)
+
+
+def serve(key: str, message: bytes, payload: bytes | None) -> bytes | None:
+    """Do a job on a worker. None asks for it to be sent again with the payload."""
+    if payload is not None:
+        receive(key, payload)
+    if (parcel := _find(key)) is None:
+        return None
+    job, items, _ = pickle.loads(message)
+    began = time.perf_counter()
+    try:
+        results = job(parcel.shared, items)
+    except Exception as error:
+        return _portable(error, parcel)
+    return parcel.dumps((results, time.perf_counter() - began))
+
+
+def read(reply: bytes) -> Done:
+    """What `serve` made of a job. Its error, if it met one, is raised here."""
+    outcome: Done | Exception = pickle.loads(reply)
+    if isinstance(outcome, Exception):
+        raise outcome
+    return outcome
+
+
+def _portable(error: Exception, parcel: Parcel) -> bytes:
+    frames = "".join(traceback.format_tb(error.__traceback__))
+    error.add_note(f"Traceback on the worker:\n{frames.rstrip()}")
+    try:
+        reply = parcel.dumps(error)
+        pickle.loads(reply)
+    except Exception:  # Many exceptions cannot be pickled, or rebuilt from their arguments.
+        stand_in = EvoplugError(f"{type(error).__name__}: {error}")
+        vars(stand_in).update(
+            {k: v for k, v in vars(error).items() if k in ("__notes__", "genome")}
+        )
+        return parcel.dumps(stand_in)
+    return reply
+
+
+def _find(key: str) -> Parcel | None:
+    return _sent.get(key) or _received.get(key)
+
+
+def _class_at(key: str, position: int) -> type:
+    return (_sent.get(key) or _received[key]).classes[position]
+
+
+def _generator_at(place: int) -> Any:
+    return global_generators()[place]
+
+
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Offers each class to `reduce_class` first."""
+
+    def __init__(self, stream: io.BytesIO, reduce_class: Callable[[type], Any]) -> None:
+        super().__init__(stream)
+        self.reduce_class = reduce_class
+
+    def reducer_override(self, value: Any) -> Any:
+        if id(value) in _GENERATORS:  # A copy of `random.randint` would draw from a copy of this.
+            return _generator_at, (_GENERATORS[id(value)],)
+        if isinstance(value, type):
+            # DEAP registers how to pickle its generated classes, which cloudpickle would ignore.
+            registered = copyreg.dispatch_table.get(type(value))
+            if reduced := self.reduce_class(value) or (registered and registered(value)):
+                return reduced
+        return super().reducer_override(value)

@@ -1,0 +1,95 @@
+"""Ways to form the next population from parents and offspring."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import ClassVar
+
+import numpy as np
+
+from evoplug.engine.individual import Individual
+from evoplug.engine.parts.protocols import Select
+from evoplug.engine.parts.selection import Selector, select_best
+from evoplug.errors import CompositionError, require_count
+
+
+@dataclass(frozen=True)
+class Comma:
+    """Select the next population from the offspring and the `elite` best parents.
+
+    The `elite` best of that pool survive outright, and `selector` picks the rest.
+    """
+
+    elite: int = 0
+    selector: Selector = select_best
+
+    def __post_init__(self) -> None:
+        require_count("elite", self.elite, least=0)
+
+    def check(self, size: int, offspring: int) -> None:
+        if self.elite > size:
+            raise CompositionError(
+                f"Comma(elite={self.elite}) keeps more than the population of {size}. Lower elite."
+            )
+        if offspring + self.elite < size:
+            raise CompositionError(
+                f"Comma cannot fill a population of {size} from {offspring} offspring and "
+                f"{self.elite} elite. Make more offspring, or keep the parents with ep.Plus()."
+            )
+
+    def survive(
+        self,
+        population: Sequence[Individual],
+        offspring: Sequence[Individual],
+        places: Sequence[int],
+        select: Select,
+        rng: np.random.Generator,
+    ) -> list[Individual]:
+        pool = list(offspring)
+        elite = []
+        if self.elite:
+            pool += select_best(population, self.elite)
+            pool.sort(key=attrgetter("score"), reverse=True)
+            elite = pool[: self.elite]
+            pool = pool[self.elite :]
+        return elite + [pool[position] for position in select(pool, len(population) - self.elite)]
+
+
+@dataclass(frozen=True)
+class Plus:
+    """Select the next population from the offspring and all the parents."""
+
+    selector: Selector = select_best
+
+    def survive(
+        self,
+        population: Sequence[Individual],
+        offspring: Sequence[Individual],
+        places: Sequence[int],
+        select: Select,
+        rng: np.random.Generator,
+    ) -> list[Individual]:
+        # A rejected proposal hands back its parent, which must not enter twice.
+        pool = list(dict.fromkeys([*offspring, *population]))
+        return [pool[position] for position in select(pool, len(population))]
+
+
+@dataclass(frozen=True)
+class InPlace:
+    """Put each offspring in its parent's place. Of several with one parent, the best takes it."""
+
+    exact: ClassVar[bool] = True
+
+    def survive(
+        self,
+        population: Sequence[Individual],
+        offspring: Sequence[Individual],
+        places: Sequence[int],
+        select: Select,
+        rng: np.random.Generator,
+    ) -> list[Individual]:
+        heirs: dict[int, Individual] = {}
+        for place, child in zip(places, offspring, strict=True):
+            if place not in heirs or child.score > heirs[place].score:
+                heirs[place] = child
+        return [heirs.get(place, parent) for place, parent in enumerate(population)]

@@ -1,0 +1,123 @@
+"""What the command line saves beside a model. docs/file-formats.md lists the fields."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from evoplug.describing import is_dynamic
+from evoplug.jobs.dataset import Dataset
+from evoplug.saving import read_saved
+from evoplug.saving.archive import reporting_damage
+from evoplug.saving.fields import Fields
+
+Score = dict[str, str | float]
+_FAR = 0.25  # Of the training range.
+_HEADINGS = {"rmse": "RMSE", "mae": "MAE", "r2": "R2"}
+
+
+@dataclass(frozen=True)
+class About:
+    """A model's columns, the range of its inputs in training, and how it scored."""
+
+    model: str
+    inputs: list[str]
+    target: str | None
+    time: str | None = None
+    low: list[float] | None = None
+    high: list[float] | None = None
+    seed: int | None = None
+    split: str | None = None
+    train_rows: int | None = None
+    test_rows: int = 0
+    scores: list[Score] = field(default_factory=list)
+    beats_baselines: bool | None = None
+    verdict: str = "It has not been tested on held-out rows."
+    step: float | None = None
+
+    @classmethod
+    def of_training(cls, kind: str, train: Dataset, seed: int, split: str, tested: int) -> "About":
+        target = None if train.target is None else str(train.target.name)
+        low = train.inputs.min().tolist()
+        high = train.inputs.max().tolist()
+        names = list(train.inputs)
+        return cls(
+            kind, names, target, train.time_column, low, high, seed, split, len(train), tested
+        )
+
+    def stored(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def untested(self) -> "About":
+        """For another model of the same training rows."""
+        return replace(self, scores=[], beats_baselines=None, verdict=About.verdict)
+
+    def subject(self, has_lags: bool) -> str:
+        sources = ", ".join(["its own past"] * has_lags + self.inputs)
+        return f"{self.target} from {sources}" if self.target else f"the density of {sources}"
+
+    def describe_split(self) -> str:
+        which = "the last" if self.split == "last" else "a random"
+        return f"Trained on {self.train_rows:,} rows, and tested on {which} {self.test_rows:,}"
+
+    def score_table(self) -> tuple[list[str], list[list[Any]]]:
+        keys = list(dict.fromkeys(key for score in self.scores for key in score))
+        rows = [[score.get(key) for key in keys] for score in self.scores]
+        return [_HEADINGS.get(key, key.replace("_", " ")) for key in keys], rows
+
+    def far_outside(self, inputs: pd.DataFrame) -> NDArray[np.bool_] | None:
+        """The rows with an input well beyond its training range, if that is known."""
+        if self.low is None or self.high is None:
+            return None
+        return np.asarray(is_far(inputs.to_numpy(), self.low, self.high).any(axis=1))
+
+
+def is_far(values: NDArray[Any], low: Sequence[float], high: Sequence[float]) -> NDArray[np.bool_]:
+    margin = _FAR * np.subtract(high, low)
+    return np.asarray((values < low - margin) | (values > high + margin))
+
+
+def load_with_about(path: Path) -> tuple[Any, About]:
+    """A saved model, with what the command line saved about it or else what it says of itself."""
+    model, stored = read_saved(path)
+    if not {"model", "inputs", "verdict"} <= set(stored):
+        return model, _about_estimator(model)
+    with reporting_damage(path, KeyError, TypeError, ValueError):
+        return model, _checked(Fields(stored))
+
+
+def _about_estimator(model: Any) -> About:
+    if is_dynamic(model):
+        kind = type(model.estimator).__name__
+        return About(kind, list(model.input_names_), ", ".join(model.output_names_))
+    numbered = [str(at + 1) for at in range(getattr(model, "n_features_in_", 0))]
+    targets = getattr(model, "target_names_", ["y"])
+    target = None if hasattr(model, "score_samples") else ", ".join(targets)
+    return About(type(model).__name__, list(getattr(model, "feature_names_in_", numbered)), target)
+
+
+def _checked(fields: Fields) -> About:
+    inputs = fields.list("inputs", str)
+    scores = fields.list("scores", dict)
+    if not all(type(k) is str and type(v) in (str, float) for s in scores for k, v in s.items()):
+        raise TypeError("a score is neither a number nor a name")
+    return About(
+        model=fields.get("model", str),
+        inputs=inputs,
+        target=fields.get("target", str, None),
+        time=fields.get("time", str, None),
+        low=fields.list("low", float, length=len(inputs)),
+        high=fields.list("high", float, length=len(inputs)),
+        seed=fields.get("seed", int),
+        split=fields.get("split", str),
+        train_rows=fields.get("train_rows", int),
+        test_rows=fields.get("test_rows", int),
+        scores=scores,
+        beats_baselines=fields.get("beats_baselines", bool, None),
+        verdict=fields.get("verdict", str),
+        step=fields.get("step", float, None) if "step" in fields.values else None,
+    )

@@ -1,0 +1,31 @@
+"""What a fit's test leaves for the report."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evoplug.jobs.card import About
+from evoplug.jobs.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """Predictions for each of a trial's rows, at a horizon such as "one-step"; NaN where none."""
+
+    horizon: str | None
+    predicted: NDArray[np.float64]
+    interval: NDArray[np.float64] | None
+    linear: NDArray[np.float64]
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """`rows` are the held-out ones, or the training rows if none were held out."""
+
+    model: Any
+    about: About
+    rows: Dataset
+    traces: Sequence[Trace] = ()

@@ -1,0 +1,129 @@
+"""Intervals from sampled trajectories.
+
+Each path takes a stretch of the training record's errors, from its own starting point, so that
+their correlation in time is kept. Paths take turns among a committee's members.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from evoplug.errors import require_between
+from evoplug.narx.dynamics import Dynamics
+from evoplug.narx.feedback import feeds_back
+from evoplug.narx.lags import MAX_LAG
+from evoplug.narx.validation import correlate
+from evoplug.numerics.arrays import Floats
+
+N_PATHS = 200
+_ROWS_AT_ONCE = MAX_LAG
+_ROWS_IN_CACHE = 250  # Of all the paths, while they are sorted.
+_LONGEST_MEMORY = 500
+_RANGES_TO_STRAY = 1.5  # No two paths within the training range are over 1 apart.
+_SCATTER = 2  # Each run is of four members, whose mean scatters half as much as one does.
+
+
+class Errors(NamedTuple):
+    """Rows x outputs, as large as they would be on new data. `free_run` is empty unless fitted."""
+
+    one_step: Floats
+    free_run: Floats
+
+
+def around_run(
+    dynamics: Dynamics, X: Floats, centre: Floats, errors: Errors, coverage: float
+) -> Floats:
+    """The band of a free run, found a piece at a time so that memory does not grow with it.
+
+    One-step errors are fed back. A model that was fitted in free run takes its errors to be in the
+    measurement, so there they are added to the members' own runs.
+    """
+    ends = np.empty((*centre.shape, 2))
+    runs = None
+    for first in range(0, len(X), _ROWS_AT_ONCE):
+        rows = slice(first, min(first + _ROWS_AT_ONCE, len(X)))
+        if len(errors.free_run):
+            calm = np.zeros((dynamics.estimators[0].n_members_, *centre[rows].shape))
+            runs = dynamics.run(X[rows], calm, earlier=runs)
+            apart = centre[rows] + _SCATTER * (runs - centre[rows])
+            found = _since_a_start(errors.free_run, rows)
+            for member, own in enumerate(apart):
+                found[member :: len(apart)] += own
+        else:
+            found = runs = _shaken(dynamics, X[rows], centre[rows], errors, rows, runs)
+        ends[rows] = _band(found, centre[rows], coverage)
+    return ends
+
+
+def _shaken(
+    dynamics: Dynamics, X: Floats, centre: Floats, errors: Errors, rows: slice,
+    earlier: Floats | None,
+) -> Floats:  # fmt: skip
+    """Runs with errors fed back. The whole committee redoes any on which a few members ran off."""
+    shocks = _stretches(errors.one_step, rows)
+    runs = dynamics.run(X, shocks, earlier)
+    if feeds_back(dynamics.estimators[0]):
+        is_near = np.abs(runs - centre) <= _RANGES_TO_STRAY * (dynamics.high - dynamics.low)
+        if (strays := ~is_near.all(axis=(1, 2))).any():
+            before = None if earlier is None else earlier[strays]
+            runs[strays] = dynamics.run(X, shocks[strays], before, in_turns=False)
+    return runs
+
+
+def around_predictions(
+    dynamics: Dynamics, X: Floats, centre: Floats, steps: int, errors: Errors, coverage: float
+) -> Floats:
+    """The band of predictions `steps` ahead."""
+    ends = np.empty((*centre.shape, 2))
+    for first in range(0, len(X), _ROWS_AT_ONCE):
+        rows = slice(max(first - steps, 0), min(first + _ROWS_AT_ONCE, len(X)))
+        shocks = _stretches(errors.one_step, rows)
+        piece = X[rows]
+        if steps == 1:
+            found = centre[rows] + shocks
+        else:
+            found = np.array([dynamics.ahead(piece, steps, each) for each in shocks])
+        ends[first : rows.stop] = _band(found, centre[rows], coverage)[first - rows.start :]
+    return ends
+
+
+def _stretches(errors: Floats, rows: slice) -> Floats:
+    """Paths x rows x outputs. The starting points are evenly spread, so results repeat."""
+    starts = np.arange(N_PATHS) * len(errors) // N_PATHS
+    length = rows.stop - rows.start
+    looped = errors.take(np.arange(len(errors) + length) + rows.start % len(errors), 0, mode="wrap")
+    return np.asarray(sliding_window_view(looped, length, axis=0)[starts].swapaxes(1, 2))
+
+
+def _since_a_start(errors: Floats, rows: slice) -> Floats:
+    """Stretches less what remains of the error just before them, which a fresh start removes."""
+    found = _stretches(errors, rows)
+    reach = min(len(errors) // 4, _LONGEST_MEMORY)
+    memory = np.column_stack([correlate(each, each, reach)[reach + 1 :] for each in errors.T])
+    remaining = memory[rows]
+    found[:, : len(remaining)] -= remaining * _stretches(errors, slice(-1, 0))
+    return found
+
+
+def _band(paths: Floats, centre: Floats, coverage: float) -> Floats:
+    """Rows x outputs x 2. A path that ran wild counts as beyond both ends."""
+    require_between("coverage", coverage, 0, 0.99)
+    rank = (N_PATHS + 1) * (1 - coverage) / 2 - 1
+    near = int(rank)
+    part = rank % 1
+    ends = np.empty((*centre.shape, 2))
+    for first in range(0, len(centre), _ROWS_IN_CACHE):
+        rows = slice(first, first + _ROWS_IN_CACHE)
+        ranked = paths[:, rows].transpose(1, 2, 0).copy()
+        is_wild = ~np.isfinite(ranked)
+        ranked[is_wild] = np.inf
+        ranked.sort()
+        n_wild = is_wild.sum(axis=2, keepdims=True)
+        places = np.array([near, N_PATHS - 1 - near]) - n_wild * [1, 0]
+        outer = np.take_along_axis(ranked, places.clip(0), axis=2)
+        inner = np.take_along_axis(ranked, np.add(places, [1, -1]).clip(0), axis=2)
+        with np.errstate(invalid="ignore"):
+            ends[rows] = np.where(n_wild > near, [-np.inf, np.inf], outer + part * (inner - outer))
+    ends[np.isnan(centre)] = np.nan
+    return ends

@@ -1,0 +1,1 @@
+"""Compiled helpers and array conventions that plugins share."""

@@ -1,0 +1,9 @@
+"""Names for the types of array that are passed around."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int32]
+Indices = NDArray[np.intp]
+Bools = NDArray[np.bool_]

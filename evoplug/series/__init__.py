@@ -1,0 +1,1 @@
+"""What all dynamic models share: records, gaps, scores and baselines."""

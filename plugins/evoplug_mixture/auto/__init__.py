@@ -1,0 +1,1 @@
+"""The default method: cross-validation over size, covariance type and smoothing."""

@@ -1,0 +1,134 @@
+"""Mixtures of every size, type and smoothing, each scored on rows that it was not fitted to."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import evoplug as ep
+from evoplug.numerics.arrays import Floats
+from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.genome.rows import Rows
+from evoplug_mixture.model.folds import assign_folds
+from evoplug_mixture.model.smoothing import Smoothing
+from evoplug_mixture.model.table import Table
+from evoplug_mixture.search import recipes
+from evoplug_mixture.search.objectives import Likelihood
+from evoplug_mixture.search.problem import MixtureProblem
+
+SELECTION_ROWS = 20_000
+EM_STEPS = 8
+_SERIES_STRETCHES = 30
+_WORST_SCORE = 50.0
+
+Setting = tuple[list[Mixture], Smoothing]
+
+
+class Descent(NamedTuple):
+    """The fits that leave out one fold, from `most` components down to `least`."""
+
+    fold: int
+    covariance: str
+    most: int
+    least: int
+    seed: int
+
+
+@dataclass(eq=False)
+class Candidate:
+    """One setting: its mixture for each fold before smoothing, and their held-out log densities.
+
+    `of_inputs` leaves out the targets, and is 0 if there are none.
+    """
+
+    mixtures: list[Mixture]
+    smoothing: Smoothing
+    of_rows: Floats
+    of_inputs: Floats
+
+    @property
+    def scores(self) -> Floats:
+        return self.of_rows - self.of_inputs
+
+    @property
+    def n_parameters(self) -> int:
+        return sum(mixture.n_parameters for mixture in self.mixtures)
+
+
+class CrossValidation:
+    """Up to `SELECTION_ROWS` of a table in folds. Its last `n_targets` columns are predicted."""
+
+    def __init__(self, table: Table, blocked: bool, rng: np.random.Generator) -> None:
+        n_targets = table.n_targets
+        self.table = table
+        self.n_targets = n_targets
+        self.blocked = blocked
+        self.rng = rng
+        folds = assign_folds(table, blocked, rng)
+        used = np.sort(rng.permutation(len(table))[:SELECTION_ROWS])
+        used = used[np.argsort(folds[used], kind="stable")]
+        self.rows = Rows(table.values[used], table.weights[used])
+        self.folds = folds[used]
+        is_input = np.arange(len(table.scale)) < len(table.scale) - n_targets
+        # Spreading rounded values over their step leaves a spike on each nothing to gain.
+        reach = np.sqrt(table.floor) * ~(table.constant | (is_input & (n_targets > 0)))
+        spread = self.rows.values + rng.uniform(-1, 1, self.rows.values.shape) * reach
+        self.held_out = [Rows(spread[self.folds == fold]) for fold in np.unique(self.folds)]
+        self.held_out_inputs = [Rows(np.where(is_input, r.values, np.nan)) for r in self.held_out]
+        # Neighbours in a series err together, so a standard error counts stretches and not rows.
+        ranks = table.positions[used].argsort().argsort()
+        self._units = ranks * _SERIES_STRETCHES // len(used) if blocked else np.arange(len(used))
+        self._shares = self.rows.weights / self.rows.weights.sum()
+
+    def mean(self, scores: Floats) -> float:
+        return float(np.einsum("i,i", self._shares, scores))
+
+    def standard_error(self, scores: Floats) -> float:
+        deviations = np.bincount(self._units, self._shares * (scores - self.mean(scores)))
+        return float(np.linalg.norm(deviations))
+
+    def held_out_densities(self, setting: Setting) -> tuple[Floats, Floats]:
+        """A `Candidate`'s `of_rows` and `of_inputs`."""
+        mixtures, choice = setting
+        smoothed = [choice(mixture, self.n_targets) for mixture in mixtures]
+        of_rows = _log_densities(self.held_out, smoothed)
+        of_inputs = (
+            _log_densities(self.held_out_inputs, smoothed) if self.n_targets else np.zeros(1)
+        )
+        # One wild row, unseen while it is held out, must not decide for all the others.
+        least = of_inputs - _WORST_SCORE - 2 * (self.n_targets or len(self.table.scale))
+        return np.maximum(of_rows, least), of_inputs
+
+    def descend(self, descent: Descent) -> list[Mixture]:
+        fold, covariance, most, least, seed = descent
+        problem = self.problem(
+            self.rows.take(self.folds != fold),
+            covariance=covariance,
+            max_components=most,
+            first_sizes=(most, most),
+            spread_out=True,
+        )
+        states = ep.iterate(problem, recipes.descent(EM_STEPS, least), seed=seed)
+        next(states)  # The first state has had no EM.
+        path = [next(states).population[0].genome]
+        while len(path[-1]) > least:
+            path.append(next(states).population[0].genome)
+        return path
+
+    def problem(self, rows: Rows, **space: Any) -> MixtureProblem:
+        """The problem of fitting some of the table's rows."""
+        values = rows.values
+        if (unseen := np.isnan(values).all(axis=0)).any():
+            values = np.where(unseen, 0.0, values)  # A sparse column's only values were held out.
+        return MixtureProblem(
+            values,
+            Likelihood(),
+            sample_weight=rows.weights,
+            floor=self.table.floor,
+            n_targets=self.n_targets,
+            **space,
+        )
+
+
+def _log_densities(folds: list[Rows], mixtures: list[Mixture]) -> Floats:
+    return np.concatenate(list(map(Rows.log_density, folds, mixtures)))

@@ -1,0 +1,216 @@
+"""The default method: cross-validate many mixtures, and average those that help."""
+
+import time
+import warnings
+from dataclasses import replace
+from functools import reduce
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+
+from evoplug.numerics.arrays import Floats, Indices
+from evoplug_mixture.auto.candidates import EM_STEPS, Candidate, CrossValidation
+from evoplug_mixture.auto.runner import Descents
+from evoplug_mixture.genome import moves
+from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.genome.rows import Rows
+from evoplug_mixture.genome.space import MAX_COMPONENTS
+from evoplug_mixture.model.smoothing import Smoothing
+from evoplug_mixture.search.refiners import ShrunkEm
+
+FIRST_SIZE = 96
+_FIRST_TIMED_SIZE = 11
+_GROWTH = 3
+_MOST_MEMBERS = 4
+_SERIES_MEMBERS = 14
+_CLEARLY = 3.0  # Standard errors.
+_INDIFFERENCE = 4.0  # Held-out log likelihood, over all rows, that a simpler model may give up.
+_MERGE_COST = 0.5  # Log likelihood for each parameter saved, which is what fitting noise gains.
+
+
+class Member(NamedTuple):
+    """A setting that is part of the result."""
+
+    n_components: int
+    covariance: str
+    smoothing: Smoothing
+
+
+def select(
+    descents: Descents, covariances: list[str], max_components: int, seconds: float | None = None
+) -> tuple[Mixture, list[Member]]:
+    """The average of the chosen settings' mixtures over all folds, with near twins merged."""
+    validation = descents.validation
+    candidates = _all_sizes(descents, covariances, max_components, seconds)
+    if validation.blocked and validation.n_targets:
+        chosen = _widened(descents, _best_sizes(validation, candidates))
+    else:
+        chosen = _ensemble(validation, candidates)
+    averages = []
+    for candidate in chosen:
+        folds = _on_more_rows(descents, candidate.mixtures)
+        smoothed = [candidate.smoothing(mixture, validation.n_targets) for mixture in folds]
+        averages.append(_merged_average(validation, smoothed, max_components))
+    return _merged_average(validation, averages, max_components), list(map(_describe, chosen))
+
+
+def select_at_size(
+    descents: Descents, covariances: list[str], size: int
+) -> tuple[Mixture, list[Member]]:
+    """One mixture of `size` components fitted to all rows, with a validated type and smoothing."""
+    validation = descents.validation
+    most = min(2 * size + 2, MAX_COMPONENTS)
+    found = descents.candidates(dict.fromkeys(covariances, most), size, every_size=False)
+    best = _simplest_good(validation, list(chain(*found.values())))
+    start = moves.condense(Mixture.average(best.mixtures), size)
+    rows = Rows(validation.table.values, validation.table.weights)
+    fitted = ShrunkEm(3 * EM_STEPS).fit(start, validation.problem(rows))
+    return best.smoothing(fitted, validation.n_targets), [_describe(best)]
+
+
+def _all_sizes(
+    descents: Descents, covariances: list[str], limit: int, seconds: float | None
+) -> list[Candidate]:
+    """Descend from well above the sizes that validate best, as far as the rows can support.
+
+    A descent that is cut short has no small sizes. So with `seconds`, the first round starts small,
+    and each larger one starts only if it should end in time.
+    """
+    deadline = time.perf_counter() + (seconds or np.inf)
+    first = _FIRST_TIMED_SIZE if seconds else FIRST_SIZE
+    validation = descents.validation
+    n, d = validation.rows.values.shape
+    rows_needed = {"diag": 5, "full": max(2 * (d + 1), d * d // 4)}
+    limits = {c: max(1, min(limit + 1, n // rows_needed[c], MAX_COMPONENTS)) for c in covariances}
+    most = {covariance: min(first, limits[covariance]) for covariance in covariances}
+    found: dict[str, list[Candidate]] = {}
+
+    def largest_wins(candidates: list[Candidate]) -> bool:
+        best = max(candidates, key=lambda candidate: validation.mean(candidate.scores))
+        return best.mixtures is candidates[0].mixtures
+
+    while most:
+        began = time.perf_counter()
+        found |= descents.candidates(most, 1)
+        most = {
+            covariance: min(_GROWTH * size, limits[covariance])
+            for covariance, size in most.items()
+            if size < limits[covariance] and (size < FIRST_SIZE or largest_wins(found[covariance]))
+        }
+        now = time.perf_counter()
+        if most and now + _GROWTH * (now - began) > deadline:
+            # Even if a small size wins: many narrow clusters look flat until each has a component.
+            warnings.warn(
+                "max_time ended the search before its largest mixtures were tried. Raise it if "
+                "the data has much detail.",
+                stacklevel=6,
+            )
+            break
+    return list(chain(*found.values()))
+
+
+def _simplest_good(validation: CrossValidation, candidates: list[Candidate]) -> Candidate:
+    best = max(candidates, key=lambda candidate: validation.mean(candidate.scores))
+
+    def as_good(candidate: Candidate) -> bool:
+        losses = best.scores - candidate.scores
+        loss = validation.mean(losses)
+        return loss <= _INDIFFERENCE / len(losses) and loss <= validation.standard_error(losses)
+
+    def cost(candidate: Candidate) -> tuple[int, float, float]:
+        return candidate.n_parameters, candidate.smoothing.blur, -validation.mean(candidate.scores)
+
+    return min(filter(as_good, candidates), key=cost)
+
+
+def _best_sizes(validation: CrossValidation, candidates: list[Candidate]) -> list[Candidate]:
+    """The best smoothing of each of the best sizes, unless clearly worse than the very best.
+
+    A series' folds show too few of its regimes to trust one regression, so this averages broadly.
+    """
+    ranked = sorted(candidates, key=lambda candidate: -validation.mean(candidate.scores))
+    leaders: dict[int, Candidate] = {}
+    for candidate in ranked:
+        leaders.setdefault(id(candidate.mixtures), candidate)
+
+    def plausible(candidate: Candidate) -> bool:
+        losses = ranked[0].scores - candidate.scores
+        return validation.mean(losses) <= _CLEARLY * validation.standard_error(losses)
+
+    return list(filter(plausible, leaders.values()))[:_SERIES_MEMBERS]
+
+
+def _widened(descents: Descents, chosen: list[Candidate]) -> list[Candidate]:
+    """The same members, with the residual variance at which their average validates best."""
+
+    def score(members: list[Candidate]) -> float:
+        of_rows = reduce(_log_add, [member.of_rows for member in members])
+        return descents.validation.mean(of_rows - reduce(_log_add, [m.of_inputs for m in members]))
+
+    trials = (
+        descents.validate(
+            [
+                (c.mixtures, replace(c.smoothing, widening=c.smoothing.widening + share))
+                for c in chosen
+            ]
+        )
+        for share in (0.0, 0.1, 0.2, 0.35, 0.5)
+    )
+    return max(trials, key=score)
+
+
+def _ensemble(validation: CrossValidation, candidates: list[Candidate]) -> list[Candidate]:
+    """Add the candidate that most improves the average, while it does so by a standard error."""
+    chosen = [_simplest_good(validation, candidates)]
+    of_rows = chosen[0].of_rows
+    of_inputs = chosen[0].of_inputs
+    while len(chosen) < _MOST_MEMBERS:
+        gains = (
+            (_log_add(of_rows, c.of_rows) - _log_add(of_inputs, c.of_inputs), c) for c in candidates
+        )
+        scores, best = max(gains, key=lambda pair: validation.mean(pair[0]))
+        gain = scores - (of_rows - of_inputs)
+        if validation.mean(gain) <= max(validation.standard_error(gain), _INDIFFERENCE / len(gain)):
+            break
+        chosen.append(best)
+        of_rows = _log_add(of_rows, best.of_rows)
+        of_inputs = _log_add(of_inputs, best.of_inputs)
+    return chosen
+
+
+def _log_add(first: Floats, second: Floats) -> Floats:
+    # Several times faster than np.logaddexp, which does not vectorise.
+    gap = np.minimum(abs(first - second), 40)
+    return np.asarray(np.maximum(first, second) + np.log(1 + np.exp(-gap)))
+
+
+def _on_more_rows(descents: Descents, mixtures: list[Mixture]) -> list[Mixture]:
+    """If validation saw only some rows, carry on fitting each to a fold's share of them all."""
+    validation = descents.validation
+    total = len(validation.table)
+    used = len(validation.rows)
+    if used == total:
+        return mixtures
+    count = max(used, total // len(validation.held_out))
+    shares = [np.sort(validation.rng.choice(total, count, replace=False)) for _ in mixtures]
+    return descents.workers.map(_refitted, list(zip(mixtures, shares, strict=True)))
+
+
+def _refitted(validation: CrossValidation, order: tuple[Mixture, Indices]) -> Mixture:
+    mixture, share = order
+    table = validation.table
+    problem = validation.problem(Rows(table.values[share], table.weights[share]))
+    return ShrunkEm(EM_STEPS).fit(mixture, problem)
+
+
+def _merged_average(validation: CrossValidation, mixtures: list[Mixture], limit: int) -> Mixture:
+    average = Mixture.average(mixtures)
+    saved = (average.n_parameters + 1) / len(average)
+    return moves.condense(average, limit, _MERGE_COST * saved / validation.rows.weights.sum())
+
+
+def _describe(candidate: Candidate) -> Member:
+    size = int(np.median([len(mixture) for mixture in candidate.mixtures]))
+    covariance = "diag" if candidate.mixtures[0].is_diagonal else "full"
+    return Member(size, covariance, candidate.smoothing)

@@ -1,0 +1,1 @@
+"""A normal mixture, and the mathematics on one: EM, conditioning, merging and splitting."""

@@ -1,0 +1,106 @@
+"""The density of some columns given the others."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special
+
+from evoplug.numerics.arrays import Bools, Floats, Indices
+from evoplug.quantiles import solve_quantiles
+from evoplug_mixture.genome.mixture import Mixture, scatter
+from evoplug_mixture.genome.rows import Rows
+from evoplug_mixture.kernels import conditional_covariance as sweeps
+
+_CELLS_PER_BATCH = 2**16
+
+
+@dataclass(frozen=True)
+class Conditionals:
+    """For each of n rows, a mixture of m components over t targets, with shared covariances."""
+
+    log_weights: Floats  # (n, m)
+    means: Floats  # (n, m, t)
+    covariances: Floats  # (m, t, t)
+
+    def mean(self) -> Floats:
+        return np.asarray(np.einsum("nm,nmt->nt", np.exp(self.log_weights), self.means))
+
+    def variance(self) -> Floats:
+        spreads = self.covariances.diagonal(0, 1, 2) + (self.means - self.mean()[:, None]) ** 2
+        return np.asarray(np.einsum("nm,nmt->nt", np.exp(self.log_weights), spreads))
+
+    def quantiles(self, levels: Floats) -> Floats:
+        """Each target's own quantiles, as (n, t, levels)."""
+        n, _, t = self.means.shape
+        found = np.empty((n, t, len(levels)))
+        deviations = np.sqrt(self.covariances.diagonal(0, 1, 2))
+        means = np.ascontiguousarray(self.means)
+        solve_quantiles(np.exp(self.log_weights), means, deviations, special.ndtri(levels), found)
+        return found
+
+    def log_density(self, targets: Floats) -> Floats:
+        """Of the observed targets, which must be the same ones in every row."""
+        seen = ~np.isnan(targets[0])
+        factors = np.linalg.cholesky(self.covariances[:, seen][:, :, seen])
+        misses = (targets[:, None] - self.means)[:, :, seen]
+        whitened = np.einsum("mab,nmb->nma", np.linalg.inv(factors), misses)
+        heights = np.log(factors.diagonal(0, 1, 2) * math.sqrt(2 * math.pi)).sum(axis=1)
+        terms = self.log_weights - heights - (whitened**2).sum(axis=2) / 2
+        peaks = terms.max(axis=1)
+        return np.asarray(peaks + np.log(np.exp(terms - peaks[:, None]).sum(axis=1)))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Floats:
+        """`count` joint draws of the targets for each row, as (n, count, t)."""
+        n, _, t = self.means.shape
+        # Stacking the rows' cumulative weights end to end lets one search serve them all.
+        edges = np.exp(self.log_weights).cumsum(axis=1)
+        edges = edges / edges[:, -1:] + np.arange(n)[:, None]
+        places = rng.uniform(1e-9, 1 - 1e-9, (n, count)) + np.arange(n)[:, None]
+        cells = edges.ravel().searchsorted(places.ravel())
+        noise = scatter(self.covariances, cells % edges.shape[1], rng)
+        noise += self.means.reshape(-1, t)[cells]
+        return noise.reshape(n, count, t)
+
+
+def in_batches(
+    mixture: Mixture, rows: Rows, targets: Bools
+) -> Iterator[tuple[Indices, Conditionals]]:
+    """Positions of rows, and their conditionals. A target's own value in a row is not looked at."""
+    m, d = mixture.means.shape
+    t = int(np.count_nonzero(targets))
+    for batch in rows.groups(max(1, _CELLS_PER_BATCH // (m * t))):
+        given = rows.values.take(batch, axis=0)
+        given[:, targets] = np.nan
+        if mixture.is_diagonal:
+            means = np.broadcast_to(mixture.means[:, targets], (len(batch), m, t))
+            covariances = mixture.covariances[:, targets, None] * np.eye(t)
+        else:
+            missing = np.isnan(given[0])
+            swept = np.zeros((d, d, m))
+            columns = np.lexsort((targets, missing))
+            count = d - np.count_nonzero(missing)
+            sweeps.regress(mixture.covariances, columns, count, swept)
+            slopes = swept[:count, -t:].transpose(0, 2, 1)
+            covariances = swept[-t:, -t:].T
+            covariances = covariances + covariances.mT * (1 - np.eye(t))
+            own = mixture.means[:, columns[:count]]
+            centre = mixture.weights @ own
+            intercepts = mixture.means[:, targets] - np.einsum("omt,mo->mt", slopes, own - centre)
+            shifts = (given[:, columns[:count]] - centre) @ slopes.reshape(count, m * t)
+            means = intercepts + shifts.reshape(-1, m, t)
+        yield batch, Conditionals(Rows(given).log_responsibilities(mixture), means, covariances)
+
+
+def given_row(mixture: Mixture, row: ArrayLike) -> Mixture:
+    rows = Rows(np.reshape(row, (1, -1)))
+    unknown = np.isnan(rows.values[0])
+    if len(unknown) != mixture.n_dimensions or not unknown.any():
+        raise ValueError(
+            f"Give {mixture.n_dimensions} values, with NaN for one or more unknown, not {row!r}."
+        )
+    ((_, found),) = in_batches(mixture, rows, unknown)
+    spreads = found.covariances.diagonal(0, 1, 2) if mixture.is_diagonal else found.covariances
+    return Mixture(np.exp(found.log_weights[0]), found.means[0], spreads)

@@ -1,0 +1,110 @@
+"""Rows made ready for the compiled pass: checked, weighted and grouped by what is missing."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from evoplug.estimators import checked_weights
+from evoplug.numerics.arrays import Floats, Indices
+from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.kernels import row_pass as kernels
+
+_WORK_PER_CALL = 2e9  # Multiplications in a fraction of a second, as kernels do not see Ctrl-C.
+
+
+class Statistics(NamedTuple):
+    """Each component's expected count, and its sums of x and of x x' about a given centre."""
+
+    counts: Floats
+    sums: Floats
+    squares: Floats
+
+
+class Rows:
+    """A table in which NaN marks a missing value. A weight counts its row that many times."""
+
+    def __init__(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
+        self.values: Floats = np.ascontiguousarray(X, np.float64)
+        if self.values.ndim != 2 or not self.values.size:
+            raise ValueError(
+                f"X must be a table of one or more rows and columns, but has shape "
+                f"{self.values.shape}. For one column use X.reshape(-1, 1)."
+            )
+        self.weights = checked_weights(sample_weight, len(self))
+        self.order, self.bounds = np.arange(len(self)), np.array([0, len(self)])
+        if not np.isfinite(self.values).all():
+            if np.isinf(self.values).any():
+                row = np.argwhere(np.isinf(self.values))[0, 0]
+                raise ValueError(f"X is infinite in row {row}. Use NaN for a missing value.")
+            missing = np.isnan(self.values)
+            if (missing == missing[0]).all():
+                return
+            patterns = np.packbits(missing, axis=1)
+            self.order = np.lexsort(patterns.T)
+            changes = np.diff(patterns[self.order], axis=0).any(axis=1)
+            self.bounds = np.array([0, *(np.flatnonzero(changes) + 1), len(self)])
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def cumulative_weights(self) -> Floats:
+        return self.weights.cumsum()
+
+    def take(self, rows: ArrayLike) -> "Rows":
+        return Rows(self.values[np.asarray(rows)], self.weights[np.asarray(rows)])
+
+    def groups(self, longest: int) -> Iterator[Indices]:
+        """Positions of rows that have the same values missing, at most `longest` at a time."""
+        for start, stop in zip(self.bounds[:-1], self.bounds[1:], strict=True):
+            for first in range(start, stop, longest):
+                yield self.order[first : min(first + longest, stop)]
+
+    def log_density(self, mixture: Mixture) -> Floats:
+        return self._scan(mixture)[0]
+
+    def log_likelihood(self, mixture: Mixture) -> float:
+        return float(np.einsum("i,i", self.weights, self.log_density(mixture)))
+
+    def log_responsibilities(self, mixture: Mixture) -> Floats:
+        return self._scan(mixture, shares=True)[1]
+
+    def statistics(self, mixture: Mixture, centre: Floats) -> Statistics:
+        """The E step. `centre` should be near the middle of the rows."""
+        return self._scan(mixture, centre=centre)[2]
+
+    def _scan(
+        self, mixture: Mixture, shares: bool = False, centre: Floats | None = None
+    ) -> tuple[Floats, Floats, Statistics]:
+        m, d = mixture.means.shape
+        if d != self.values.shape[1]:
+            raise ValueError(f"X has {self.values.shape[1]} columns, but the mixture has {d}.")
+        covariances = mixture.covariances.reshape(m, d, -1)
+        counted = 0 if centre is None else m
+        centre = mixture.weights @ mixture.means if centre is None else centre.copy()
+        totals = np.zeros(counted), np.zeros((counted, d)), np.zeros(covariances[:counted].shape)
+        n_rows = len(self.values)
+        log_density = np.empty(n_rows)
+        log_shares = np.empty((n_rows if shares else 0, m))
+        # A row with a pattern of its own costs about a hundred times one that shares a block.
+        cost = (covariances.size + 20 * m) * (1 + 100 * len(self.bounds) / n_rows)
+        stride = max(1, int(_WORK_PER_CALL / cost))
+        for start in range(0, n_rows, stride):
+            bounds = self.bounds
+            if stride < n_rows:
+                bounds = np.unique(bounds.clip(start, start + stride))
+            kernels.scan(
+                mixture.weights, mixture.means, covariances, centre, read_only(self.values),
+                self.weights, self.order, bounds, log_density, log_shares, *totals,
+            )  # fmt: skip
+        return log_density, log_shares, Statistics(*totals)
+
+
+def read_only(values: Floats) -> Floats:
+    """A view in the one form that kernels are compiled for."""
+    view = np.ascontiguousarray(values).view()
+    view.setflags(write=False)
+    return view

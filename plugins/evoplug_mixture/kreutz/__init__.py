@@ -1,0 +1,1 @@
+"""The method of Kreutz, Busse and Sendhoff (2000)."""

@@ -1,0 +1,1 @@
+"""What the estimators' methods share: the prepared table, its folds, and smoothing."""

@@ -1,0 +1,114 @@
+"""A user's rows made ready for fitting: standardised, without repeats, and with variance floors."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from evoplug.estimators import checked_weights, is_constant
+from evoplug.numerics.arrays import Bools, Floats, Indices
+from evoplug.observations import observations
+from evoplug_mixture.genome.em import column_moments
+from evoplug_mixture.genome.mixture import Mixture
+
+_ATOM_EXCESS = 4  # How many times its neighbours' weight makes a tied value an atom.
+_WIDEST_ATOM = 0.1
+_WIDEST_INPUT = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Distinct rows in sorted order, as ``(value - centre) / scale``.
+
+    `positions` and `weights` are as `evoplug.observations.observations` gives them.
+    """
+
+    values: Floats
+    weights: Floats
+    positions: Indices
+    centre: Floats
+    scale: Floats
+    constant: Bools
+    floor: Floats
+    n_targets: int
+
+    @classmethod
+    def prepare(
+        cls, parts: list[NDArray[Any]], sample_weight: ArrayLike | None, names: Sequence[object]
+    ) -> "Table":
+        """From one float array, or from inputs and targets. Errors call columns by `names`."""
+        X = parts[0] if len(parts) == 1 else np.hstack(parts)
+        weights = checked_weights(sample_weight, len(X))
+        positions, weights = observations(X, weights)
+        if len(positions) < 2:
+            raise ValueError(
+                f"A mixture needs at least 2 distinct rows with a value and a weight, but the data "
+                f"has {len(positions)} sample(s) of that kind. Give more rows."
+            )
+        values = X[positions].astype(np.float64, copy=False)
+        if (empty := np.isnan(values).all(axis=0)).any():
+            raise ValueError(
+                f"Column {names[int(empty.argmax())]!r} has no observed value. Drop it."
+            )
+        centre, variances = column_moments(values, weights)
+        dtypes = [part.dtype for part in parts for _ in range(part.shape[1])]
+        lows = np.nanmin(values, axis=0)
+        highs = np.nanmax(values, axis=0)
+        constant = np.array(list(map(is_constant, lows, highs, dtypes)))
+        # A constant column has no density, so it gets a nominal width.
+        scale = np.where(constant, 1e-6 * np.where(centre, abs(centre), 1), np.sqrt(variances))
+        if not ((scale > 1e-140) & (scale < 1e140)).all():
+            raise ValueError("A column's spread is beyond 1e-140 to 1e140. Change its unit.")
+        values -= centre
+        values /= np.where(constant, np.inf, scale)
+        widths = np.array([_least_width(column, weights) for column in values.T])
+        n_targets = X.shape[1] - parts[0].shape[1]
+        if n_targets:  # An input's levels must stay apart, so that each can have its own line.
+            widths[:-n_targets] = np.minimum(widths[:-n_targets], _WIDEST_INPUT)
+        _warn_of_wild_values(values, names)
+        floor = widths**2
+        return cls(values, weights, positions, centre, scale, constant, floor, n_targets)
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def in_users_units(self, mixture: Mixture) -> Mixture:
+        """A mixture of these rows as one of the originals, heaviest component first."""
+        heaviest_first = np.argsort(-mixture.weights, kind="stable")
+        return mixture.take(heaviest_first).rescaled(self.scale, self.centre)
+
+
+def _warn_of_wild_values(values: Floats, names: Sequence[object]) -> None:
+    for name, column in zip(names, values.T, strict=True):
+        low, high = np.nanpercentile(column, (10, 90))
+        if not 0 < high - low < 1e-5:
+            continue
+        warnings.warn(
+            f"Column {name!r} has values so far from the rest that the others' "
+            f"detail is lost. If they are flags for missing values, replace them with NaN.",
+            stacklevel=4,
+        )
+
+
+def _least_width(column: Floats, weights: Floats) -> float:
+    """The least standard deviation at which a standardised column's ties attract no spike.
+
+    That is half the typical step between its values, at which a comb of components is flat. A
+    value with far more weight than its neighbours is spread over its share of the weight too.
+    """
+    observed = ~np.isnan(column)
+    levels, level_of = np.unique(column[observed], return_inverse=True)
+    if len(levels) == 1:
+        return 1.0
+    mass = np.bincount(level_of, weights[observed]) / weights[observed].sum()
+    gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+    steps = np.minimum(gaps[1:], gaps[:-1])
+    step = np.quantile(steps, 0.5, weights=mass, method="inverted_cdf")
+    # Without ties, only a handful of values leaves any doubt whether they were rounded.
+    step *= min(1, 4 * (1 - len(levels) / observed.sum()) + (3 / len(levels)) ** 2)
+    beside = np.maximum(np.append(mass[1:], 0), np.append(0, mass[:-1]))
+    atom = (mass - _ATOM_EXCESS * beside).max()
+    return float(max(step / 2, min(atom, _WIDEST_ATOM)))

@@ -1,0 +1,1 @@
+"""Mixtures on the engine: objectives, operators, refiners and recipes."""

@@ -1,0 +1,132 @@
+"""Fits a tree's weights, and weighs its structure by Laplace's approximation to the evidence."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evoplug.numerics.arrays import Floats, Ints
+from evoplug.numerics.linear_algebra import factorise, invert
+from evoplug_neural_tree.auto.member import Hyperparameters, free_nodes, output_nodes
+from evoplug_neural_tree.genome.tree import NeuralTree
+from evoplug_neural_tree.kernels.branching import node_info_of
+from evoplug_neural_tree.kernels.labels import BIAS
+from evoplug_neural_tree.kernels.least_squares import (
+    Loss,
+    Rows,
+    find_residuals,
+    fit_weights,
+    work_of,
+)
+from evoplug_neural_tree.kernels.node_info import ROLE, ROLES
+
+NEGLIGIBLE = (
+    1e-9  # A weight too small to matter, since exactly 0 marks a branch that is only offered.
+)
+_TOLERANCE = 0.3  # Nats.
+_HYPERPRIOR_WEIGHTS = 2.0  # The usual variance of a role counts as so many weights.
+
+
+@dataclass(eq=False)
+class Fit:
+    """A tree after `fit`. `gram` holds the curvature of the likelihood in the `free` weights."""
+
+    tree: NeuralTree
+    node_info: Ints
+    free: Ints
+    hyperparameters: Hyperparameters
+    cost: float
+    gram: Floats
+    residuals: Floats
+    evaluations: int
+
+    @cached_property
+    def precisions(self) -> Floats:
+        return np.asarray(self.hyperparameters.precisions[self.node_info[ROLE, self.free]])
+
+    @cached_property
+    def _factor(self) -> tuple[Floats, float]:
+        factor = np.empty_like(self.gram)
+        if not self.cost < math.inf:
+            return factor, math.nan
+        return factor, factorise(self.gram, self.precisions, 0.0, factor)
+
+    @cached_property
+    def evidence(self) -> float:
+        """The log evidence, but for a constant; ``-inf`` for a tree that diverges."""
+        value = 0.5 * float(np.log(self.precisions).sum()) - self._factor[1] - self.cost
+        return -math.inf if math.isnan(value) else value
+
+    @cached_property
+    def root(self) -> Floats:
+        """The upper triangle R for which R R' is the free weights' covariance."""
+        root = np.empty((len(self.free),) * 2)
+        invert(self._factor[0], root)
+        return root
+
+    def revised(self, usual_variances: Floats, share: float) -> "Fit":
+        """The same weights, with the priors' widths estimated from them, as MacKay's rule does."""
+        roles = self.node_info[ROLE, self.free]
+        squares = self.tree.weights[self.free] ** 2
+        determined = 1 - self.precisions * np.einsum("ij,ij->i", self.root, self.root)
+        counts, sums = (np.bincount(roles, each, len(ROLES)) for each in (determined, squares))
+        precisions = (counts + _HYPERPRIOR_WEIGHTS) / (sums + _HYPERPRIOR_WEIGHTS * usual_variances)
+        change = share / self.hyperparameters.row_fraction
+        misfit = self.cost - 0.5 * float(self.precisions @ squares)
+        cost = change * misfit + 0.5 * float(precisions[roles] @ squares)
+        hyperparameters = self.hyperparameters._replace(
+            precisions=precisions, row_fraction=share, effective_parameters=float(counts.sum())
+        )
+        gram = change * self.gram
+        return Fit(
+            self.tree, self.node_info, self.free, hyperparameters, cost, gram, self.residuals, 0
+        )
+
+
+def fit(
+    tree: NeuralTree,
+    rows: Rows,
+    hyperparameters: Hyperparameters,
+    steps: int,
+    bar: float = -math.inf,
+) -> Fit:
+    """Take up to `steps` steps, or fewer once the evidence clearly will not reach `bar`.
+
+    Among the `free` weights, those of branches that are only offered come last.
+    """
+    n_outputs = len(hyperparameters.noise)
+    node_info = node_info_of(tree, n_outputs)
+    free = free_nodes(node_info)
+    if steps == 0:
+        free = free[is_offer(tree, free).argsort(kind="stable")]
+    weights = tree.weights.copy()
+    noise = hyperparameters.noise.copy()
+    precisions = hyperparameters.precisions[node_info[ROLE, free]]
+    gram = np.empty((len(free) + 1,) * 2)
+    residuals = np.empty(rows.targets.shape)
+    loss = Loss(hyperparameters.row_fraction, hyperparameters.effective_parameters)
+    cost, jacobians, passes = fit_weights(
+        tree.labels, tree.depths, weights, output_nodes(tree, n_outputs), free, precisions,
+        rows, loss, steps, _TOLERANCE,
+        0.5 * float(np.log(precisions).sum()) - bar, noise, residuals, gram,
+    )  # fmt: skip
+    fitted = NeuralTree(tree.labels, tree.depths, weights)
+    work = passes + jacobians * n_outputs * work_of(len(free))
+    return Fit(
+        fitted, node_info, free, hyperparameters._replace(noise=noise), cost, gram, residuals, work
+    )
+
+
+def is_offer(tree: NeuralTree, nodes: Ints) -> NDArray[np.bool_]:
+    return np.asarray((tree.weights[nodes] == 0) & (tree.labels[nodes] != BIAS))
+
+
+def residuals_of(tree: NeuralTree, rows: Rows) -> Floats:
+    """Outputs x rows, at the horizon of the fit."""
+    residuals = np.empty(rows.targets.shape)
+    roots = output_nodes(tree, len(rows.targets))
+    blocks = rows.blocks.copy() if len(rows.loops) else rows.blocks
+    find_residuals(*tree.arrays(), roots, blocks, rows, residuals)
+    return residuals[:, : len(rows.ages)]

@@ -1,0 +1,72 @@
+"""The default learner's genome: a tree, the rows it learns from, and what it believes of them."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from evoplug.numerics.arrays import Floats, Ints
+from evoplug_neural_tree.genome.tree import NeuralTree
+from evoplug_neural_tree.kernels.branching import node_info_of
+from evoplug_neural_tree.kernels.node_info import ROLE
+
+
+class Hyperparameters(NamedTuple):
+    """Hyperparameters, which stay fixed while a child is compared with its parent.
+
+    `noise` has a standard deviation for each output, and `precisions` one for each role of weight.
+    For the rest see `Loss`.
+    """
+
+    noise: Floats
+    precisions: Floats
+    row_fraction: float
+    effective_parameters: float
+
+
+@dataclass(frozen=True)
+class Member:
+    """A tree that is fitted to the rows that the seed `bag` picks.
+
+    `evidence` is its log evidence and log prior under its own `hyperparameters`. `score` adds up
+    the gains over each parent under that parent's, so it does not jump when they are revised.
+    """
+
+    tree: NeuralTree
+    bag: int
+    hyperparameters: Hyperparameters = field(compare=False)
+    evidence: float
+    score: float
+
+    @cached_property
+    def node_info(self) -> Ints:
+        return node_info_of(self.tree, len(self.hyperparameters.noise))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """What an operator offers in place of `parent`. It has no score until a refiner fits it.
+
+    Of its branches with a weight of 0, the best `wake` or fewer are kept. Or else up to `prune` of
+    its least useful branches are dropped.
+    """
+
+    parent: Member
+    tree: NeuralTree
+    wake: int = 0
+    prune: int = 0
+
+
+def free_nodes(node_info: Ints) -> Ints:
+    return np.asarray((node_info[ROLE] >= 0).nonzero()[0], np.int32)
+
+
+def output_nodes(tree: NeuralTree, n_outputs: int) -> Ints:
+    """The nodes that give the outputs, as a column."""
+    return np.array([[node] for node in tree.children(0)] if n_outputs > 1 else [[0]], np.int32)
+
+
+def joined(trees: list[NeuralTree]) -> NeuralTree:
+    """One tree for each output, as the one tree that a member holds."""
+    return NeuralTree.joining(trees) if len(trees) > 1 else trees[0]

@@ -1,0 +1,24 @@
+"""The default learner's algorithm."""
+
+from collections.abc import Sequence
+
+import evoplug as ep
+
+ACTIVATIONS = ("tanh", "ramp", "hinge", "bump")
+
+
+def evidence_search(size: int = 16, activations: Sequence[str] = ACTIVATIONS) -> ep.Algorithm:
+    """Independent chains that share their operator rates, for an `EvidenceProblem`."""
+    operators = ["grow.inputs", "grow.products", "grow.multiply", "grow.gate"]
+    operators += [ep.registry.create("operator", "grow.unit", activation=a) for a in activations]
+    operators += ["grow.wrap"] * ("tanh" in activations)
+    if limits := tuple(each for each in activations if each in ("tanh", "ramp", "hinge")):
+        operators.append(ep.registry.create("operator", "grow.limit", activations=limits))
+    step = ep.Step(
+        mating=ep.Disjoint(),
+        operators=[*operators, "grow.simplify", "grow.prune"],
+        refiner="grow.fit",
+        survival=ep.InPlace(),
+        scheduler="igel_kreutz",
+    )
+    return ep.Algorithm(size, [step])

@@ -1,0 +1,1 @@
+"""A neural tree, the spaces and priors that it is drawn from, and its score on data."""

@@ -1,0 +1,103 @@
+"""Regression with neural trees, as a problem for the engine."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+import evoplug as ep
+from evoplug.errors import require_between
+from evoplug.estimators import checked_weights
+from evoplug.numerics.arrays import Floats
+from evoplug_neural_tree.genome.space import TreeSpace
+from evoplug_neural_tree.genome.tree import NeuralTree
+from evoplug_neural_tree.kernels.evaluation import in_blocks, squared_error
+
+MAX_CACHE_BYTES = 4 * 2**30
+
+
+class TreeProblem:
+    """Scores a tree by its Gaussian log likelihood plus the representation's log prior.
+
+    `noise` is the standard deviation of the residuals. The data is used as it is given, so with
+    sigmoid units `y` must lie in [0, 1]. A row counts `sample_weight` times.
+    """
+
+    prefers_threads = True
+
+    def __init__(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        representation: TreeSpace | str,
+        noise: float = 0.05,
+        sample_weight: ArrayLike | None = None,
+    ) -> None:
+        require_between("noise", noise, 1e-100, 1e100)
+        inputs = np.asarray(X, dtype=np.float64)
+        targets = np.asarray(y, dtype=np.float64)
+        if isinstance(representation, str):
+            columns = inputs.shape[-1] if inputs.ndim else 1
+            representation = ep.registry.create("representation", representation, n_inputs=columns)
+        if not isinstance(representation, TreeSpace):
+            raise ValueError(
+                f"representation must be a name such as 'tree.prior', or an object such as "
+                f"TreePrior(n_inputs=3), but is {representation!r}."
+            )
+        check_data(inputs, targets)
+        _check_fit(inputs, targets, representation)
+        self.representation = representation
+        self.noise = noise
+        self.n_rows = len(targets)
+        weights = checked_weights(sample_weight, self.n_rows)
+        self.blocks = in_blocks(np.column_stack([inputs, targets, np.sqrt(weights)]))
+        self._perfect_fit = -0.5 * float(weights.sum()) * math.log(2 * math.pi * noise**2)
+        self._error_scale = 0.5 / noise**2
+
+    def squared_error(self, tree: NeuralTree) -> float:
+        """The sum of the squared residuals."""
+        return squared_error(*tree.arrays(), self.blocks)
+
+    def score_given(self, tree: NeuralTree, error: float) -> float:
+        """The score of a tree whose `squared_error` is already known."""
+        return self._perfect_fit - self._error_scale * error + self.representation.log_prior(tree)
+
+    def score(self, genomes: Sequence[NeuralTree]) -> list[float]:
+        return [self.score_given(tree, self.squared_error(tree)) for tree in genomes]
+
+
+def check_data(inputs: Floats, targets: Floats) -> None:
+    if inputs.ndim != 2 or targets.ndim != 1 or len(inputs) != len(targets):
+        raise ValueError(
+            f"X must be a table with one row for each value in y, but their shapes are "
+            f"{inputs.shape} and {targets.shape}."
+        )
+    if len(targets) == 0:
+        raise ValueError("X and y are empty. Give at least one row.")
+    for name, values in (("X", inputs), ("y", targets)):
+        if not np.isfinite(values).all():
+            row = np.argwhere(~np.isfinite(values))[0, 0]
+            raise ValueError(
+                f"{name} holds NaN or infinity, first in row {row}. Drop or fill such rows."
+            )
+
+
+def _check_fit(inputs: Floats, targets: Floats, space: TreeSpace) -> None:
+    if inputs.shape[1] != space.n_inputs:
+        raise ValueError(
+            f"X has {inputs.shape[1]} columns, but the trees have n_inputs={space.n_inputs}."
+        )
+    if (cache := 8 * len(targets) * (space.max_units + space.n_inputs)) > MAX_CACHE_BYTES:
+        raise ValueError(
+            f"Sweeping trees of up to {space.max_units:,} units over {len(targets):,} rows could "
+            f"take {cache / 2**30:.1f} GiB, above the limit of {MAX_CACHE_BYTES // 2**30}. "
+            f"Lower max_depth or max_branches, or use fewer rows."
+        )
+    low = targets.min()
+    high = targets.max()
+    if all(unit.activation == "sigmoid" for unit in space.units) and (low < 0 or high > 1):
+        raise ValueError(
+            f"Sigmoid units give values between 0 and 1, but y runs from {low:g} to {high:g}. "
+            f"Scale y, or use NeuralTreeRegressor, which does."
+        )

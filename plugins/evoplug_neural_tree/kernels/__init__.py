@@ -1,0 +1,1 @@
+"""Compiled code, which takes plain arrays."""

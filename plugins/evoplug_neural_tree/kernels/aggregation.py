@@ -1,0 +1,88 @@
+"""How a committee's votes become one prediction.
+
+Votes are members x lanes: a block of rows in prediction, and a single row in a free run.
+"""
+
+import math
+
+import numpy as np
+
+from evoplug.jit import helper, kernel
+from evoplug.numerics.arrays import Floats
+from evoplug_neural_tree.kernels.evaluation import LANES
+
+_SCATTER_WEIGHT = 3.0
+
+
+@helper
+def trimmed_mean(member_outputs: Floats, lanes: int, ranked: Floats, found: Floats) -> None:
+    """The mean of the middle half, so that a few members that run wild do no harm.
+
+    `ranked` is room for as many votes.
+    """
+    count = len(member_outputs)
+    for lane in range(lanes):
+        found[lane] = 0.0
+    for member in range(count):
+        for lane in range(lanes):
+            ranked[member, lane] = vote = member_outputs[member, lane]
+            found[lane] += vote if math.isnan(vote) else 0.0
+    for turn in range(count):  # An odd-even sort, which has no branch to mispredict.
+        for pair in range(turn % 2, count - 1, 2):
+            left = np.uint64(pair)
+            right = np.uint64(pair + 1)
+            for lane in range(lanes):
+                a = ranked[left, lane]
+                b = ranked[right, lane]
+                ranked[left, lane], ranked[right, lane] = a if a < b else b, a if a > b else b
+    low = count // 4
+    high = count - count // 4
+    for member in range(low, high):
+        for lane in range(lanes):
+            found[lane] += ranked[member, lane]
+    for lane in range(lanes):
+        found[lane] /= high - low
+
+
+@helper
+def damped(member_outputs: Floats, straight: Floats, lane: int, plain: float, safe: float) -> float:
+    """The verdict outside the training range, which bends only as far as the members agree.
+
+    `straight` is each member's vote at the nearest point in range, carried on by the linear model.
+    `plain` and `safe` are the consensus of each.
+    """
+    bend = plain - safe
+    scatter = 0.0
+    for member in range(len(member_outputs)):
+        scatter += abs(member_outputs[member, lane] - straight[member, lane] - bend) / len(
+            member_outputs
+        )
+    if bend == 0 or not math.isfinite(scatter):
+        return safe
+    return safe + bend / (1 + (_SCATTER_WEIGHT * scatter / bend) ** 2)
+
+
+@kernel
+def trimmed_means(member_outputs: Floats, aggregates: Floats) -> None:
+    """The consensus for each column of `member_outputs`."""
+    block = np.zeros((len(member_outputs), LANES))
+    ranked = np.empty((len(member_outputs), LANES))
+    found = np.empty(LANES)
+    for first in range(0, len(aggregates), LANES):
+        lanes = min(LANES, len(aggregates) - first)
+        for member in range(len(member_outputs)):
+            own = member_outputs[member, first:]
+            for lane in range(lanes):
+                block[member, lane] = own[lane]
+        trimmed_mean(block, lanes, ranked, found)
+        for lane in range(lanes):
+            aggregates[first + lane] = found[lane]
+
+
+@kernel
+def damp_extrapolation(
+    member_outputs: Floats, straight: Floats, safe: Floats, aggregates: Floats
+) -> None:
+    """Make each of `aggregates` a `damped` one."""
+    for row in range(len(aggregates)):
+        aggregates[row] = damped(member_outputs, straight, row, aggregates[row], safe[row])

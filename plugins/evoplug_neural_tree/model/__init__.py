@@ -1,0 +1,1 @@
+"""What every method's fit leaves behind: predictions, intervals and formulas."""

@@ -1,0 +1,1 @@
+"""The three methods of Zhang and Cho (2001)."""

@@ -1,0 +1,70 @@
+"""The estimator's runs of Zhang and Cho's three methods, which end with one tree."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import evoplug as ep
+from evoplug.errors import require_count
+from evoplug_neural_tree.auto.search import SearchOptions
+from evoplug_neural_tree.genome.priors import TreePrior
+from evoplug_neural_tree.genome.problem import TreeProblem
+from evoplug_neural_tree.genome.space import TreeSpace
+from evoplug_neural_tree.kernels.warping import Warps
+from evoplug_neural_tree.model.committee import Committee, Ensemble, FittedTree, FrontPoint
+from evoplug_neural_tree.model.noise import Noise
+from evoplug_neural_tree.model.summary import ROWS_EXAMINED, summarised
+from evoplug_neural_tree.model.training_data import TrainingData
+from evoplug_neural_tree.zhang_cho import recipes
+
+METHODS = ("emcmc", "mcmc", "ea")
+SETTINGS = ("population_size", "max_branches", "min_depth", "mean_depth", "noise")
+BUDGET = 1_000_000
+
+
+def evolve(
+    data: TrainingData, settings: Mapping[str, Any], options: SearchOptions
+) -> tuple[list[Committee], ep.Result]:
+    """`settings` are the estimator's."""
+    X = data.X
+    y = data.Y[:, 0]
+    weights = data.weights
+    algorithm = _algorithm(settings["method"], settings["population_size"])
+    problem = TreeProblem(
+        X, y, _space(X.shape[1], options.max_depth, settings), settings["noise"], weights
+    )
+    limits: dict[str, Any] = {
+        "evaluations": options.evaluations or BUDGET,
+        "seconds": options.seconds,
+    }
+    result = ep.run(problem, algorithm, seed=options.seed, **limits, **options.running)
+    fitted_tree = FittedTree.certain(result.best.genome)
+    box = np.array([X.min(axis=0), X.max(axis=0)])
+    ensemble = Ensemble([fitted_tree], box, np.zeros(X.shape[1]), Warps.none())
+    front = [
+        FrontPoint(
+            fitted_tree, float(problem.squared_error(fitted_tree.tree) / weights.sum()) ** 0.5
+        )
+    ]
+    some = slice(None, None, 1 + len(X) // ROWS_EXAMINED)
+    X = X[some]
+    y = y[some]
+    weights = weights[some] / weights[some].mean()
+    centres = ensemble.predict(X)
+    noise = Noise.fit(X, centres, y - centres, np.zeros(len(X)), weights, 0.0)
+    return [summarised(ensemble, noise, front, 0, [], X, y, weights)], result
+
+
+def _algorithm(method: str, size: int) -> ep.Algorithm:
+    if method == "mcmc":
+        return recipes.mcmc()
+    require_count("population_size", size, least=2)
+    return (recipes.ea if method == "ea" else recipes.emcmc)(size)
+
+
+def _space(n_inputs: int, max_depth: int, settings: Mapping[str, Any]) -> TreeSpace:
+    limits = n_inputs, settings["max_branches"], settings["min_depth"], max_depth
+    if settings["method"] == "ea":
+        return TreeSpace(*limits)
+    return TreePrior(*limits, mean_depth=settings["mean_depth"])

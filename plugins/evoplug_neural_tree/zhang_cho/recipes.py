@@ -1,0 +1,46 @@
+"""Zhang and Cho's (2001) three algorithms.
+
+They optimise: their populations are not samples from the posterior.
+"""
+
+import evoplug as ep
+
+_RECOMBINATION = ("tree.crossover", "tree.subtree_mutation")
+
+
+def emcmc(size: int = 50, offspring: int | None = None) -> ep.Algorithm:
+    """Evolutionary MCMC, for a `TreeProblem` over a `TreePrior`. `offspring` is twice `size`."""
+    step = ep.Step(
+        mating=ep.Brood(offspring),
+        operators=_RECOMBINATION,
+        acceptance="metropolis_no_hastings",
+        refiner="tree.sweep",
+        survival=ep.Comma(),
+        scheduler=ep.registry.create("scheduler", "fixed", weights=(2, 1)),
+    )
+    return ep.Algorithm(size, [step])
+
+
+def mcmc() -> ep.Algorithm:
+    """One Metropolis chain, for a `TreeProblem` over a `TreePrior`."""
+    step = ep.Step(
+        mating=ep.Disjoint(),
+        operators=["tree.insert", "tree.delete", "tree.node_mutation"],
+        acceptance="metropolis_no_hastings",
+        refiner="tree.sweep",
+        survival=ep.InPlace(),
+    )
+    return ep.Algorithm(1, [step])
+
+
+def ea(size: int = 50, offspring: int | None = None) -> ep.Algorithm:
+    """The plain EA, for a `TreeProblem` over a `TreeSpace`, whose score ranks by error alone."""
+    step = ep.Step(
+        mating=ep.Brood(offspring),
+        operators=_RECOMBINATION,
+        acceptance="always",
+        refiner="tree.hill_climb",
+        survival=ep.Comma(),
+        scheduler=ep.registry.create("scheduler", "fixed", weights=(2, 1)),
+    )
+    return ep.Algorithm(size, [step])

@@ -1,0 +1,126 @@
+"""Local search over a tree's weights."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+import evoplug as ep
+from evoplug.errors import require_count, require_positive
+from evoplug_neural_tree.genome.problem import TreeProblem
+from evoplug_neural_tree.genome.tree import NeuralTree
+from evoplug_neural_tree.kernels.evaluation import NODE_ROWS_PER_CALL
+from evoplug_neural_tree.kernels.least_squares import Loss, Rows, fit_weights, work_of
+from evoplug_neural_tree.kernels.weight_sweep import sweep
+
+_MOST_WEIGHTS = 5000
+
+
+@dataclass(frozen=True)
+class WeightSweep:
+    """Visit every weight once in random order, add N(0, step²), and accept by the Metropolis rule.
+
+    Each visit counts as one evaluation.
+    """
+
+    step: float = 1.0
+    genome_type: ClassVar[type] = NeuralTree
+    metropolis: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        require_positive("step", self.step)
+
+    def refine(
+        self, individuals: Sequence[ep.Individual], problem: TreeProblem, seeds: Sequence[int]
+    ) -> list[ep.Refined]:
+        _require_tree_problem(self, problem)
+        space = problem.representation
+        blocks = problem.blocks
+        rule = (float(self.step), self.metropolis, float(problem.noise**2), space.weight_precision)
+        stride = max(1, NODE_ROWS_PER_CALL // (problem.n_rows * space.max_depth))
+        refined = []
+        for individual, seed in zip(individuals, seeds, strict=True):
+            tree = individual.genome
+            labels = tree.labels
+            depths = tree.depths
+            weights = tree.weights.copy()
+            visits = len(weights) - 1
+            for first in range(0, visits, stride):
+                last = min(first + stride, visits)
+                error = sweep(labels, depths, weights, blocks, seed, first, last, *rule)
+            swept = NeuralTree(labels, depths, weights)
+            refined.append(ep.Refined(swept, problem.score_given(swept, error), visits))
+        return _rescored(refined, problem)
+
+
+@dataclass(frozen=True)
+class HillClimb(WeightSweep):
+    """The same sweep with steps from U(-step, step), each kept only if the score rises."""
+
+    metropolis: ClassVar[bool] = False
+
+
+@dataclass(frozen=True)
+class LevenbergMarquardt:
+    """Up to `steps` damped Gauss-Newton steps on all the weights, with compiled derivatives.
+
+    It stops once a step raises the score by less than `tolerance`.
+    """
+
+    steps: int = 10
+    tolerance: float = 0.01
+    genome_type: ClassVar[type] = NeuralTree
+
+    def __post_init__(self) -> None:
+        require_count("steps", self.steps)
+        require_positive("tolerance", self.tolerance)
+
+    def refine(
+        self, individuals: Sequence[ep.Individual], problem: TreeProblem, seeds: Sequence[int]
+    ) -> list[ep.Refined]:
+        _require_tree_problem(self, problem)
+        inputs, targets, emphasis = np.split(problem.blocks, [-2, -1], axis=1)
+        ages = np.zeros(problem.n_rows, np.int32)
+        no_loops = np.empty((0, 3), np.int32)
+        rows = Rows(
+            inputs.copy(), targets.reshape(1, -1).copy(), emphasis.ravel() ** 2, ages, no_loops
+        )
+        return _rescored(
+            [self._fitted(each.genome, problem, rows) for each in individuals], problem
+        )
+
+    def _fitted(self, tree: NeuralTree, problem: TreeProblem, rows: Rows) -> ep.Refined:
+        free = np.arange(1, len(tree), dtype=np.int32)
+        weights = tree.weights.copy()
+        if len(free) > _MOST_WEIGHTS:
+            raise ValueError(
+                f"Levenberg-Marquardt takes trees of up to {_MOST_WEIGHTS:,} weights, but one has "
+                f"{len(free):,}. Lower max_depth or max_branches."
+            )
+        precisions = np.full(len(free), max(problem.representation.weight_precision, 1e-9))
+        _, jacobians, passes = fit_weights(
+            tree.labels, tree.depths, weights, np.zeros((1, 1), np.int32), free, precisions,
+            rows, Loss(1.0, -1.0), self.steps, float(self.tolerance), math.inf,
+            np.full(1, float(problem.noise)), np.empty_like(rows.targets),
+            np.empty((len(tree),) * 2),
+        )  # fmt: skip
+        fitted = NeuralTree(tree.labels, tree.depths, weights)
+        score = problem.score_given(fitted, problem.squared_error(fitted))
+        return ep.Refined(fitted, score, 1 + passes + jacobians * work_of(len(free)))
+
+
+def _require_tree_problem(refiner: object, problem: object) -> None:
+    if not isinstance(problem, TreeProblem):
+        raise ep.CompositionError(
+            f"{refiner!r} needs the data of a TreeProblem, but the problem is a "
+            f"{type(problem).__name__}. Use a TreeProblem, or another refiner."
+        )
+
+
+def _rescored(refined: list[ep.Refined], problem: TreeProblem) -> list[ep.Refined]:
+    if type(problem).score is TreeProblem.score:
+        return refined
+    scores = problem.score([result.genome for result in refined])  # A subclass has its own.
+    return [ep.Refined(r[0], s, r[2] + 1) for r, s in zip(refined, scores, strict=True)]

@@ -1,0 +1,109 @@
+"""Compile caches and Ctrl-C, each seen from a new process."""
+
+import shutil
+from pathlib import Path
+
+import evoplug
+import evoplug_neural_tree
+
+FIT_ALL = """
+    import time
+    from numba.core import event
+    with event.install_recorder("numba:compile") as compiles:
+        from evoplug import datasets
+        from evoplug_neural_tree import NeuralTreeRegressor
+        on_import = len(compiles.buffer)
+        X, y, *_ = datasets.sunspot_task()
+        time.perf_counter = lambda: len(compiles.buffer)  # Only compiling takes time.
+        limits = {"max_depth": 3, "max_evaluations": 60_000, "max_time": 1}
+        timed = NeuralTreeRegressor(FIRST, **limits, random_state=0).fit(X, y)
+        assert len(timed.logbook_) > 10, "compiling used up the time"
+        for method in ("emcmc", "mcmc", "ea"):
+            model = NeuralTreeRegressor(method, max_evaluations=9000, max_depth=3, random_state=0)
+            assert model.fit(X, y).score(X, y) > 0
+    print(on_import, len(compiles.buffer))
+"""
+
+
+def test_import_compiles_nothing_and_a_second_run_reuses_the_first(python, tmp_path):
+    cache, code = str(tmp_path / "cache"), FIT_ALL.replace("FIRST", "'auto'")
+    first, second = (python(code, NUMBA_CACHE_DIR=cache).stdout.split() for _ in range(2))
+    assert first[0] == "0"
+    assert int(first[1]) > 0
+    assert second == ["0", "0"]
+
+
+def test_fitting_works_where_no_cache_can_be_written(python, tmp_path):
+    """Files stand where the cache folders would go, which stops even the root user."""
+    for package in (evoplug, evoplug_neural_tree):
+        folder = tmp_path / package.__name__
+        shutil.copytree(package.__path__[0], folder, ignore=shutil.ignore_patterns("__pycache__"))
+        for each in [folder, *filter(Path.is_dir, folder.iterdir())]:
+            (each / "__pycache__").touch()
+    (tmp_path / "home").touch()
+    nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
+    code = FIT_ALL.replace("FIRST", "'emcmc'")
+    done = python(code + "    import evoplug; print(evoplug.__file__)", **nowhere)
+    _, compiled, location = done.stdout.split(maxsplit=2)
+    assert int(compiled) > 0
+    assert tmp_path.resolve() in Path(location.strip()).resolve().parents
+    assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_change_in_a_helper_reaches_a_cached_kernel(python, tmp_path):
+    (tmp_path / "outer.py").write_text(
+        "from evoplug.jit import kernel\nfrom inner import value\n"
+        "@kernel\ndef answer():\n    return value()\n"
+    )
+    for value in ("1", "22"):
+        (tmp_path / "inner.py").write_text(
+            f"from evoplug.jit import helper\n@helper\ndef value():\n    return {value}\n"
+        )
+        assert python("import outer; print(outer.answer())").stdout.strip() == value
+
+
+def test_an_index_that_points_at_another_signatures_code_is_mended(python, tmp_path):
+    """Two processes that each find no index both write file 1, and either may write it last."""
+    (tmp_path / "twice.py").write_text(
+        "from evoplug.jit import kernel\n@kernel\ndef twice(x):\n    return 2 * x\n"
+    )
+
+    def call(argument, cache):
+        code = f"from twice import twice; print(twice({argument}), len(twice.stats.cache_hits))"
+        return python(code, NUMBA_CACHE_DIR=str(tmp_path / cache)).stdout.split()
+
+    assert (call(1, "loser"), call(0.75, "winner")) == (["2", "0"], ["1.5", "0"])
+    (for_integers,), (for_floats,) = ((tmp_path / c).rglob("*.nbc") for c in ("loser", "winner"))
+    for_integers.replace(for_floats)
+    assert [call(0.75, "winner") for _ in range(2)] == [["1.5", "0"], ["1.5", "1"]]
+
+
+def test_ctrl_c_is_seen_after_a_bounded_part_of_a_long_sweep(python):
+    """A compiled call does not see the signal, so its work is what bounds the wait."""
+    done = python("""
+        import signal
+        import numpy as np
+        import evoplug as ep
+        from evoplug_neural_tree import TreePrior, TreeProblem, mcmc
+        from evoplug_neural_tree.zhang_cho import refiners
+
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        rng, space = np.random.default_rng(0), TreePrior(3, 2, 11, 11, mean_depth=11)
+        problem = TreeProblem(rng.random((20_000, 3)), rng.random(20_000), space)
+        compiled, visits = refiners.sweep, []
+
+        def interrupted_sweep(labels, depths, weights, blocks, seed, first, last, *rule):
+            visits.append(last - first)
+            error = compiled(labels, depths, weights, blocks, seed, first, last, *rule)
+            signal.raise_signal(signal.SIGINT)
+            return error
+
+        refiners.sweep = interrupted_sweep
+        result = ep.run(problem, mcmc(), seed=2, generations=50)
+        assert problem.score([result.best.genome]) == [result.best.score]
+        print(result.stopped_by, len(result.best.genome), sum(visits))
+    """)
+    stopped_by, nodes, visits = done.stdout.split()
+    assert stopped_by == "interrupt"
+    assert int(nodes) > 4000
+    assert 0 < int(visits) * 20_000 * 11 <= 200_000_000
