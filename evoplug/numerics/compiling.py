@@ -2,6 +2,8 @@
 
 import hashlib
 import inspect
+import pickle
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
@@ -25,9 +27,11 @@ def kernel(function: Function) -> Function:
     # numba watches only the kernel's own file, so the cache entry's name covers its helpers too.
     function.__qualname__ += "_" + _source_digest(Path(inspect.getfile(function)).parent)
     compiled = numba.njit(nogil=True, **_OPTIONS)(function)
-    with suppress(RuntimeError):  # No writable folder: compile in every process.
+    # Caching is lost without a writable folder, and its checks if numba renames its private parts.
+    # With NUMBA_DISABLE_JIT=1, `compiled` is the plain function.
+    with suppress(RuntimeError, AttributeError, ImportError):
         compiled.enable_caching()
-        compiled._cache._cache_file = _Labelled(compiled._cache._cache_file)
+        _guard(compiled._cache)
     return cast(Function, compiled)
 
 
@@ -45,24 +49,52 @@ def summing(function: Function) -> Function:
 @cache
 def _source_digest(folder: Path) -> str:
     folders = dict.fromkeys([Path(__file__).parent, folder])
-    sources = [path.read_bytes() for each in folders for path in sorted(each.glob("*.py"))]
+    sources = [path.read_bytes() for place in folders for path in sorted(place.glob("*.py"))]
     return hashlib.sha256(b"".join([numba.__version__.encode(), *sources])).hexdigest()[:12]
 
 
-class _Labelled:
-    """A kernel's cache files, in which code carries the types and processor it was made for.
+def _guard(disk_cache: Any) -> None:
+    """Make whatever is wrong with a kernel's cache a miss, which the next compilation mends."""
+    disk_cache.load_overload = _none_on_error(disk_cache.load_overload)
+    disk_cache.save_overload = _none_on_error(disk_cache.save_overload)
+    disk_cache._cache_file = _CheckedFiles(disk_cache._cache_file)
 
-    numba numbers the files without a lock, so processes that compile at once can leave its index
-    pointing at each other's code. Here that is a miss, which the next compilation mends.
+
+def _none_on_error(function: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any, **keywords: Any) -> Any:
+        with suppress(Exception):  # Unpickling a damaged file can raise nearly anything.
+            return function(*arguments, **keywords)
+
+    return call
+
+
+class _CheckedFiles:
+    """A kernel's cache files, in which code carries a checksum and the types it was made for.
+
+    Damaged machine code would crash the process. And numba numbers the files without a lock, so
+    processes that compile at once can leave its index pointing at each other's code.
     """
 
     def __init__(self, files: Any) -> None:
-        self._files = files
+        from numba.core.serialize import dumps
+
+        self._dumps = dumps
+        self._save = files.save
+        self._load = files.load
         self.flush = files.flush
 
     def save(self, key: object, code: object) -> None:
-        self._files.save(key, (key, code))
+        content = self._dumps((key, code))
+        entry = zlib.crc32(content), content
+        try:
+            self._save(key, entry)
+        except Exception:  # numba reads its index first, so start a damaged one afresh.
+            self.flush()
+            self._save(key, entry)
 
     def load(self, key: object) -> object:
-        label, code = self._files.load(key) or (None, None)
+        checksum, content = self._load(key) or (None, b"")
+        if checksum != zlib.crc32(content):
+            return None
+        label, code = pickle.loads(content)
         return code if label == key else None

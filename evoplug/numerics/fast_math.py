@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 import numba
+import numpy as np
 from numba.extending import intrinsic
 
 from evoplug.numerics.arrays import Floats
@@ -12,15 +13,23 @@ from evoplug.numerics.compiling import helper, summing
 _ROUNDER = 1.5 * 2.0**52 + 1023  # Adding it leaves round(x) + the exponent bias in the low bits.
 _LOG2 = math.log(2)
 LOG2_E = 1 / _LOG2
+_MANTISSA_BITS = 52
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def _low_bits_as_exponent(_typing_context: Any, _value: Any) -> Any:
+def _shift_in_llvm(_typing_context: Any, _value: Any) -> Any:
     def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
         bits = builder.bitcast(arguments[0], context.get_value_type(numba.int64))
-        return builder.bitcast(builder.shl(bits, bits.type(52)), arguments[0].type)
+        return builder.bitcast(builder.shl(bits, bits.type(_MANTISSA_BITS)), arguments[0].type)
 
     return numba.float64(numba.float64), generate
+
+
+def _shift_in_python(value: float) -> Any:
+    return (np.array(value).view(np.int64) << _MANTISSA_BITS).view(np.float64)
+
+
+_low_bits_as_exponent = _shift_in_python if numba.config.DISABLE_JIT else _shift_in_llvm
 
 
 @helper

@@ -2,9 +2,14 @@
 
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
+
+import numba
+import pytest
 
 import evoplug
 import evoplug_neural_tree
+from evoplug.jit import kernel
 
 FIT_ALL = """
     import time
@@ -38,8 +43,8 @@ def test_fitting_works_where_no_cache_can_be_written(python, tmp_path):
     for package in (evoplug, evoplug_neural_tree):
         folder = tmp_path / package.__name__
         shutil.copytree(package.__path__[0], folder, ignore=shutil.ignore_patterns("__pycache__"))
-        for each in [folder, *filter(Path.is_dir, folder.iterdir())]:
-            (each / "__pycache__").touch()
+        for place in [folder, *filter(Path.is_dir, folder.rglob("*"))]:
+            (place / "__pycache__").touch()
     (tmp_path / "home").touch()
     nowhere = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], str(tmp_path / "home"))
     code = FIT_ALL.replace("FIRST", "'emcmc'")
@@ -76,6 +81,66 @@ def test_an_index_that_points_at_another_signatures_code_is_mended(python, tmp_p
     (for_integers,), (for_floats,) = ((tmp_path / c).rglob("*.nbc") for c in ("loser", "winner"))
     for_integers.replace(for_floats)
     assert [call(0.75, "winner") for _ in range(2)] == [["1.5", "0"], ["1.5", "1"]]
+
+
+def zero_the_machine_code(content):
+    start = content.index(b"twice", len(content) // 8)
+    return content[:start] + bytes(500) + content[start + 500 :]
+
+
+def test_a_damaged_or_unwritable_cache_is_a_miss(tmp_path, monkeypatch):
+    """Each `kernel(twice)` knows only what is on the disk, as in a new process."""
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path / "cache"))
+
+    def new_kernel():
+        def twice(x):
+            return 2 * x
+
+        return kernel(twice)
+
+    def hits(compiled):
+        assert compiled(4) == 8
+        return len(compiled.stats.cache_hits)
+
+    assert [hits(new_kernel()), hits(new_kernel())] == [0, 1]
+    for pattern, damage in [
+        ("*.nbc", lambda content: b""),
+        ("*.nbc", zero_the_machine_code),
+        ("*.nbi", lambda content: content[:40]),
+    ]:
+        (path,) = tmp_path.rglob(pattern)
+        path.write_bytes(damage(path.read_bytes()))
+        assert [hits(new_kernel()), hits(new_kernel())] == [0, 1]
+    compiled = new_kernel()
+    shutil.rmtree(tmp_path / "cache")
+    (tmp_path / "cache").touch()
+    assert hits(compiled) == 0
+
+
+@pytest.mark.parametrize("name", ["_cache", "_cache._cache_file"])
+def test_a_kernel_is_made_without_numbas_private_names(name, monkeypatch):
+    disk_cache = SimpleNamespace(load_overload=None, save_overload=None)
+    renamed = SimpleNamespace(enable_caching=lambda: None)
+    if name != "_cache":
+        renamed._cache = disk_cache
+    monkeypatch.setattr(numba, "njit", lambda **options: lambda function: renamed)
+    assert kernel(lambda: None) is renamed
+
+
+def test_kernels_run_as_python_when_compiling_is_disabled(python):
+    python(
+        """
+        import math
+        from evoplug import jit
+
+        halved = jit.kernel(lambda x: jit.exp2(x - 1))
+        assert math.isclose(halved(-3.3), 2**-4.3) and math.isclose(halved(700.5), 2**699.5)
+        assert math.isclose(jit.sigmoid(1.0), 1 / (1 + math.exp(-1)))
+        from evoplug_mixture import MixtureDensity
+        from evoplug_neural_tree import NeuralTreeRegressor
+        """,
+        NUMBA_DISABLE_JIT="1",
+    )
 
 
 def test_ctrl_c_is_seen_after_a_bounded_part_of_a_long_sweep(python):
