@@ -1,20 +1,18 @@
-"""Compiled Levenberg-Marquardt on a tree's weights, with a normal prior and estimated noise."""
+"""Compiled least squares on a tree's weights, with a normal prior and estimated noise."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.jit import kernel, summing
+from evoplug.jit import helper, kernel, summing
 from evoplug.numerics.arrays import Floats, Ints
-from evoplug.numerics.linear_algebra import factorise, solve
+from evoplug.numerics.levenberg_marquardt import levenberg_marquardt
 from evoplug_neural_tree.kernels.derivatives import normal_equations
 from evoplug_neural_tree.kernels.evaluation import unit_outputs
 from evoplug_neural_tree.kernels.free_run import free_run
 
 LEAST_NOISE = 1e-6
-_FIRST_DAMPING = 1e-4  # Of the curvature's geometric mean.
-_TRIALS = 8
 _MOST_COUNTED = 3.0  # A heavy row is fitted closely, but says no more about the noise for that.
 
 
@@ -42,77 +40,68 @@ class Loss(NamedTuple):
     effective_parameters: float
 
 
+class _Model(NamedTuple):
+    """A tree and its rows, with room for what a fit works out."""
+
+    labels: Ints
+    depths: Ints
+    roots: Ints
+    free: Ints
+    blocks: Floats
+    rows: Rows
+    loss: Loss
+    noise: Floats
+    scales: Floats
+    residuals: Floats
+    trial_residuals: Floats
+
+
 @kernel
 def fit_weights(
     labels: Ints, depths: Ints, weights: Floats, roots: Ints, free: Ints, precisions: Floats,
     rows: Rows, loss: Loss, steps: int, tolerance: float, bar: float,
     noise: Floats, residuals: Floats, gram: Floats,
 ) -> tuple[float, int, int]:  # fmt: skip
-    """Lower the negative log posterior by up to `steps` steps, changing `weights` and `noise`.
-
-    Stops once a step gains less than `tolerance`, or when that cost plus half the log determinant
-    will clearly stay above `bar`. Leaves the final `residuals`, and the `normal_equations` with the
-    prior's pull taken off the gradient. Returns the cost, and the passes with and without
-    derivatives.
-    """
-    size = len(free)
+    """`levenberg_marquardt` on `weights`. It also leaves the final `noise` and `residuals`."""
     blocks = rows.blocks.copy() if len(rows.loops) else rows.blocks
     scales = np.empty_like(residuals)
     trial_residuals = np.empty_like(residuals)
-    factor = np.empty_like(gram)
-    step = np.empty(size)
-    trial = weights.copy()
-    find_residuals(labels, depths, weights, roots, blocks, rows, residuals)
-    damping = math.nan
-    gain = math.inf
-    jacobians = 0
-    passes = 1
-    while True:
-        cost = _misfit(residuals, rows.weights, loss, noise, loss.effective_parameters >= 0)
-        cost += _penalty(weights, free, precisions)
-        if not cost < math.inf:
-            return math.inf, jacobians, passes
-        for output in range(len(noise)):
-            scale = math.sqrt(loss.row_fraction) / noise[output]
+    model = _Model(
+        labels, depths, roots, free, blocks, rows, loss, noise, scales, residuals, trial_residuals
+    )
+    return levenberg_marquardt(
+        _trial_misfit, _linearise, model, weights, free, precisions, steps, tolerance, bar, gram
+    )
+
+
+@helper
+def _trial_misfit(model: _Model, weights: Floats) -> float:
+    rows = model.rows
+    find_residuals(
+        model.labels, model.depths, weights, model.roots, model.blocks, rows, model.trial_residuals
+    )
+    return _misfit(model.trial_residuals, rows.weights, model.loss, model.noise, False)
+
+
+@helper
+def _linearise(model: _Model, weights: Floats, gram: Floats) -> float:
+    rows = model.rows
+    loss = model.loss
+    _copy(model.trial_residuals.ravel(), model.residuals.ravel())
+    misfit = _misfit(
+        model.residuals, rows.weights, loss, model.noise, loss.effective_parameters >= 0
+    )
+    if misfit < math.inf:
+        scales = model.scales
+        for output in range(len(model.noise)):
+            scale = math.sqrt(loss.row_fraction) / model.noise[output]
             for row in range(len(rows.weights)):
                 scales[output, row] = scale * math.sqrt(rows.weights[row])
         normal_equations(
-            labels, depths, weights, roots, free,
-            blocks, rows.ages, rows.loops, scales, residuals, gram,
+            model.labels, model.depths, weights, model.roots, model.free,
+            model.blocks, rows.ages, rows.loops, scales, model.residuals, gram,
         )  # fmt: skip
-        jacobians += 1
-        for i in range(size):
-            gram[size, i] = gram[i, size] = gram[size, i] - precisions[i] * weights[free[i]]
-        if jacobians > steps or gain < tolerance:
-            return cost, jacobians, passes
-        if jacobians == 1:
-            half_log_det = factorise(gram, precisions, 0.0, factor)
-            damping = _FIRST_DAMPING * math.exp(2 * half_log_det / size)
-            bar -= half_log_det
-        elif jacobians > 2 and cost - gain * (steps - jacobians + 1) / 2 > bar:
-            return cost, jacobians, passes
-        for _ in range(_TRIALS):
-            gain = -math.inf
-            if not math.isnan(factorise(gram, precisions, damping, factor)):
-                solve(factor, step)
-                promised = 0.0
-                for i in range(size):
-                    trial[free[i]] = weights[free[i]] + step[i]
-                    promised += 0.5 * step[i] * (gram[size, i] + damping * step[i])
-                if promised < 0.1 * tolerance:
-                    break
-                find_residuals(labels, depths, trial, roots, blocks, rows, trial_residuals)
-                passes += 1
-                gain = cost - _misfit(trial_residuals, rows.weights, loss, noise, False)
-                gain -= _penalty(trial, free, precisions)
-                if gain > 0:
-                    damping *= max(0.2, 1 - (2 * gain / promised - 1) ** 3)
-                    break
-            damping = max(8 * damping, 1.0)
-        if not gain > 0:
-            return cost, jacobians, passes
-        _copy(trial, weights)
-        _copy(trial_residuals.ravel(), residuals.ravel())
+    return misfit
 
 
 @kernel
@@ -151,14 +140,6 @@ def _misfit(residuals: Floats, weights: Floats, loss: Loss, noise: Floats, revis
             noise[output] = math.sqrt(squares / spare + LEAST_NOISE**2)
         total += 0.5 * squares / noise[output] ** 2 + count * math.log(noise[output])
     return loss.row_fraction * total
-
-
-@kernel
-def _penalty(weights: Floats, free: Ints, precisions: Floats) -> float:
-    total = 0.0
-    for i in range(len(free)):
-        total += 0.5 * precisions[i] * weights[free[i]] ** 2
-    return total
 
 
 @kernel
