@@ -10,10 +10,10 @@ from evoplug import lazy
 if TYPE_CHECKING:
     from evoplug.deap_programs import from_deap as from_deap
     from evoplug.engine.algorithm import Algorithm as Algorithm
-    from evoplug.engine.algorithm import Step as Step
     from evoplug.engine.checkpoints.file import Journal as Journal
     from evoplug.engine.checkpoints.file import saved_seed as saved_seed
     from evoplug.engine.fingerprint import fingerprint as fingerprint
+    from evoplug.engine.individual import Candidate as Candidate
     from evoplug.engine.individual import Chain as Chain
     from evoplug.engine.individual import Individual as Individual
     from evoplug.engine.islands import Islands as Islands
@@ -34,8 +34,11 @@ if TYPE_CHECKING:
     from evoplug.engine.parts.protocols import Refiner as Refiner
     from evoplug.engine.parts.protocols import Representation as Representation
     from evoplug.engine.parts.protocols import Scheduler as Scheduler
+    from evoplug.engine.parts.protocols import Stateful as Stateful
+    from evoplug.engine.parts.protocols import StepResult as StepResult
     from evoplug.engine.parts.protocols import Survival as Survival
     from evoplug.engine.parts.protocols import Tuned as Tuned
+    from evoplug.engine.parts.slots import Step as Step
     from evoplug.engine.parts.survival import Comma as Comma
     from evoplug.engine.parts.survival import InPlace as InPlace
     from evoplug.engine.parts.survival import Plus as Plus
@@ -63,9 +66,10 @@ if TYPE_CHECKING:
 
 _NAMES_IN = {
     "deap_programs": "from_deap",
-    "engine.algorithm": "Algorithm Step",
+    "engine.algorithm": "Algorithm",
+    "engine.parts.slots": "Step",
     "engine.fingerprint": "fingerprint",
-    "engine.individual": "Chain Individual",
+    "engine.individual": "Candidate Chain Individual",
     "engine.islands": "Islands",
     "engine.iterating": "iterate",
     "engine.checkpoints.file": "Journal saved_seed",
@@ -73,7 +77,7 @@ _NAMES_IN = {
     "engine.parts.mating": "Brood Disjoint",
     "engine.parts.protocols": (
         "Acceptance ExactRefiner Mating Operator Outcome Problem Proposal "
-        "Refined Refiner Representation Scheduler Survival Tuned"
+        "Refined Refiner Representation Scheduler Stateful StepResult Survival Tuned"
     ),
     "engine.run": "Result run",
     "engine.state": "State",

@@ -1,14 +1,19 @@
 """Conventions that the estimators of all plugins share."""
 
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evoplug.engine.algorithm import Algorithm
 from evoplug.errors import require_count
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
+
+AlgorithmSetting = Algorithm | Mapping[str, Any] | None
+"""A whole algorithm, changes for `Algorithm.replace` to make in the default, or the default."""
 
 FLOATS = np.float64, np.float32
 
@@ -21,6 +26,18 @@ def seed_from(random_state: RandomState) -> int:
         return int.from_bytes(random_state.bytes(7))
     require_count("random_state", random_state, least=0)
     return int(random_state)
+
+
+def chosen_algorithm(given: AlgorithmSetting, default: Algorithm) -> Algorithm:
+    """The search that an estimator's `algorithm` setting asks for, as a copy that it may change."""
+    if isinstance(given, Algorithm):
+        return given.replace()
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(
+            f"algorithm must be an ep.Algorithm, or a dict of changes to the default such as "
+            f"{{'acceptance': 'greedy'}}, but is {given!r:.80}."
+        )
+    return default.replace(**given) if given else default
 
 
 def require_numbers(**tables: Any) -> None:

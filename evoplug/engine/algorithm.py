@@ -4,9 +4,9 @@ import inspect
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, fields, replace
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, Self
 
 import numpy as np
 from deap import base
@@ -15,28 +15,19 @@ from evoplug.engine.parts.exactness import check_exact, is_exact, refuse
 from evoplug.engine.parts.ladder import Ladder
 from evoplug.engine.parts.mating import MAX_POPULATION
 from evoplug.engine.parts.protocols import (
-    Acceptance,
-    ExactRefiner,
-    Mating,
-    Operator,
     Problem,
-    Refiner,
-    Scheduler,
-    Survival,
 )
-from evoplug.errors import CompositionError, require_count
-from evoplug.plugins.hooks import Kind
-from evoplug.plugins.registry import registry
+from evoplug.engine.parts.slots import (
+    ALIASES,
+    Parts,
+    Step,
+    check_size,
+    operator_alias,
+    resolve_step,
+)
+from evoplug.errors import CompositionError, require_choice, require_count
 
 _WARMUP = 1000
-_MEMBERS: dict[Kind, tuple[str, ...]] = {
-    "mating": ("keeps_siblings", "count", "mate"),
-    "operator": ("genome_type", "arity", "propose"),
-    "acceptance": ("__call__",),
-    "refiner": ("refine",),
-    "survival": ("survive",),
-    "scheduler": ("init", "rates", "update"),
-}
 _ARGUMENTS = {
     "accept": "delta, log_ratio, rng",
     "accept_at": "generation",
@@ -52,85 +43,6 @@ _ARGUMENTS = {
     "survive": "population, offspring, places, select, rng",
     "update_rates": "state, outcomes",
 }
-
-
-@dataclass(frozen=True)
-class Stay:
-    """Proposes nothing, for a step that only refines."""
-
-    genome_type: ClassVar[type] = object
-    name = "stay"
-    arity = 1
-    reversible = True
-
-    def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> None:
-        return None
-
-
-@dataclass(frozen=True)
-class Step:
-    """One pass of mate, propose, score, accept, refine, survive and update rates.
-
-    Every slot takes a registered name or an object that follows the slot's protocol.
-    """
-
-    mating: Mating | str
-    operators: Sequence[Operator | str]
-    acceptance: Acceptance | str = "always"
-    survival: Survival | str = "comma"
-    refiner: Refiner | ExactRefiner | str | None = None
-    scheduler: Scheduler | str = "fixed"
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.operators, list | tuple) or not self.operators:
-            raise CompositionError(
-                f"operators must be a list of one or more operators, but is {self.operators!r}."
-            )
-        object.__setattr__(self, "operators", tuple(self.operators))
-
-    @classmethod
-    def metropolis(
-        cls,
-        operators: Sequence[Operator | str] = (Stay(),),
-        refiner: ExactRefiner | str | None = None,
-        scheduler: Scheduler | str = "fixed",
-        mating: Mating | str = "disjoint",
-    ) -> "Step":
-        """The step of an exact algorithm. Without operators it only refines."""
-        return cls(mating, operators, "metropolis", "in_place", refiner, scheduler)
-
-
-@dataclass(frozen=True)
-class Parts:
-    """A step with its names resolved. `suffix` sets its aliases apart from other steps'."""
-
-    suffix: str
-    mating: Mating
-    operators: dict[str, Operator]
-    acceptance: Acceptance
-    survival: Survival
-    refiner: Refiner | None
-    scheduler: Scheduler
-
-    def functions(self) -> dict[str, Callable[..., Any]]:
-        """What the loop calls for this step, by toolbox alias."""
-        timed_rule = getattr(self.acceptance, "at", None)
-        slots = {
-            "choose": getattr(self.scheduler, "choose", None),
-            "select_parents": getattr(self.mating, "selector", None),
-            "group": self.mating.mate,
-            "accept": None if timed_rule else self.acceptance,
-            "accept_at": timed_rule,
-            "refine": self.refiner.refine if self.refiner else None,
-            "select": getattr(self.survival, "selector", None),
-            "survive": self.survival.survive,
-            "rates": self.scheduler.rates,
-            "update_rates": self.scheduler.update,
-        }
-        return {
-            **{alias + self.suffix: part for alias, part in slots.items() if part is not None},
-            **{operator_alias(name): part.propose for name, part in self.operators.items()},
-        }
 
 
 @dataclass(frozen=True)
@@ -162,15 +74,11 @@ class Algorithm:
 
     def __post_init__(self) -> None:
         require_count("The population size", self.size, most=MAX_POPULATION)
-        steps = tuple(self.steps) if isinstance(self.steps, list | tuple) else ()
-        if not steps or not all(isinstance(step, Step) for step in steps):
-            raise CompositionError(
-                f"steps must be a list of one or more ep.Step, but is {self.steps!r}."
-            )
+        steps = _checked_steps(self.steps)
         taken: Counter[str] = Counter()
-        parts = tuple(_resolve_step(step, number, taken) for number, step in enumerate(steps, 1))
+        parts = tuple(resolve_step(step, number, taken) for number, step in enumerate(steps, 1))
         for step_parts in parts:
-            _check_size(step_parts, self.size)
+            check_size(step_parts, self.size)
         object.__setattr__(self, "steps", steps)
         object.__setattr__(self, "parts", parts)
         self._check_sampling()
@@ -182,6 +90,44 @@ class Algorithm:
                 raise CompositionError(f"{alias} must be a function, but is {function!r}.")
             self.toolbox.register(alias, function)
         object.__setattr__(self, "_vouched", dict(vars(self.toolbox)))
+
+    def replace(self, **changes: Any) -> "Algorithm":
+        """A copy with some settings changed, and some slots changed in every step.
+
+        `extra_operators` are added to those of the first step. Functions that were registered on
+        the toolbox stay, unless their slot is changed.
+        """
+        own = [field.name for field in fields(self) if field.init]
+        slots = [field.name for field in fields(Step)]
+        for name in changes:
+            require_choice("A part of an algorithm", name, [*own, *slots, "extra_operators"])
+        settings = {name: changes.get(name, getattr(self, name)) for name in own}
+        slot_changes = {name: changes[name] for name in slots if name in changes}
+        steps = [replace(step, **slot_changes) for step in _checked_steps(settings["steps"])]
+        if "extra_operators" in changes:
+            extra = replace(steps[0], operators=changes["extra_operators"]).operators
+            steps[0] = replace(steps[0], operators=(*steps[0].operators, *extra))
+        settings["steps"] = steps
+        changed = Algorithm(**settings)
+        replaced_slots = slots if "steps" in changes else slot_changes
+        for alias, function in vars(self.toolbox).items():
+            if function is not self._vouched.get(alias) and _slot_of(alias) not in replaced_slots:
+                setattr(changed.toolbox, alias, function)
+        return changed
+
+    def __sklearn_clone__(self) -> Self:
+        return self  # A run changes no part, and a user's part may not be copyable.
+
+    @property
+    def replaces_score(self) -> bool:
+        """Whether the toolbox holds a scoring function of the user's own."""
+        return bare(self.toolbox.score) is not score
+
+    def as_scored(self, problem: Any) -> Any:
+        """The problem as refiners see it: with the toolbox's score, if it can take that on."""
+        if self.replaces_score and hasattr(problem, "with_score"):
+            return problem.with_score(partial(_call_score, self.toolbox.score, problem))
+        return problem
 
     @property
     def first_betas(self) -> tuple[float, ...]:
@@ -236,9 +182,10 @@ class Algorithm:
                 f"The toolbox holds {ignored}, which this algorithm would never call. "
                 f"Unregister them, and use the aliases that it does call: {sorted(called)}."
             )
+        with_state = {_main_alias(key, parts) for parts in self.parts for key in parts.stateful()}
         for alias in registered:
             function = getattr(self.toolbox, alias)
-            _check_signature(alias, function)
+            _check_signature(alias, function, alias in with_state)
             # Where a chain starts does not bias it.
             if self.exact and alias != "sample" and function is not self._vouched.get(alias):
                 refuse(
@@ -248,13 +195,39 @@ class Algorithm:
                 )
 
 
-def _check_signature(alias: str, function: Callable[..., Any]) -> None:
-    role = "propose" if alias.startswith("propose_") else re.sub(r"_\d+$", "", alias)
+def _checked_steps(steps: object) -> tuple[Step, ...]:
+    listed = tuple(steps) if isinstance(steps, list | tuple) else ()
+    if not listed or not all(isinstance(step, Step) for step in listed):
+        raise CompositionError(f"steps must be a list of one or more ep.Step, but is {steps!r}.")
+    return listed
+
+
+def _role_of(alias: str) -> str:
+    return "propose" if alias.startswith("propose_") else re.sub(r"_\d+$", "", alias)
+
+
+def _slot_of(alias: str) -> str | None:
+    slots = ALIASES | {"operators": ("propose",)}
+    return next((slot for slot, roles in slots.items() if _role_of(alias) in roles), None)
+
+
+def _main_alias(key: str, parts: Parts) -> str:
+    if key in parts.operators:
+        return operator_alias(key)
+    return ALIASES[key.removesuffix(parts.suffix)][0] + parts.suffix
+
+
+def _check_signature(alias: str, function: Callable[..., Any], has_state: bool) -> None:
+    role = _role_of(alias)
     signature = inspect.signature(function)
     expected = _ARGUMENTS[role]
-    generator = {"rng": None} if "select" in role and "rng" in signature.parameters else {}
+    keywords = {"rng": None} if "select" in role and "rng" in signature.parameters else {}
+    arguments = expected.split(", ")
+    if has_state:
+        keywords["state"] = None
+        expected += ", state=state"
     try:
-        signature.bind(*expected.split(", "), **generator)
+        signature.bind(*arguments, **keywords)
     except TypeError as error:
         raise CompositionError(
             f"The toolbox's {alias!r} is called with ({expected}), which does not fit its "
@@ -272,58 +245,12 @@ def score(genomes: Sequence[Any], problem: Problem) -> Any:
     return problem.score(genomes)
 
 
+def _call_score(function: Callable[..., Any], problem: Problem, genomes: Sequence[Any]) -> Any:
+    return function(genomes, problem)
+
+
 def bare(function: Any) -> Any:
     """What was registered, without the toolbox's wrapper if that binds no argument."""
     if isinstance(function, partial) and not function.args and not function.keywords:
         return function.func
     return function
-
-
-def operator_alias(name: str) -> str:
-    """The toolbox alias of the operator that the history calls `name`."""
-    return "propose_" + re.sub(r"[.#]", "_", name)
-
-
-def _resolve_step(step: Step, number: int, taken: Counter[str]) -> Parts:
-    operators = {}
-    for given in step.operators:
-        operator = _resolve("operator", given)
-        name = given if isinstance(given, str) else getattr(given, "name", type(given).__name__)
-        alias = operator_alias(name)
-        taken[alias] += 1
-        operators[name if taken[alias] == 1 else f"{name}#{taken[alias]}"] = operator
-    return Parts(
-        suffix=f"_{number}" if number > 1 else "",
-        mating=_resolve("mating", step.mating),
-        operators=operators,
-        acceptance=_resolve("acceptance", step.acceptance),
-        survival=_resolve("survival", step.survival),
-        refiner=None if step.refiner is None else _resolve("refiner", step.refiner),
-        scheduler=_resolve("scheduler", step.scheduler),
-    )
-
-
-def _resolve(kind: Kind, given: object) -> Any:
-    part = registry.create(kind, given) if isinstance(given, str) else given
-    if isinstance(part, type):
-        raise CompositionError(
-            f"The {kind} slot was given the class {part.__name__}. Pass {part.__name__}()."
-        )
-    if missing := [member for member in _MEMBERS[kind] if not hasattr(part, member)]:
-        raise CompositionError(
-            f"{part!r} cannot fill the {kind} slot, as it lacks {', '.join(missing)}. "
-            f"Pass a registered name, or an object that follows ep.{kind.title()}."
-        )
-    return part
-
-
-def _check_size(parts: Parts, size: int) -> None:
-    for name, operator in parts.operators.items():
-        require_count(f"The arity of operator {name!r}", operator.arity)
-        if operator.arity > size:
-            raise CompositionError(
-                f"Operator {name!r} needs {operator.arity} parents, but the population has "
-                f"{size}. Raise the size, or remove the operator."
-            )
-    if check := getattr(parts.survival, "check", None):
-        check(size, parts.mating.count(size))

@@ -17,7 +17,8 @@ from evoplug.engine.parts.protocols import Problem, Refined
 from evoplug.engine.scoring import miscounted
 from evoplug.errors import CompositionError
 
-Refine = Callable[[Sequence[Individual], Sequence[int]], Sequence[Refined]]
+Refine = Callable[..., Sequence[Refined]]
+"""Takes individuals and their seeds, and the `state` of a refiner with memory."""
 Seeded = Sequence[tuple[Any, int]]
 
 
@@ -26,6 +27,7 @@ class _Tools:
     """What a worker needs. `refiners` are by their steps' suffixes."""
 
     problem: Problem
+    refiners_problem: Problem
     score: Callable[..., Any]
     refiners: dict[str, Callable[..., Any]]
     scoring: SeededBatches = field(default_factory=SeededBatches)
@@ -38,11 +40,13 @@ class Batches:
     def __init__(
         self, problem: Problem, algorithm: Algorithm, rng: np.random.Generator, n_jobs: Jobs
     ) -> None:
-        found = {
+        registered = {
             p.suffix: getattr(algorithm.toolbox, "refine" + p.suffix, None) for p in algorithm.parts
         }
-        refiners = {suffix: bare(refine) for suffix, refine in found.items() if refine}
-        self._tools = _Tools(problem, bare(algorithm.toolbox.score), refiners)
+        refiners = {suffix: bare(refine) for suffix, refine in registered.items() if refine}
+        self._tools = _Tools(
+            problem, algorithm.as_scored(problem), bare(algorithm.toolbox.score), refiners
+        )
         self._rng = rng
         self.workers = Workers(self._tools, n_jobs, prefers_threads(problem))
         self.score: Callable[[Sequence[Any]], list[Any]]
@@ -57,10 +61,15 @@ class Batches:
         if suffix not in self._tools.refiners:
             return None
         seeded = uses_global_random(self._tools.problem)
-        job = partial(_refine_seeded if seeded else _refine, suffix)
-        return lambda individuals, seeds: self.workers.map_batches(
-            job, list(zip(individuals, seeds, strict=True))
-        )
+        plain_job = partial(_refine_seeded if seeded else _refine, suffix)
+
+        def refine(
+            individuals: Sequence[Individual], seeds: Sequence[int], **state: Any
+        ) -> Sequence[Refined]:
+            job = partial(plain_job, **state) if state else plain_job
+            return self.workers.map_batches(job, list(zip(individuals, seeds, strict=True)))
+
+        return refine
 
     def _score_with_seeds(self, genomes: Sequence[Any]) -> list[Any]:
         seeds = self._rng.bit_generator.random_raw(len(genomes)).tolist()
@@ -94,15 +103,15 @@ def _listed(scores: Any) -> Any:
     return list(scores) if isinstance(scores, Iterable) else scores
 
 
-def _refine(suffix: str, tools: _Tools, seeded: Seeded) -> list[Refined]:
+def _refine(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Refined]:
     refine = tools.refiners[suffix]
-    problem = tools.problem
+    problem = tools.refiners_problem
     individuals, seeds = map(list, zip(*seeded, strict=True))
     try:
-        refined = refine(individuals, problem, seeds)
+        refined = refine(individuals, problem, seeds, **state)
     except Exception as error:
         genomes = [individual.genome for individual in individuals]
-        blame(error, genomes, lambda i: refine([individuals[i]], problem, [seeds[i]]))
+        blame(error, genomes, lambda i: refine([individuals[i]], problem, [seeds[i]], **state))
         raise
     if len(refined) != len(individuals) or not isinstance(refined[0], tuple):
         raise CompositionError(
@@ -116,5 +125,6 @@ def _score_seeded(tools: _Tools, seeded: Seeded) -> list[Any]:
     return tools.scoring(partial(_score, tools), seeded)
 
 
-def _refine_seeded(suffix: str, tools: _Tools, seeded: Seeded) -> list[Refined]:
-    return tools.refining(partial(_refine, suffix, tools), [(pair, pair[1]) for pair in seeded])
+def _refine_seeded(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Refined]:
+    job = partial(_refine, suffix, tools, **state)
+    return tools.refining(job, [(pair, pair[1]) for pair in seeded])

@@ -62,7 +62,7 @@ class Evolution:
         self._tempering = Tempering(problem, algorithm, self.rng) if algorithm.exact else None
         bind = partial(ExactStep, self._tempering) if self._tempering else BoundStep
         self.steps = [
-            bind(parts, algorithm.toolbox, problem, self.rng, batches.refiner(parts.suffix))
+            bind(parts, algorithm, problem, self.rng, batches.refiner(parts.suffix))
             for parts in algorithm.parts
         ]
         self.operator_names = algorithm.operator_names
@@ -121,7 +121,12 @@ class Evolution:
             hall_of_fame=hall,
             history=History(self.operator_names).adding(row),
             tuning=self._tempering.first if self._tempering else None,
+            part_states=self.first_part_states(),
         )
+
+    def first_part_states(self) -> dict[str, Any]:
+        by_step = [step.memory.first_states(self.problem) for step in self.steps]
+        return {key: state for states in by_step for key, state in states.items()}
 
     def next_state(self, state: State) -> State:
         if self.borrows:
@@ -134,6 +139,7 @@ class Evolution:
         scorer = Scorer(self.score, self.record, state.objectives, state.evaluations, state.nans)
         population: Sequence[Individual] = state.population
         hall = state.hall_of_fame
+        part_states = state.part_states
         scheduler_states = []
         tallies = []
         tuning = None
@@ -141,7 +147,9 @@ class Evolution:
             tempering.begin(state.tuning, generation)
         for position, step in enumerate(self.steps):
             self._open_stream(generation, position)
-            report = step(population, state.scheduler_states[position], generation, scorer)
+            scheduler_state = state.scheduler_states[position]
+            report = step(population, scheduler_state, part_states, generation, scorer)
+            part_states = report.part_states
             population = report.population
             hall = updated_hall(hall, report.scored)
             scheduler_states.append(report.scheduler_state)
@@ -163,6 +171,7 @@ class Evolution:
             hall_of_fame=hall,
             history=state.history.adding(_row(generation, scorer, best, population, tallies)),
             tuning=tuning,
+            part_states=part_states,
         )
 
     def _first_population(self, scorer: Scorer) -> list[Individual]:
@@ -183,11 +192,16 @@ class Evolution:
         return [self.sample(self.problem, self.rng) for _ in range(self.size)]
 
     def check_state(self, state: State) -> None:
-        found = len(state.population), state.history.operator_names
-        if found != (self.size, self.operator_names) or state.islands:
+        shape = len(state.population), state.history.operator_names
+        if shape != (self.size, self.operator_names) or state.islands:
             raise CompositionError(
-                f"start comes from another algorithm: its size and operators are {found}, not "
+                f"start comes from another algorithm: its size and operators are {shape}, not "
                 f"{self.size, self.operator_names}. Pass the algorithm that made it."
+            )
+        if state.part_states.keys() != {key for step in self.steps for key in step.memory.parts}:
+            raise CompositionError(
+                f"start comes from an algorithm whose parts with memory are "
+                f"{list(state.part_states)}. Pass the algorithm that made it."
             )
         if (state.tuning is None) != (self._tempering is None):
             raise CompositionError(

@@ -59,5 +59,17 @@ class Chain(Individual):
     tuning: Any = None
 
 
+@dataclass(slots=True, eq=False)
+class Candidate(Individual):
+    """What a refiner is given in a step that refines first: a child that has no score yet.
+
+    It would replace `parent`. The acceptance rule will reject a final score below `bar`, which is
+    ``-inf`` if the rule cannot tell in advance. The refiner may use that to give up early.
+    """
+
+    parent: Individual
+    bar: float
+
+
 def as_tuple(score: Any) -> tuple[float, ...]:
     return score if isinstance(score, tuple) else (score,)

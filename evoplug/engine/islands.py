@@ -22,7 +22,8 @@ from evoplug.errors import CompositionError, require_count
 
 MAX_ISLANDS = 10_000
 
-Voyage = tuple[State, list[Row]]
+Epoch = tuple[State, list[Row]]
+"""An island after the generations between two migrations, and their rows of history."""
 
 
 @dataclass(frozen=True)
@@ -63,8 +64,8 @@ class Archipelago:
 
     def first_state(self, keep: int) -> State:
         seeds = np.random.SeedSequence(self.seed).generate_state(self.islands.count, np.uint64)
-        voyages = self.workers.map(_settle, [(seed, keep) for seed in seeds.tolist()])
-        return self.joined(voyages, History(self._local.operator_names))
+        epochs = self.workers.map(_start, [(seed, keep) for seed in seeds.tolist()])
+        return self.joined(epochs, History(self._local.operator_names))
 
     def states_from(self, state: State, until: int | None = None) -> Iterator[State]:
         """A state at each migration, and one at generation `until`."""
@@ -77,8 +78,8 @@ class Archipelago:
                 islands = self._migrated(islands)
             if until is not None and until > state.generation:
                 generations = min(generations, until - state.generation)
-            voyages = self.workers.map(_advance, [(island, generations) for island in islands])
-            state = self.joined(voyages, state.history)
+            epochs = self.workers.map(_advance, [(island, generations) for island in islands])
+            state = self.joined(epochs, state.history)
 
     def check_state(self, state: State) -> None:
         if len(state.islands) != self.islands.count:
@@ -104,10 +105,10 @@ class Archipelago:
             migrated.append(replace(island, population=tuple(population)))
         return tuple(migrated)
 
-    def joined(self, voyages: Sequence[Voyage], history: History) -> State:
-        for rows in zip(*(rows for _, rows in voyages), strict=True):
+    def joined(self, epochs: Sequence[Epoch], history: History) -> State:
+        for rows in zip(*(rows for _, rows in epochs), strict=True):
             history = history.adding(_joined_row(rows))
-        return joined_state(self.seed, [island for island, _ in voyages], history)
+        return joined_state(self.seed, [island for island, _ in epochs], history)
 
 
 def joined_state(seed: int, islands: Sequence[State], history: History) -> State:
@@ -128,13 +129,13 @@ def joined_state(seed: int, islands: Sequence[State], history: History) -> State
     )
 
 
-def _settle(shared: tuple[Problem, Algorithm], order: tuple[int, int]) -> Voyage:
+def _start(shared: tuple[Problem, Algorithm], order: tuple[int, int]) -> Epoch:
     seed, keep = order
     state = Evolution(*shared, seed).first_state(keep)
     return _without_history(state), list(state.history)
 
 
-def _advance(shared: tuple[Problem, Algorithm], order: tuple[State, int]) -> Voyage:
+def _advance(shared: tuple[Problem, Algorithm], order: tuple[State, int]) -> Epoch:
     state, generations = order
     evolution = Evolution(*shared, state.seed)
     rows = list[Row]()

@@ -1,6 +1,6 @@
 """The one value that holds everything a run changes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -31,7 +31,7 @@ class State:
 
     It holds no generator, because each step's random stream derives from the seed, the generation
     and the step's position. A run of `Islands` has a state for each in `islands`, and here their
-    totals.
+    totals. `part_states` has the state of each part with memory, by operator name or by slot.
     """
 
     seed: int
@@ -46,6 +46,7 @@ class State:
     history: History = field(repr=False)
     islands: tuple["State", ...] = field(default=(), repr=False)
     tuning: Tuning | None = field(default=None, repr=False)
+    part_states: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
     @property
     def best(self) -> Individual:

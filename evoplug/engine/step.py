@@ -2,21 +2,23 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from deap import base
 
-from evoplug.engine.algorithm import Parts, bare, operator_alias, score
+from evoplug.engine.algorithm import Algorithm, bare
 from evoplug.engine.batches import Refine, uses_global_random
 from evoplug.engine.global_random import seeding
 from evoplug.engine.history import Tally
-from evoplug.engine.individual import Individual
-from evoplug.engine.parts.protocols import Outcome, Problem, Proposal
+from evoplug.engine.individual import Candidate, Individual
+from evoplug.engine.parts.memory import Memory
+from evoplug.engine.parts.protocols import Acceptance, Outcome, Problem, Proposal, StepResult
 from evoplug.engine.parts.selection import SeededSelector
+from evoplug.engine.parts.slots import Parts, operator_alias, threshold_of
 from evoplug.engine.scoring import Scorer
 from evoplug.errors import CompositionError
 
@@ -24,18 +26,19 @@ Groups = Sequence[Sequence[int]]
 
 
 @dataclass(slots=True)
-class Litter:
-    """A step's offspring, in step with the position of each one's parent and of its outcome."""
+class Offspring:
+    """A step's offspring, each with the position of its parent and of its outcome."""
 
-    offspring: list[Individual]
-    places: list[int]
-    owners: list[int]
+    members: list[Individual]
+    parent_index: list[int]
+    outcome_index: list[int]
 
 
 @dataclass(slots=True)
 class StepReport:
     population: Sequence[Individual]
     scheduler_state: Any
+    part_states: Mapping[str, Any]
     tallies: list[Tally]
     scored: list[Individual]
 
@@ -46,13 +49,13 @@ class BoundStep:
     def __init__(
         self,
         parts: Parts,
-        toolbox: base.Toolbox,
+        algorithm: Algorithm,
         problem: Problem,
         rng: np.random.Generator,
         refine: Refine | None,
     ) -> None:
         def registered(alias: str) -> Any:
-            return bare(getattr(toolbox, alias + parts.suffix, None))
+            return bare(getattr(algorithm.toolbox, alias + parts.suffix, None))
 
         def selector(alias: str) -> Callable[..., list[int]]:
             function = registered(alias)
@@ -61,51 +64,79 @@ class BoundStep:
         self.parts = parts
         self.problem = problem
         self.rng = rng
+        self.memory = memory = Memory(parts)
         self.names = list(parts.operators)
         self.arities = [operator.arity for operator in parts.operators.values()]
-        self.proposers = [bare(getattr(toolbox, operator_alias(name))) for name in self.names]
+        self.proposers = [
+            memory.bound(name, bare(getattr(algorithm.toolbox, operator_alias(name))))
+            for name in self.names
+        ]
         self.select_parents = selector("select_parents")
         self.select = selector("select")
-        self.group = registered("group")
-        self.survive = registered("survive")
-        self.accept = registered("accept")
-        self.refine = refine
+        self.group = memory.bound("mating" + parts.suffix, registered("group"))
+        self.survive = memory.bound("survival" + parts.suffix, registered("survive"))
+        self.refine = memory.bound("refiner" + parts.suffix, refine)
+        self.rule = registered("accept")
+        self.rule_at = registered("accept_at") or getattr(self.rule, "at", None)
+        self.with_rule_state = partial(memory.bound, "acceptance" + parts.suffix)
         self.rates = registered("rates")
         self.update_rates = registered("update_rates")
         self.choose = registered("choose")
-        self.accept_at = registered("accept_at") or getattr(self.accept, "at", None)
         # A refiner reports the problem's scores, which a replaced scoring function overrules.
-        self.rescores = bare(toolbox.score) is not score
+        self.rescores = algorithm.replaces_score
         self.propose = seeding(self._propose, rng) if uses_global_random(problem) else self._propose
+
+    @property
+    def adapts(self) -> bool:
+        """Whether the scheduler and the parts with memory learn in this generation."""
+        return True
 
     def __call__(
         self,
         population: Sequence[Individual],
         scheduler_state: Any,
+        part_states: Mapping[str, Any],
         generation: int,
         scorer: Scorer,
     ) -> StepReport:
+        self.memory.states = part_states
         rates = self.checked_rates(scheduler_state)
-        plan = self._draw_operators(
-            scheduler_state, rates, self.parts.mating.count(len(population))
-        )
+        count = self.parts.mating.count(len(population))
+        plan = self._draw_operators(scheduler_state, rates, count)
         arities = [self.arities[operator] for operator in plan]
         groups = self.group(population, arities, self.select_parents, self.rng)
         proposals, genomes = self.propose(population, plan, groups)
-        children = scorer(genomes)
-        litter, outcomes = self._accept(population, plan, groups, proposals, children, generation)
-        if self.refine and litter.offspring:
-            self._refine(self.refine, litter, outcomes, scorer)
-            children += litter.offspring
-        survivors = self.survive(population, litter.offspring, litter.places, self.select, self.rng)
+        rule = self.rule_at(generation) if self.rule_at else self.rule
+        if self.parts.refine_first:
+            offspring, outcomes = self._refine_and_accept(
+                population, plan, groups, proposals, rule, scorer
+            )
+            scored = offspring.members
+        else:
+            scored = scorer(genomes)
+            accept = self.with_rule_state(rule) if self.memory.parts else rule
+            offspring, outcomes = self._accept(population, plan, groups, proposals, scored, accept)
+            if self.refine and offspring.members:
+                self._refine(self.refine, offspring, outcomes, scorer)
+                scored += offspring.members
+        survivors = self.survive(
+            population, offspring.members, offspring.parent_index, self.select, self.rng
+        )
         if len(survivors) != len(population):
             raise CompositionError(
                 f"Survival must keep the population at {len(population)}, "
                 f"but {self.survive!r} returned {len(survivors)} individuals."
             )
-        self._credit(outcomes, litter, population, groups)
-        next_state = self.update_rates(scheduler_state, outcomes)
-        return StepReport(survivors, next_state, _tally(rates, outcomes), children)
+        self._credit(outcomes, offspring, population, groups)
+        if self.adapts:
+            scheduler_state = self.update_rates(scheduler_state, outcomes)
+            if self.memory.parts:
+                result = StepResult(generation, survivors, offspring.members, outcomes)
+                part_states = {
+                    **part_states,
+                    **self.memory.next_states(result, offspring.outcome_index),
+                }
+        return StepReport(survivors, scheduler_state, part_states, _tally(rates, outcomes), scored)
 
     def checked_rates(self, scheduler_state: Any) -> list[float]:
         rates = list(map(float, self.rates(scheduler_state)))
@@ -117,7 +148,7 @@ class BoundStep:
         return rates
 
     def _draw_operators(self, scheduler_state: Any, rates: list[float], count: int) -> list[int]:
-        if self.choose:
+        if self.choose and self.adapts:
             return list(self.choose(scheduler_state, count, self.rng))
         if len(rates) == 1:
             return [0] * count
@@ -164,10 +195,9 @@ class BoundStep:
         groups: Groups,
         proposals: list[Proposal | None],
         children: list[Individual],
-        generation: int,
-    ) -> tuple[Litter, list[Outcome]]:
+        accept: Acceptance,
+    ) -> tuple[Offspring, list[Outcome]]:
         """The offspring: children where a proposal is accepted, and otherwise their parents."""
-        accept = self.accept_at(generation) if self.accept_at else self.accept
         keeps_siblings = self.parts.mating.keeps_siblings
         rng = self.rng
         offspring: list[Individual] = []
@@ -194,37 +224,99 @@ class BoundStep:
                     break
             outcomes.append(Outcome(operator, accepted, 0.0, 0.0, count))
             start += count
-        return Litter(offspring, places, owners), outcomes
+        return Offspring(offspring, places, owners), outcomes
 
     def _refine(
-        self, refine: Refine, litter: Litter, outcomes: list[Outcome], scorer: Scorer
+        self, refine: Refine, offspring: Offspring, outcomes: list[Outcome], scorer: Scorer
     ) -> None:
-        # A seed for each offspring, so that no result depends on how the batch is divided.
-        draws = self.rng.bit_generator.random_raw(len(litter.offspring)).tolist()
-        refined = refine(litter.offspring, [draw >> 1 for draw in draws])
+        refined = refine(offspring.members, self._seeds(len(offspring.members)))
         genomes, scores, costs = zip(*refined, strict=True)
-        litter.offspring = scorer(genomes) if self.rescores else scorer.individuals(genomes, scores)
+        offspring.members = self._as_individuals(genomes, scores, scorer)
         scorer.evaluations += int(sum(costs))
-        for owner, cost in zip(litter.owners, costs, strict=True):
+        for owner, cost in zip(offspring.outcome_index, costs, strict=True):
             outcomes[owner].evaluations += cost + self.rescores
+
+    def _refine_and_accept(
+        self,
+        population: Sequence[Individual],
+        plan: list[int],
+        groups: Groups,
+        proposals: list[Proposal | None],
+        rule: Acceptance,
+        scorer: Scorer,
+    ) -> tuple[Offspring, list[Outcome]]:
+        """Refine every child, and judge those proposals on which the refiner did not give up."""
+        draw_bar = self.with_rule_state(threshold_of(rule))
+        kept = None if self.parts.mating.keeps_siblings else 1
+        thresholds: dict[int, float] = {}
+        candidates: list[Candidate] = []
+        sources: list[int] = []
+        for number, (group, proposal) in enumerate(zip(groups, proposals, strict=False)):
+            if proposal is None:
+                continue
+            genomes = proposal.children[:kept]
+            bar = -math.inf
+            if draw_bar:
+                thresholds[number] = draw_bar(proposal.log_ratio, self.rng)
+                # Otherwise a sibling, or another objective or scale, could make up for a low score.
+                if len(genomes) == scorer.objectives == 1 and not self.rescores:
+                    bar = max(bar, population[group[0]].score + thresholds[number])
+            for genome, place in zip(genomes, group, strict=False):
+                candidates.append(Candidate(genome, -math.inf, population[place], bar))
+                sources.append(number)
+        refined = self.refine(candidates, self._seeds(len(candidates))) if candidates else []
+        results = list(zip(sources, refined, strict=True))
+        given_up = {number for number, result in results if result[0] is None}
+        viable = [result for number, result in results if number not in given_up]
+        children = self._as_individuals([r[0] for r in viable], [r[1] for r in viable], scorer)
+        judged = [None if n in given_up else proposal for n, proposal in enumerate(proposals)]
+        accept = self.with_rule_state(rule)
+        if draw_bar:
+            accept = partial(_reaches, (t for n, t in thresholds.items() if n not in given_up))
+        offspring, outcomes = self._accept(population, plan, groups, judged, children, accept)
+        for outcome in outcomes:
+            outcome.evaluations *= self.rescores  # No child was scored before it was refined.
+        for number, (_, _, cost) in results:
+            outcomes[number].evaluations += cost
+            scorer.evaluations += int(cost)
+        return offspring, outcomes
+
+    def _seeds(self, count: int) -> list[int]:
+        """One for each individual, so that no result depends on how a batch is divided."""
+        return [draw >> 1 for draw in self.rng.bit_generator.random_raw(count).tolist()]
+
+    def _as_individuals(
+        self, genomes: Sequence[Any], scores: Sequence[Any], scorer: Scorer
+    ) -> list[Individual]:
+        if self.rescores or not genomes:
+            return scorer(genomes)
+        return scorer.individuals(genomes, scores)
 
     def _credit(
         self,
         outcomes: list[Outcome],
-        litter: Litter,
+        offspring: Offspring,
         population: Sequence[Individual],
         groups: Groups,
     ) -> None:
         """Fill in the gains of accepted proposals."""
         scores = [individual.score for individual in population]
         leader = max(scores)
-        for child, place, owner in zip(litter.offspring, litter.places, litter.owners, strict=True):
+        for child, place, owner in zip(
+            offspring.members, offspring.parent_index, offspring.outcome_index, strict=True
+        ):
             if child.score > scores[place] and (outcome := outcomes[owner]).accepted:
                 benefit = child.score - max(map(scores.__getitem__, groups[owner]))
                 if outcome.benefit < benefit < math.inf:
                     outcome.benefit = benefit
                     if child.score > leader:
                         outcome.lead = child.score - leader
+
+
+def _reaches(
+    thresholds: Iterator[float], delta: float, log_ratio: float, rng: np.random.Generator
+) -> bool:
+    return delta >= next(thresholds)
 
 
 def _tally(rates: list[float], outcomes: list[Outcome]) -> list[Tally]:

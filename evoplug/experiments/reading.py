@@ -1,27 +1,31 @@
 """Reads an experiment's TOML file, and builds everything in it before anything runs."""
 
 import os
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from evoplug.engine.algorithm import Algorithm, Step
+from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.stopping import Limits
 from evoplug.errors import require_between, require_count
-from evoplug.experiments.values import listed, part, require_keys, table, text, within
-from evoplug.plugins.hooks import Kind
+from evoplug.experiments.algorithms import build_algorithm, read_description
+from evoplug.experiments.values import (
+    MAX_PARTS,
+    listed,
+    part,
+    read_toml,
+    require_keys,
+    table,
+    text,
+    within,
+)
 
-MAX_BYTES = 100_000
 MAX_SEEDS = 1000
 MAX_VARIANTS = 20
-MAX_PARTS = 100
 
 _KEYS = ("title", "problem", "seeds", "stop", "reference", "algorithm", "variants")
-_SINGLE_SLOTS: tuple[Kind, ...] = ("mating", "acceptance", "refiner", "survival", "scheduler")
-_SLOTS = ("operators", *_SINGLE_SLOTS)
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,7 @@ class Experiment:
 def load_experiment(path: str | os.PathLike[str]) -> Experiment:
     """Read and check an experiment. A mistake in it raises an `ExperimentError`."""
     with within(str(path)):
-        given = table(_parse(Path(path)), _KEYS)
+        given = table(read_toml(Path(path)), _KEYS)
         require_keys(given, "problem", "stop")
         title = text("title", given["title"]) if "title" in given else Path(path).stem
         seeds = _seeds(given.get("seeds", 5))
@@ -54,17 +58,6 @@ def load_experiment(path: str | os.PathLike[str]) -> Experiment:
         with within("problem"):
             problem = part("problem", given["problem"])
     return Experiment(title, problem, variants, seeds, stop, reference)
-
-
-def _parse(path: Path) -> dict[str, Any]:
-    with path.open("rb") as stream:
-        content = stream.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
-        raise ValueError(f"The file is above the limit of {MAX_BYTES:,} bytes. Split it.")
-    try:
-        return tomllib.loads(content.decode("utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"This is not valid TOML in UTF-8: {error}.") from None
 
 
 def _seeds(given: object) -> tuple[int, ...]:
@@ -95,64 +88,14 @@ def _stop(given: object) -> dict[str, Any]:
 
 def _variants(base: object, given: object) -> dict[str, Algorithm]:
     with within("algorithm"):
-        shared = _description(base)
+        shared = read_description(base)
         if given is None:
-            return {"algorithm": _algorithm(shared, {})}
+            return {"algorithm": build_algorithm(shared, {})}
     with within("variants"):
         labels = [text("A variant's name", label) for label in table(given)]
         require_count("Their number", len(labels), most=MAX_VARIANTS)
     variants = {}
     for label in labels:
         with within(f"variant {label!r}"):
-            variants[label] = _algorithm(shared, _description(table(given)[label]))
+            variants[label] = build_algorithm(shared, read_description(table(given)[label]))
     return variants
-
-
-def _description(given: object) -> dict[str, Any]:
-    """An algorithm's keys with their parts built, so that even an overridden one is checked."""
-    keys = table(given, ("size", "steps", *_SLOTS))
-    description = keys | _slots(keys)
-    if "steps" in keys:
-        description["steps"] = []
-        for number, step in enumerate(listed("steps", keys["steps"], MAX_PARTS), 1):
-            with within(f"step {number}"):
-                description["steps"].append(_slots(table(step, _SLOTS)))
-    return description
-
-
-def _slots(keys: dict[str, Any]) -> dict[str, Any]:
-    slots: dict[str, Any] = {}
-    for kind in _SINGLE_SLOTS:
-        if kind in keys:
-            with within(kind):
-                switched_off = kind == "refiner" and keys[kind] is False
-                slots[kind] = None if switched_off else part(kind, keys[kind])
-    if "operators" in keys:
-        given = listed("operators", keys["operators"], MAX_PARTS)
-        with within("operators"):
-            built = [part("operator", operator) for operator in given]
-        # A bare name stays one, as a scheduler's weights may refer to it.
-        slots["operators"] = [
-            g if isinstance(g, str) else b for g, b in zip(given, built, strict=True)
-        ]
-    return slots
-
-
-def _algorithm(shared: dict[str, Any], own: dict[str, Any]) -> Algorithm:
-    """A variant's keys override the shared ones, and within each a step's override the rest."""
-    require_keys(shared | own, "size")
-    if "steps" in own:
-        layered = [shared | own | step for step in own["steps"]]
-    else:
-        layered = [shared | step | own for step in shared.get("steps", [{}])]
-    steps = []
-    for keys in layered:
-        require_keys(keys, "mating", "operators")
-        steps.append(Step(**{slot: keys[slot] for slot in _SLOTS if slot in keys}))
-    algorithm = Algorithm((shared | own)["size"], steps)
-    for parts in algorithm.parts:
-        try:
-            parts.scheduler.init(list(parts.operators))  # Only now can it check its settings.
-        except TypeError as error:
-            raise ValueError(f"{parts.scheduler!r} has a setting of the wrong type.") from error
-    return algorithm

@@ -5,9 +5,11 @@ A name is only ever looked up among those registered, so a file cannot name code
 
 import inspect
 import pkgutil
+import tomllib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from deap import tools
@@ -16,6 +18,8 @@ from evoplug.errors import EvoplugError, require_count, suggest
 from evoplug.plugins.hooks import Kind
 from evoplug.plugins.registry import registry
 
+MAX_BYTES = 100_000
+MAX_PARTS = 100
 MAX_TEXT = 100
 
 _SELECTORS: dict[str, Callable[..., Any]] = {
@@ -44,6 +48,17 @@ def within(place: str) -> Iterator[None]:
         yield
     except ValueError as error:
         raise ExperimentError(f"{place}: {error}") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    with path.open("rb") as stream:
+        content = stream.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise ValueError(f"The file is above the limit of {MAX_BYTES:,} bytes. Split it.")
+    try:
+        return tomllib.loads(content.decode("utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"This is not valid TOML in UTF-8: {error}.") from None
 
 
 def table(value: object, known: Collection[str] | None = None) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-# These describe one machine's run and not the model, and a file must not say where to write.
-_UNSAVED_SETTINGS = frozenset({"checkpoint", "n_jobs", "progress"})
+# These describe the run and not the model. A file must not hold code, or say where to write.
+_UNSAVED_SETTINGS = frozenset({"algorithm", "checkpoint", "n_jobs", "progress"})
 
 
 @dataclass(frozen=True)

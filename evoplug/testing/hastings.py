@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from evoplug.engine.parts.protocols import Operator, Problem, Representation
 from evoplug.errors import require_count
 from evoplug.numerics.arrays import Floats
-from evoplug.testing.support import hoeffding_limit, require, resolve
+from evoplug.testing.support import first_state, hoeffding_limit, require, resolve
 
 CHAINS = 2000
 _STEPS = 8
@@ -73,8 +73,9 @@ def _walk(
     priors = list(map(space.log_prior, parents))
     path = [_features(parents, priors, space)]
     claimed = 0.0
+    state = first_state(operator, problem)
     for _ in range(_STEPS):
-        if (proposal := operator.propose(parents, problem, rng)) is None:
+        if (proposal := operator.propose(parents, problem, rng, **state)) is None:
             continue
         count = len(proposal.children)
         proposed = list(map(space.log_prior, proposal.children))

@@ -3,7 +3,7 @@
 import copy
 import math
 import pickle
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from evoplug.engine.parts.protocols import Acceptance, Outcome, Scheduler
+from evoplug.engine.parts.slots import threshold_of
 from evoplug.errors import require_count
-from evoplug.testing.support import frozen, hoeffding_limit, repeated, require, resolve
+from evoplug.testing.support import first_state, frozen, hoeffding_limit, repeated, require, resolve
 
 # An invalid child makes delta -inf, an invalid parent inf, and both together NaN.
 _DELTAS = (-math.inf, -1e300, -1e4, -1.0, 0.0, 1.0, 1e4, 1e300, math.inf, math.nan)
@@ -30,7 +31,12 @@ def check_acceptance(rule: Acceptance | str, *, exact: bool = False, seed: int =
     timed = getattr(part, "at", None)
     for generation in (1, 2, 100, 10**6) if timed else (1,):
         current = timed(generation) if timed else part
+        state = first_state(part, None)
+        bar = threshold_of(current)
+        current = partial(current, **state)
         repeated(part, partial(_answers, part, current), seed)
+        if bar:
+            _require_true_bar(part, current, partial(bar, **state), np.random.default_rng(seed))
         if exact:
             _require_balance(part, current, np.random.default_rng(seed))
 
@@ -55,6 +61,21 @@ def _answers(part: object, rule: Acceptance, rng: np.random.Generator) -> list[b
         )
         answers.append(answer)
     return answers
+
+
+def _require_true_bar(
+    part: object, rule: Acceptance, bar: Callable[..., float], rng: np.random.Generator
+) -> None:
+    for delta, log_ratio in (*_BALANCED_MOVES, (0.3, 0.0)):
+        called = sum(rule(delta, log_ratio, rng) for _ in range(_DRAWS)) / _DRAWS
+        barred = sum(delta >= bar(log_ratio, rng) for _ in range(_DRAWS)) / _DRAWS
+        deviation = math.sqrt(2 / _DRAWS) / 2
+        require(
+            abs(called - barred) <= deviation * hoeffding_limit(4 * (len(_BALANCED_MOVES) + 1)),
+            part,
+            f"accepts {called:.0%} of moves with delta={delta} and log_ratio={log_ratio}, but its "
+            f"bar lets {barred:.0%} pass. Make them agree, or remove bar.",
+        )
 
 
 def _require_balance(part: object, rule: Acceptance, rng: np.random.Generator) -> None:

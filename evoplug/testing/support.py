@@ -36,6 +36,11 @@ def resolve(kind: Kind, given: object, *members: str) -> Any:
     return part
 
 
+def first_state(part: Any, problem: object) -> dict[str, Any]:
+    """The keyword that the engine adds to the first calls of a part with memory."""
+    return {"state": part.init_state(problem)} if hasattr(part, "init_state") else {}
+
+
 def hoeffding_limit(tests: int) -> float:
     """How many deviations from 0 a sum of bounded terms may lie, in each of so many tests."""
     return math.sqrt(2 * math.log(2 * tests / FALSE_ALARM))

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Sequence
 from functools import partial
+from itertools import cycle
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from evoplug.engine.individual import Chain, Individual
+from evoplug.engine.individual import Candidate, Chain, Individual
 from evoplug.engine.parts.exactness import is_exact, tempers
 from evoplug.engine.parts.protocols import (
     ExactRefiner,
@@ -22,7 +23,7 @@ from evoplug.engine.parts.protocols import (
 from evoplug.errors import require_count
 from evoplug.testing.genomes import Inspector, Validity, close
 from evoplug.testing.hastings import CHAINS, check_proposal_ratio
-from evoplug.testing.support import repeated, require, resolve
+from evoplug.testing.support import first_state, repeated, require, resolve
 
 _LINEAGE = 20  # Children become parents this many times, as faults often wait at a space's edge.
 
@@ -55,10 +56,13 @@ def check_operator(
     def view(proposal: Proposal | None) -> Any:
         return proposal and (inspector.snapshot(proposal.children), proposal.log_ratio)
 
+    space = task.representation
+    sources = cycle([space.sample, getattr(space, "sample_grown", space.sample)])
     proposed = 0
     for trial in range(trials):
         if trial % _LINEAGE == 0:
-            parents = tuple(task.representation.sample(rng) for _ in range(part.arity))
+            draw = next(sources)
+            parents = tuple(draw(rng) for _ in range(part.arity))
         propose = partial(_checked_proposal, part, parents, task, inspector)
         if proposal := repeated(part, propose, int(rng.integers(2**63)), view):
             parents = (*proposal.children, *parents[len(proposal.children) :])
@@ -82,7 +86,7 @@ def _checked_proposal(
 ) -> Proposal | None:
     _require_type(parents, operator, "is given")
     before = inspector.snapshot(parents)
-    proposal = operator.propose(parents, problem, rng)
+    proposal = operator.propose(parents, problem, rng, **first_state(operator, problem))
     inspector.require_unchanged(parents, before, operator)
     if proposal is None:
         return None
@@ -130,26 +134,33 @@ def check_refiner(
             Chain(each.genome, each.score, 0.5 ** (number * tempers(part)), number % 2 == 1)
             for number, each in enumerate(individuals)
         ]
+    elif getattr(part, "refine_first", False):
+        individuals = [Candidate(old.genome, -math.inf, old, -math.inf) for old in individuals]
     kinds = (Refined, Tuned) if is_exact(part) else Refined
     seeds = rng.integers(2**63, size=trials).tolist()
     before = inspector.snapshot(genomes)
 
     def refine(batch: slice) -> Sequence[Refined]:
-        results: Sequence[Refined] = part.refine(individuals[batch], task, seeds[batch])
+        results: Sequence[Refined] = part.refine(
+            individuals[batch], task, seeds[batch], **first_state(part, task)
+        )
         inspector.require_unchanged([individual.genome for individual in individuals], before, part)
         require(
             len(results) == len(seeds[batch]) and all(isinstance(r, kinds) for r in results),
             part,
             f"must return one ep.Refined for each individual, but returned {results!r:.200}.",
         )
-        _require_type([result.genome for result in results], part, "made")
+        _require_type([result.genome for result in _viable(results)], part, "made")
         return results
 
     def view(results: Sequence[Refined]) -> Any:
-        return [(inspector.snapshot([result.genome]), result.evaluations) for result in results]
+        return [(inspector.snapshot([r.genome]), r.evaluations) for r in _viable(results)]
 
     results = repeated(part, lambda _: refine(slice(None)), seed, view)
+    require(_viable(results), part, "gave up on every individual, so nothing was checked.")
     for position, result in enumerate(results):
+        if result.genome is None and isinstance(individuals[position], Candidate):
+            continue
         inspector.require_valid(result.genome, part)
         true_score = task.score([result.genome])[0]
         require(
@@ -169,6 +180,10 @@ def check_refiner(
             "refines an individual differently alone and in a batch, so results would depend on "
             "the number of workers. Use each individual's own seed.",
         )
+
+
+def _viable(results: Sequence[Refined]) -> list[Refined]:
+    return [result for result in results if result.genome is not None]
 
 
 def _require_type(genomes: Sequence[Any], part: object, verb: str) -> None:

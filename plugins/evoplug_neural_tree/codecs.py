@@ -9,7 +9,8 @@ import evoplug as ep
 from evoplug.numerics.scaling import Scaling
 from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
-from evoplug_neural_tree.estimator import MAX_MEMBERS, NeuralTreeRegressor
+from evoplug_neural_tree.auto.search import MAX_MEMBERS
+from evoplug_neural_tree.estimator import NeuralTreeRegressor
 from evoplug_neural_tree.genome.space import MAX_DEPTH, MAX_NODES
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.genome.units import Unit

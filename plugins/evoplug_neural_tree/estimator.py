@@ -15,23 +15,23 @@ from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
 from evoplug.estimators import (
     FLOATS,
+    AlgorithmSetting,
     RandomState,
     checked_inputs,
     checked_weights,
     require_numbers,
     seed_from,
-    warn_interrupted,
 )
 from evoplug.narx import Feedback
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug_neural_tree.auto.recipe import ACTIVATIONS
+from evoplug_neural_tree.auto.search import MAX_MEMBERS
 from evoplug_neural_tree.model.committee import ROWS_AT_ONCE, Committee
 from evoplug_neural_tree.model.inspection import InspectionMixin
 from evoplug_neural_tree.model.simulate import simulate
 from evoplug_neural_tree.training import Trained, train
 from evoplug_neural_tree.zhang_cho import fit as zhang_cho
 
-MAX_MEMBERS = 256
 _FEWEST_GENERATIONS = 10
 
 
@@ -50,6 +50,9 @@ class NeuralTreeRegressor(
         ``"auto"`` grows a committee by the evidence, and ``"posterior"`` samples trees exactly.
         ``"emcmc"``, the single chain ``"mcmc"`` and the plain evolutionary algorithm ``"ea"`` are
         those of Zhang and Cho (2001).
+    algorithm
+        The search in place of the method's own: an `evoplug.Algorithm` for that method's genome, or
+        a dict of changes as for `Algorithm.replace`. A model file does not keep it.
     max_evaluations, max_time
         Budgets in passes over the data for each target, and in seconds for all. By default the
         first follows the data, or is 1,000,000 for the paper's methods. A fit that `max_time` cuts
@@ -95,6 +98,7 @@ class NeuralTreeRegressor(
         self,
         method: str = "auto",
         *,
+        algorithm: AlgorithmSetting = None,
         max_evaluations: float | None = None,
         max_time: float | None = None,
         random_state: RandomState = None,
@@ -112,6 +116,7 @@ class NeuralTreeRegressor(
         noise: float = 0.05,
     ) -> None:
         self.method = method
+        self.algorithm = algorithm
         self.max_evaluations = max_evaluations
         self.max_time = max_time
         self.random_state = random_state
@@ -140,7 +145,7 @@ class NeuralTreeRegressor(
         sample_weight: ArrayLike | None = None,
         feedback: Feedback | None = None,
     ) -> Self:
-        """Ctrl-C ends the search with a warning, and keeps the best so far.
+        """After Ctrl-C the estimator holds the best model so far, and the interrupt is raised.
 
         `evoplug.Narx` passes `feedback`.
         """
@@ -171,8 +176,8 @@ class NeuralTreeRegressor(
         squares = (self._predicted(inputs).reshape(columns.shape) - columns) ** 2
         self.train_mse_ = float(np.average(squares.mean(axis=1), weights=weights))
         if "interrupt" in trained.stopped_by:
-            warn_interrupted()
-        elif self.method == "posterior":
+            raise KeyboardInterrupt
+        if self.method == "posterior":
             for verdict in (self._draws(each).diagnostics for each in range(columns.shape[1])):
                 if not verdict["converged"]:
                     message = f"{verdict['message']} Here, raise max_evaluations."

@@ -99,6 +99,7 @@ def _options(settings: Mapping[str, Any], seed: int, number: int, count: int) ->
     return SearchOptions(
         settings["n_members"], settings["activations"], depth,
         settings["max_evaluations"], seconds and seconds / count, seed, running,
+        settings["algorithm"],
     )  # fmt: skip
 
 
@@ -163,6 +164,6 @@ def _compile_kernels(method: str) -> None:
         "method": method, "max_evaluations": 1000, "max_time": None,
         "n_members": 1, "activations": ["tanh"], "population_size": 10, "noise": 0.05,
         "max_branches": 2, "min_depth": 1, "mean_depth": 2, "max_depth": 3,
-        "n_jobs": 1, "progress": False, "checkpoint": None,
+        "n_jobs": 1, "progress": False, "checkpoint": None, "algorithm": None,
     }  # fmt: skip
     train(X, X[:, :1] * X[:, 1:], np.ones(len(X)), None, settings, seed=0)

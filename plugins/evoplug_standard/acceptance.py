@@ -35,6 +35,10 @@ class Metropolis:
         draw = rng.random()  # Always, so that rounding at a tie cannot shift all later draws.
         return log_odds >= 0 or draw < math.exp(log_odds)
 
+    def bar(self, log_ratio: float, rng: np.random.Generator) -> float:
+        log_draw = math.log(rng.random() or sys.float_info.min)
+        return self.temperature * (log_draw - (log_ratio if self.hastings else 0.0))
+
 
 @dataclass(frozen=True)
 class Greedy:
@@ -42,6 +46,9 @@ class Greedy:
 
     def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
         return delta >= 0
+
+    def bar(self, log_ratio: float, rng: np.random.Generator) -> float:
+        return 0.0
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,14 @@
 import evoplug as ep
 from evoplug.functions import FunctionProblem
 from evoplug_vector.mating import Guided
-from evoplug_vector.operators import Differential, Gaussian, Nudge, SimulatedBinary, Stretch
+from evoplug_vector.operators import (
+    Differential,
+    Gaussian,
+    Nudge,
+    OneFifth,
+    SimulatedBinary,
+    Stretch,
+)
 from evoplug_vector.problems import PROBLEMS
 from evoplug_vector.recipes import differential_evolution, ensemble_sampler, nsga2, tempered_sampler
 from evoplug_vector.space import Box
@@ -15,6 +22,7 @@ __all__ = [
     "Gaussian",
     "Guided",
     "Nudge",
+    "OneFifth",
     "SimulatedBinary",
     "Stretch",
     "differential_evolution",
@@ -45,6 +53,7 @@ def evoplug_operators() -> ep.Factories:
         "vector.differential": Differential,
         "vector.gaussian": Gaussian,
         "vector.nudge": Nudge,
+        "vector.one_fifth": OneFifth,
         "vector.sbx": SimulatedBinary,
         "vector.stretch": Stretch,
     }

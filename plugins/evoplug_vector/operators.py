@@ -15,6 +15,8 @@ import evoplug as ep
 from evoplug.errors import require_between, require_positive
 from evoplug_vector.space import Box, Vector
 
+_LEAST_SCALE = 1e-300  # A deviation of 0 could never grow again.
+
 
 class _VectorOperator:
     genome_type: ClassVar[type] = np.ndarray
@@ -43,6 +45,41 @@ class Gaussian(_VectorOperator):
         box: Box = problem.representation
         noise = rng.normal(0.0, scale * self.scale, len(box.lower))
         return _if_inside(parents[0] + noise * (box.upper - box.lower), box)
+
+
+@dataclass(frozen=True)
+class OneFifth(_VectorOperator):
+    """Normal noise on every coordinate, whose deviation follows Rechenberg's one-fifth rule.
+
+    The deviation is its state, as a share of the box's width. It grows while over a fifth of the
+    steps improve on their parents, by up to a factor of ``exp(rate)`` a generation, and shrinks
+    while fewer do.
+    """
+
+    scale: float = 0.2
+    rate: float = 0.4
+    name: ClassVar[str] = "vector.one_fifth"
+
+    def __post_init__(self) -> None:
+        require_between("scale", self.scale, _LEAST_SCALE, 1)
+        require_between("rate", self.rate, 0, 10)
+
+    def init_state(self, problem: Any) -> float:
+        return float(self.scale)
+
+    def update_state(self, state: float, result: ep.StepResult) -> float:
+        if not result.outcomes:
+            return state
+        success = sum(outcome.benefit > 0 for outcome in result.outcomes) / len(result.outcomes)
+        scale = state * math.exp(self.rate * (success - 1 / 5) / (1 - 1 / 5))
+        return min(max(scale, _LEAST_SCALE), 1.0)
+
+    def propose(
+        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator, state: float
+    ) -> ep.Proposal:
+        box: Box = problem.representation
+        child = rng.normal(parents[0], state * (box.upper - box.lower))
+        return ep.Proposal((child.clip(box.lower, box.upper),))
 
 
 @dataclass(frozen=True)

@@ -57,7 +57,7 @@ def test_each_program_resumes_in_a_new_process(tmp_path, python):
     for program in PROGRAMS:
         run(program(), generations=3, checkpoint=tmp_path / program.__name__)
     code = """
-        from test_deap_programs import PROGRAMS, run, summary
+        from deap_programs.test_deap_programs import PROGRAMS, run, summary
         for program in PROGRAMS:
             seen = []
             state = run(program(), checkpoint=program.__name__, hooks=[seen.append]).state

@@ -107,7 +107,7 @@ def test_a_budget_too_small_to_evolve_anything_warns():
         NeuralTreeRegressor("emcmc", max_evaluations=1000).fit(X, y)
 
 
-def test_ctrl_c_keeps_the_best_tree_and_warns(monkeypatch):
+def test_ctrl_c_keeps_the_best_tree_and_stops_the_caller(monkeypatch):
     def interrupted_sweep(*arguments):
         if next(calls) == 1000:
             signal.raise_signal(signal.SIGINT)
@@ -115,8 +115,9 @@ def test_ctrl_c_keeps_the_best_tree_and_warns(monkeypatch):
 
     sweep, calls = refiners.sweep, itertools.count()
     monkeypatch.setattr(refiners, "sweep", interrupted_sweep)
-    with pytest.warns(ConvergenceWarning, match="Interrupted"):
-        model = quick(max_evaluations=1e6).fit(X, y)
+    model = quick(max_evaluations=1e6)
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(X, y)
     assert model.score(X, y) > 0
 
 

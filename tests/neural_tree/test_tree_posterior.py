@@ -23,8 +23,7 @@ from evoplug_neural_tree import (
     tempered,
 )
 from evoplug_neural_tree.genome.units import LINEAR, MONOMIAL
-from evoplug_neural_tree.kernels import jumps
-from evoplug_neural_tree.kernels import mcmc as wandering
+from evoplug_neural_tree.kernels import jumps, mcmc
 from evoplug_neural_tree.kernels import root_marginal as terms
 from evoplug_neural_tree.kernels.branching import Nodes, nodes_of, stream_of
 from evoplug_neural_tree.posterior import problem as sampler
@@ -153,9 +152,9 @@ def test_the_compiled_kernel_keeps_the_joint_distribution(beta, rng):
 
 
 def test_the_joint_test_fails_without_the_hastings_term(rng, monkeypatch):
-    monkeypatch.setattr(sampler, "wander", wandering.mcmc_round.py_func)
-    monkeypatch.setattr(wandering, "jump", lambda *given: (jumps.jump(*given)[0], 0.0))
-    monkeypatch.setattr(wandering, "next_uniform", lambda stream: rng.random())
+    monkeypatch.setattr(sampler, "mcmc_round", mcmc.mcmc_round.py_func)
+    monkeypatch.setattr(mcmc, "jump", lambda *given: (jumps.jump(*given)[0], 0.0))
+    monkeypatch.setattr(mcmc, "next_uniform", lambda stream: rng.random())
     before, sizes, *_ = joint_draws(60, 1.0, rng)
     assert stats.ttest_rel(before, sizes).pvalue < 1e-3
 
@@ -169,9 +168,7 @@ def test_the_langevin_step_keeps_a_curved_posterior(rng):
         y = NeuralTree(*map(np.copy, truth)).predict(X) + 0.3 * rng.normal(size=len(X))
         rows, stream = PosteriorProblem.of(X, y, TREES).rows, stream_of(seed)
         starts.append(truth.weights.copy())
-        errors = [
-            wandering._drift(truth, rows, rows.weights[None] / 0.3, stream) for _ in range(15)
-        ]
+        errors = [mcmc._drift(truth, rows, rows.weights[None] / 0.3, stream) for _ in range(15)]
         ends.append([*truth.weights[1:], errors[-1] / 0.09])
     *weights, misfits = np.transpose(ends)
     assert np.mean(np.transpose(starts)[1:] != weights) > 0.95

@@ -42,30 +42,20 @@ def grown():
 
 
 @pytest.mark.parametrize("name", [n for n in ep.registry.names("operator") if n[:5] == "grow."])
-def test_a_learners_move_conforms_together_with_its_refiner(name, grown):
-    """A move offers only a draft, which becomes a genome once it is fitted."""
+def test_a_learners_move_conforms(name, grown):
+    """From lines, and from trees that have grown."""
 
-    def propose(parents, _, rng):
-        if proposal := move.propose(parents, problem, rng):
-            draft = ep.Individual(proposal.children[0], -math.inf)
-            child = lenient.refine([draft], problem, [int(rng.integers(2**63))])[0].genome
-            return None if child is parents[0] else ep.Proposal((child,))
-        return None
+    class Grown(EvidenceProblem):
+        def sample(self, rng):
+            return members[rng.integers(len(members))]
 
     problem, members = grown
-    move, lenient = (
-        built("operator", name),
-        ep.registry.create("refiner", "grow.fit", temperature=1e9),
-    )
-    space = altered(
-        problem, "log_prior", "encode", "decode", sample=lambda rng: rng.choice(members)
-    )
-    testing.check_operator(
-        altered(move, "genome_type", "arity", "reversible", propose=propose),
-        SimpleNamespace(representation=space),
-        valid=lambda member: member.tree.depth <= problem.max_depth,
-        trials=60,
-    )
+    testing.check_operator(name, problem)
+    testing.check_operator(name, Grown(problem.data), trials=60)
+
+
+def test_the_learners_refiner_conforms(grown):
+    testing.check_refiner("grow.fit", grown[0])
 
 
 def altered(part, *members, **changes):

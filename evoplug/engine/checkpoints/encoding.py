@@ -1,6 +1,7 @@
 """A run's state as plain values and arrays, which is what a checkpoint holds."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from evoplug.engine.checkpoints import flatten
 from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual, Scores, as_tuple
 from evoplug.engine.islands import joined_state
-from evoplug.engine.parts.protocols import Representation
+from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.state import State, Tuning, empty_hall
 from evoplug.errors import CheckpointError, require_count
 
@@ -18,9 +19,10 @@ _COUNTS = ("seed", "objectives", "generation", "evaluations", "nans", "improved_
 
 
 class StateCodec:
-    """Encodes the states of one representation and algorithm."""
+    """Encodes the states of one problem and algorithm."""
 
-    def __init__(self, representation: Representation, algorithm: Algorithm) -> None:
+    def __init__(self, problem: Problem, algorithm: Algorithm) -> None:
+        representation = problem.representation
         self._encode = getattr(representation, "encode", None)
         self._decode = getattr(representation, "decode", None)
         if (self._encode is None) != (self._decode is None):
@@ -31,6 +33,9 @@ class StateCodec:
         self._classes: dict[str, type] = {Tuning.__name__: Tuning}
         for parts in algorithm.parts:
             self._classes |= flatten.classes_beside(parts.scheduler)
+            for part in parts.stateful().values():
+                self._classes |= flatten.classes_beside(part)
+                flatten.flatten(part.init_state(problem), self._classes)
             if algorithm.exact and parts.refiner is not None:
                 self._classes = flatten.classes_beside(parts.refiner) | self._classes
         flatten.flatten(
@@ -50,6 +55,20 @@ class StateCodec:
         blank = History.of_one_row(self._names)
         islands = [self._decode_population(island, blank) for island in plain["islands"]]
         return joined_state(plain["seed"], islands, history)
+
+    def decode_carried_on(self, plain: dict[str, Any], fresh: State) -> State:
+        """The population, counts and history of a search that has changed; the rest is `fresh`."""
+        history = dict(plain["history"])
+        shape = len(history["rows"]), len(self._names), len(Tally._fields)
+        if history["tallies"].shape != shape:
+            history["tallies"] = np.zeros(shape)
+        individuals = self.decode_individuals(plain)
+        return replace(
+            fresh,
+            **{name: plain[name] for name in _COUNTS},
+            population=tuple(individuals[position] for position in plain["population"]),
+            history=_decode_history(history, self._names),
+        )
 
     def encode_individuals(self, individuals: Sequence[Individual]) -> dict[str, Any]:
         genomes = [individual.genome for individual in individuals]
@@ -80,12 +99,13 @@ class StateCodec:
         position = {individual: place for place, individual in enumerate(distinct)}
         met: dict[str, type] = {}
         scheduler_states = flatten.flatten(state.scheduler_states, met)
+        part_states = flatten.flatten(dict(state.part_states), met)
         tuning = {"tuning": flatten.flatten(state.tuning, met)} if state.tuning else {}
         if strangers := sorted(met.keys() - self._classes.keys()):
             raise CheckpointError(
-                f"A scheduler's state or a refiner's tuning holds {strangers}, which could not be "
-                f"found again on resuming. Define them in that part's module, or use them in the "
-                f"scheduler's first state."
+                f"A part's state or a refiner's tuning holds {strangers}, which could not be "
+                f"found again on resuming. Define them in that part's module, or use them in its "
+                f"first state."
             )
         return {
             **{name: getattr(state, name) for name in _COUNTS},
@@ -94,6 +114,7 @@ class StateCodec:
             "hall_of_fame": [position[individual] for individual in state.hall_of_fame],
             "keep": state.hall_of_fame.maxsize,
             "scheduler_states": scheduler_states,
+            "part_states": part_states,
             **tuning,
         }
 
@@ -113,6 +134,7 @@ class StateCodec:
             hall_of_fame=hall,
             history=history,
             tuning=flatten.rebuild(plain.get("tuning"), self._classes),
+            part_states=flatten.rebuild(plain.get("part_states", {}), self._classes),
         )
 
 

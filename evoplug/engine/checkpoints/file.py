@@ -2,15 +2,15 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Self
 
 from evoplug.atomic import FilePath
 from evoplug.errors import CheckpointError
-from evoplug.saving.archive import read_archive, reporting_damage, write_archive
+from evoplug.saving.archive import Archive, read_archive, reporting_damage, write_archive
 
-VERSION = 1
+VERSION = 2
 
 _WORK_FOR_EACH_WRITE = 20  # Times the length of the write.
 _SHARE_AT_RISK = 0.1
@@ -22,10 +22,17 @@ class Journal:
 
     `identity` holds plain values that the file must share with this work, each under a name that
     can follow "another". `saved` is the content that was found there, or None.
+
+    A file in an earlier `version` of the format may differ in the names that are `revisable`, since
+    the work itself may have changed. `revised` lists those that do.
     """
 
     def __init__(
-        self, path: FilePath, identity: dict[str, Any], content: Callable[[], Any]
+        self,
+        path: FilePath,
+        identity: dict[str, Any],
+        content: Callable[[], Any],
+        revisable: Collection[str] = (),
     ) -> None:
         self.path = path
         self._identity = identity
@@ -35,13 +42,18 @@ class Journal:
         self._stale = False
         self.saved: Any = None
         self.seed: int | None = None
-        if (found := _read(path)) is not None:
+        self.version = VERSION
+        self.revised: list[str] = []
+        if (archive := _read(path)) is not None:
             with self.decoding():
-                for name, value in identity.items():
-                    if found["identity"].get(name) != value:
+                self.version = archive.version
+                stored = archive.content["identity"]
+                self.revised = [name for name in identity if stored.get(name) != identity[name]]
+                for name in self.revised:
+                    if archive.version == VERSION or name not in revisable:
                         self.refuse(f"another {name}")
-                self.saved = found["content"]
-                self.seed = _seed(found)
+                self.saved = archive.content["content"]
+                self.seed = _seed(archive.content)
 
     def __enter__(self) -> Self:
         return self
@@ -88,21 +100,21 @@ class Journal:
 
 def saved_seed(checkpoint: FilePath | None) -> int | None:
     """The seed in a checkpoint, if there is one yet. A fit without a seed resumes by it."""
-    if checkpoint is None or (found := _read(checkpoint)) is None:
+    if checkpoint is None or (archive := _read(checkpoint)) is None:
         return None
     with reporting_damage(checkpoint, Exception):
-        return _seed(found)
+        return _seed(archive.content)
 
 
-def _read(path: FilePath) -> Any:
+def _read(path: FilePath) -> Archive | None:
     if not isinstance(path, str | os.PathLike) or not os.fspath(path):
         raise ValueError(f"checkpoint must be the path of a file, but is {path!r}.")
     if not os.path.exists(path):
         return None
-    return read_archive(path, kind="checkpoint", version=VERSION).content or {}
+    return read_archive(path, kind="checkpoint", version=VERSION)
 
 
-def _seed(found: dict[str, Any]) -> int:
-    if type(seed := found["seed"]) is not int or seed < 0:
+def _seed(content: dict[str, Any]) -> int:
+    if type(seed := content["seed"]) is not int or seed < 0:
         raise ValueError("it has no seed")
     return seed

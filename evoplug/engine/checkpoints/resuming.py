@@ -1,12 +1,13 @@
 """Saves a run as it goes, and resumes it only under the problem and algorithm that made it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from evoplug.atomic import FilePath
-from evoplug.engine.algorithm import Algorithm, bare
+from evoplug.engine.algorithm import Algorithm, bare, sample
 from evoplug.engine.checkpoints.encoding import StateCodec
 from evoplug.engine.checkpoints.file import Journal
 from evoplug.engine.evolution import check_pair
@@ -16,9 +17,10 @@ from evoplug.engine.islands import Islands
 from evoplug.engine.iterating import Search, first_state
 from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.scoring import Scorer
-from evoplug.engine.state import State
+from evoplug.engine.state import State, empty_hall, updated_hall
 from evoplug.saving.archive import ArchiveError
 
+_PROBLEM = "problem, or other data"
 _WITNESSES = 16
 _WITNESSES_IF_UNCHANGED = 2
 _ROUNDING = 1e-12
@@ -45,11 +47,16 @@ class Checkpoint:
             "representation, or other data": fingerprint(
                 type(space) if space is problem else space
             ),
-            "problem, or other data": fingerprint(self._declared),
+            _PROBLEM: fingerprint(self._declared),
         }
-        self.journal = Journal(path, identity, self._content)
+        self._adopt: Any = getattr(problem, "adopt", None)
+        self._can_carry_on = bool(self._adopt) and algorithm is inner and not inner.exact
+        revisable = ["algorithm", _PROBLEM] if self._can_carry_on else []
+        if inner.exact and bare(inner.toolbox.sample) is not sample:
+            revisable = ["algorithm"]  # Its starts may come from a search that has changed.
+        self.journal = Journal(path, identity, self._content, revisable)
         self._refines = any(alias.startswith("refine") for alias in vars(inner.toolbox))
-        self._codec = StateCodec(space, inner)
+        self._codec = StateCodec(problem, inner)
         undeclared = [problem, problem.score] if self._declared is None else None
         self._digest = fingerprint(undeclared, deep=True)
         self._witnesses: dict[str, Any] = {}
@@ -67,6 +74,8 @@ class Checkpoint:
                 witnesses = tuple(_scored_again(search, witnesses))
             self._witnesses = self._codec.encode_individuals(witnesses)
             return state
+        if journal.revised and self._can_carry_on:
+            return self._carried_on(search, keep)
         with journal.decoding():
             self._witnesses = journal.saved["witnesses"]
             digest = journal.saved["digest"]
@@ -82,6 +91,24 @@ class Checkpoint:
         if not _same_problem(search, old, unchanged):
             journal.refuse("another problem, or other data, as its genomes now score differently")
         return state
+
+    def _carried_on(self, search: Search, keep: int | None) -> State:
+        """An earlier release's population, in the search as it is now."""
+        journal = self.journal
+        fresh = search.first_state(keep or 1)
+        with journal.decoding():
+            self._witnesses = journal.saved["witnesses"]
+            state = self._codec.decode_carried_on(journal.saved["state"], fresh)
+        if len(state.population) != len(fresh.population):
+            journal.refuse(f"a population of {len(state.population)}")
+        genomes = [individual.genome for individual in state.population]
+        try:
+            genomes = self._adopt(genomes) if _PROBLEM in journal.revised else genomes
+        except ValueError:
+            journal.refuse(f"another {_PROBLEM}")
+        population = Scorer(search.score, None)(genomes)
+        hall = updated_hall(empty_hall(fresh.hall_of_fame.maxsize), population)
+        return replace(state, population=tuple(population), hall_of_fame=hall)
 
     def reached(self, state: State, draws: Sequence[list[Individual]] = ()) -> None:
         """`draws` are what each independent run of a sampler has kept so far."""
@@ -110,7 +137,9 @@ def _settings(algorithm: Algorithm | Islands) -> list[Any]:
             algorithm.migrants,
         ]
     parts = [(alias, bare(part)) for alias, part in sorted(vars(algorithm.toolbox).items())]
-    return [algorithm.size, parts, *([algorithm.warmup, algorithm.ladder] * algorithm.exact)]
+    sampling = [algorithm.warmup, algorithm.ladder] if algorithm.exact else []
+    refining_first = [step.suffix for step in algorithm.parts if step.refine_first]
+    return [algorithm.size, parts, *sampling, *refining_first]
 
 
 def _same_problem(search: Search, witnesses: list[Individual], unchanged: bool) -> bool:

@@ -9,9 +9,9 @@ from evoplug.engine.batches import Refine
 from evoplug.engine.exact.tempering import Tempering
 from evoplug.engine.individual import Chain, Individual
 from evoplug.engine.parts.exactness import refuse
-from evoplug.engine.parts.protocols import Outcome, Proposal, Tuned
+from evoplug.engine.parts.protocols import Acceptance, Outcome, Proposal, Tuned
 from evoplug.engine.scoring import Scorer
-from evoplug.engine.step import BoundStep, Groups, Litter
+from evoplug.engine.step import BoundStep, Groups, Offspring
 
 _EVEN_SHARE = 0.2  # Of a frozen bandit's rates, as it may have dropped an operator for a while.
 _LEAST_SCALE = 1e-12
@@ -24,8 +24,6 @@ class ExactStep(BoundStep):
     def __init__(self, tempering: Tempering, *bound: Any) -> None:
         super().__init__(*bound)
         self.tempering = tempering
-        self._learn, self.update_rates = self.update_rates, self._update_rates
-        self._chooser = self.choose
         self._goals = {
             number: operator.target_acceptance  # type: ignore[attr-defined]
             for number, (name, operator) in enumerate(self.parts.operators.items())
@@ -35,17 +33,15 @@ class ExactStep(BoundStep):
         for number in self._goals:
             self.proposers[number] = partial(self._propose_scaled, self.proposers[number])
 
+    @property
+    def adapts(self) -> bool:
+        return self.tempering.warming_up
+
     def checked_rates(self, scheduler_state: Any) -> list[float]:
         rates = super().checked_rates(scheduler_state)
-        self.choose = self._chooser if self.tempering.warming_up else None
-        if self._chooser and not self.choose:
+        if self.choose and not self.adapts:
             return [_EVEN_SHARE / len(rates) + (1 - _EVEN_SHARE) * rate for rate in rates]
         return rates
-
-    def _update_rates(self, scheduler_state: Any, outcomes: list[Outcome]) -> Any:
-        if self.tempering.warming_up:
-            return self._learn(scheduler_state, outcomes)
-        return scheduler_state
 
     def _propose(
         self, population: Sequence[Individual], plan: list[int], groups: Groups
@@ -70,8 +66,8 @@ class ExactStep(BoundStep):
         groups: Groups,
         proposals: list[Proposal | None],
         children: list[Individual],
-        generation: int,
-    ) -> tuple[Litter, list[Outcome]]:
+        accept: Acceptance,
+    ) -> tuple[Offspring, list[Outcome]]:
         if self.tempering.tempered:
             places = [
                 place
@@ -81,25 +77,23 @@ class ExactStep(BoundStep):
             ]
             population = self._heated(population, range(len(population)))
             children = self._heated(children, places)
-        litter, outcomes = super()._accept(
-            population, plan, groups, proposals, children, generation
-        )
-        if len(set(litter.places)) < len(litter.places):
+        offspring, outcomes = super()._accept(population, plan, groups, proposals, children, accept)
+        if len(set(offspring.parent_index)) < len(offspring.parent_index):
             refuse(
                 f"the mating {self.parts.mating!r:.80}",
                 "put one chain in overlapping groups",
                 "Use 'disjoint'",
             )
         if self.tempering.tempered:
-            litter.offspring = [wrapper.genome for wrapper in litter.offspring]
-        return litter, outcomes
+            offspring.members = [wrapper.genome for wrapper in offspring.members]
+        return offspring, outcomes
 
     def _heated(self, members: Sequence[Individual], places: Sequence[int]) -> list[Individual]:
         """Each member, wrapped in an individual whose score is its log density at its place."""
         return list(map(Individual, members, map(self.tempering.log_target, members, places)))
 
     def _refine(
-        self, refine: Refine, litter: Litter, outcomes: list[Outcome], scorer: Scorer
+        self, refine: Refine, offspring: Offspring, outcomes: list[Outcome], scorer: Scorer
     ) -> None:
         tempering = self.tempering
         suffix = self.parts.suffix
@@ -107,10 +101,10 @@ class ExactStep(BoundStep):
         learnt = tempering.tuning.refiners
 
         def refine_chains(members: Sequence[Individual], seeds: Sequence[int]) -> list[Any]:
-            keys = [f"{place}{suffix}" for place in litter.places]
+            keys = [f"{place}{suffix}" for place in offspring.parent_index]
             chains = [
                 Chain(member.genome, member.score, tempering.beta(at), warming_up, learnt.get(key))
-                for member, at, key in zip(members, litter.places, keys, strict=True)
+                for member, at, key in zip(members, offspring.parent_index, keys, strict=True)
             ]
             results: Sequence[Any] = refine(chains, seeds)
             for key, result in zip(keys, results, strict=True):
@@ -118,12 +112,12 @@ class ExactStep(BoundStep):
                     learnt[key] = result.tuning
             return [result[:3] for result in results]
 
-        super()._refine(refine_chains, litter, outcomes, scorer)
+        super()._refine(refine_chains, offspring, outcomes, scorer)
 
     def _credit(
         self,
         outcomes: list[Outcome],
-        litter: Litter,
+        offspring: Offspring,
         population: Sequence[Individual],
         groups: Groups,
     ) -> None:

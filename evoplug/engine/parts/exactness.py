@@ -1,11 +1,9 @@
 """What an exact algorithm refuses, and why."""
 
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
+from evoplug.engine.parts.slots import Parts
 from evoplug.errors import CompositionError, require_between
-
-if TYPE_CHECKING:
-    from evoplug.engine.algorithm import Parts
 
 
 def is_exact(part: object) -> bool:
@@ -16,7 +14,7 @@ def tempers(refiner: object) -> bool:
     return bool(getattr(refiner, "tempers", True))
 
 
-def check_exact(parts: "Parts", rungs: int) -> None:
+def check_exact(parts: Parts, rungs: int) -> None:
     """Refuse a step unless each of its parts vouches that it leaves the target as it is."""
     if not parts.mating.keeps_siblings:
         refuse(
@@ -44,6 +42,12 @@ def check_exact(parts: "Parts", rungs: int) -> None:
             f"the acceptance {parts.acceptance!r:.80}",
             "is not a fixed rule in detailed balance, with the Hastings term and at temperature 1",
             "Use 'metropolis', with an ep.Ladder for temperatures",
+        )
+    if parts.refine_first:
+        refuse(
+            "refine_first=True",
+            "moves a child after its proposal ratio is known",
+            "Refine after accepting",
         )
     if parts.refiner is not None and not is_exact(parts.refiner):
         refuse(

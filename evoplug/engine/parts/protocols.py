@@ -30,7 +30,10 @@ class Proposal:
 
 
 class Refined(NamedTuple):
-    """A refiner's result for one individual, with the evaluations that it took."""
+    """A refiner's result for one individual, with the evaluations that it took.
+
+    For a `Candidate`, a `genome` of None gives up, and the proposal is rejected.
+    """
 
     genome: Any
     score: Score
@@ -65,10 +68,39 @@ class Outcome:
     evaluations: int
 
 
+class StepResult(NamedTuple):
+    """What a step did in one generation, from which a part with memory learns.
+
+    `population` is the survivors. An operator gets only the `outcomes` of its own uses, and the
+    `offspring` that those left.
+    """
+
+    generation: int
+    population: Sequence[Individual]
+    offspring: Sequence[Individual]
+    outcomes: Sequence[Outcome]
+
+
+class Stateful(Protocol):
+    """A mating, operator, acceptance rule, refiner or survival with memory.
+
+    The engine keeps its state, and passes that to its usual method as the keyword `state`. An exact
+    algorithm freezes the state after warm-up.
+    """
+
+    def init_state(self, problem: Any) -> Any:
+        """The first state: plain values, arrays, named tuples or dataclasses."""
+
+    def update_state(self, state: Any, result: StepResult) -> Any:
+        """The state after one generation. `state` itself must stay as it is."""
+
+
 class Representation(Protocol):
     """A kind of genome.
 
-    An optimiser calls only `sample`, a `Ladder` `log_prior`, and checkpoints the other two.
+    An optimiser calls only `sample`, a `Ladder` `log_prior`, and checkpoints the other two. If
+    first genomes are too plain for some operators, an optional ``sample_grown(rng)`` gives the
+    conformance checks one like those that a search meets later.
     """
 
     def sample(self, rng: np.random.Generator) -> Any:
@@ -98,6 +130,11 @@ class Problem(Protocol):
         The part of the score that a `Ladder` leaves untempered, in place of the representation's.
     record_scores(individuals)
         Called with all that is newly scored, in the process that holds the population.
+    with_score(function)
+        A copy whose `score` is `function`. Refiners get it when the toolbox's score is replaced.
+    adopt(genomes)
+        The population of an earlier release's checkpoint, made fit for this problem. It is called
+        if the search has changed since, and raises `ValueError` for genomes from other data.
     """
 
     @property
@@ -161,6 +198,8 @@ class Acceptance(Protocol):
     """Keeps or rejects a proposal.
 
     A rule that changes with time also has ``at(generation)``, which returns the rule to use then.
+    One that accepts whatever reaches a threshold may have ``bar(log_ratio, rng)``, which draws the
+    least `delta` that passes. A step that refines first then decides by that.
     ``exact = True`` vouches that it is in detailed balance with ``exp(delta + log_ratio)``.
     """
 
@@ -169,7 +208,11 @@ class Acceptance(Protocol):
 
 
 class Refiner(Protocol):
-    """Improves offspring by local search. An optional `genome_type` is checked before the run."""
+    """Improves offspring by local search. An optional `genome_type` is checked before the run.
+
+    With ``refine_first = True`` its step refines each child before judging it, unless the step says
+    otherwise. It is then given `Candidate`s.
+    """
 
     def refine(
         self, individuals: Sequence[Individual], problem: Any, seeds: Sequence[int]

@@ -11,6 +11,7 @@ from evoplug.numerics.arrays import Floats, Indices
 from evoplug_neural_tree.auto.branch_selection import log_prior, pruned
 from evoplug_neural_tree.auto.fitting import Fit, fit
 from evoplug_neural_tree.auto.member import Hyperparameters, Member, output_nodes
+from evoplug_neural_tree.auto.own_score import climbed
 from evoplug_neural_tree.auto.problem import EvidenceProblem
 from evoplug_neural_tree.auto.search import SearchOptions, SearchResult
 from evoplug_neural_tree.genome.tree import NeuralTree
@@ -31,6 +32,9 @@ _ROWS_REFITTED = 200_000
 _STEPS = 6
 _ROW_STEPS_A_CALL = 400_000  # A kernel does not see Ctrl-C.
 _PRUNED_MEMBERS = 2
+_CERTAIN_GAIN = 1e9  # Beyond any change in log evidence, so that every branch is worth cutting.
+_WEIGHTS_FOR_EACH_CUT = 12  # Each tree on the front is about a twelfth smaller than the last.
+_STEPS_AFTER_A_CUT = 5
 _PRICE_OF_A_NODE = 0.5  # Of the tree that is shown: the committee can afford more than a reader.
 
 
@@ -46,9 +50,8 @@ def finish(found: SearchResult, options: SearchOptions) -> tuple[list[Committee]
         pairs = workers.map(_refitted, members)
     examined = data.sample(options.seed, ROWS_EXAMINED)
     rows = data.rows(examined)
-    share = float(
-        np.median([member.hyperparameters.row_fraction for member in members])
-    )  # So evidences compare.
+    # One fraction for all, so that their evidences compare.
+    share = float(np.median([member.hyperparameters.row_fraction for member in members]))
     starts = [
         fit(f.tree, rows, f.hyperparameters._replace(row_fraction=share), 0) for _, f in pairs
     ]
@@ -56,6 +59,8 @@ def finish(found: SearchResult, options: SearchOptions) -> tuple[list[Committee]
     path = [step for start in ranked for step in _pruning(start.tree, start.hyperparameters, rows)]
     path += _pruning(problem.line.tree, ranked[0].hyperparameters, rows)
     best = max(path, key=lambda each: _worth(each, problem))
+    if problem.has_own_score:
+        path = [_on_own_score(step, rows, members[0].bag, problem) for step in path]
     committees = []
     fitted = data.X if data.weights.all() else data.X[data.weights > 0]
     box = np.array([fitted.min(axis=0), fitted.max(axis=0)])
@@ -105,7 +110,17 @@ def _refitted(shared: tuple[EvidenceProblem, Indices, Rows], member: Member) -> 
         if is_settled:
             break
     after.evaluations = spent
+    if problem.has_own_score:
+        after = _on_own_score(after, rows, member.bag, problem)
     return before, after
+
+
+def _on_own_score(fitted: Fit, rows: Rows, bag: int, problem: EvidenceProblem) -> Fit:
+    """Least squares has just undone what the user's score did to the weights."""
+    member, _, spent = climbed(problem.member(fitted, bag, 0.0), fitted, problem)
+    refitted = fit(member.tree, rows, fitted.hyperparameters, 0)
+    refitted.evaluations += fitted.evaluations + spent
+    return refitted
 
 
 def _worth(found: Fit, problem: EvidenceProblem) -> float:
@@ -115,15 +130,15 @@ def _worth(found: Fit, problem: EvidenceProblem) -> float:
 
 def _pruning(tree: NeuralTree, hyperparameters: Hyperparameters, rows: Rows) -> Iterator[Fit]:
     """Ever smaller trees, each refitted, until no branch can go."""
-    found = fit(tree, rows, hyperparameters, 5)
+    found = fit(tree, rows, hyperparameters, _STEPS_AFTER_A_CUT)
     while found.evidence > -math.inf:
         yield found
-        # Every loss is made to look like a gain, but a large branch's less so, to keep steps small.
         is_large = found.node_info[END, found.free] - found.free > max(len(found.tree) // 5, 6)
-        smaller = pruned(found, most=1 + len(found.free) // 12, bonus=1e9 - 1e8 * is_large)
+        bonus = np.where(is_large, _CERTAIN_GAIN / 2, _CERTAIN_GAIN)  # Small branches go first.
+        smaller = pruned(found, 1 + len(found.free) // _WEIGHTS_FOR_EACH_CUT, bonus)
         if len(smaller) == len(found.tree):
             return
-        found = fit(smaller, rows, found.hyperparameters, 5)
+        found = fit(smaller, rows, found.hyperparameters, _STEPS_AFTER_A_CUT)
 
 
 def _fitted_tree(found: Fit, output: int) -> FittedTree:

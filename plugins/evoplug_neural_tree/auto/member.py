@@ -1,5 +1,6 @@
-"""The default learner's genome: a tree, the rows it learns from, and what it believes of them."""
+"""The default learner's genome: a tree, the rows it learns from, and its hyperparameters."""
 
+import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from evoplug_neural_tree.kernels.node_info import ROLE
 
 
 class Hyperparameters(NamedTuple):
-    """Hyperparameters, which stay fixed while a child is compared with its parent.
+    """Noise and priors, which stay fixed while a child is compared with its parent.
 
     `noise` has a standard deviation for each output, and `precisions` one for each role of weight.
     For the rest see `Loss`.
@@ -44,18 +45,23 @@ class Member:
         return node_info_of(self.tree, len(self.hyperparameters.noise))
 
 
-@dataclass(frozen=True)
-class Draft:
+@dataclass(frozen=True, init=False)
+class Draft(Member):
     """What an operator offers in place of `parent`. It has no score until a refiner fits it.
 
     Of its branches with a weight of 0, the best `wake` or fewer are kept. Or else up to `prune` of
-    its least useful branches are dropped.
+    its least useful branches are dropped. A draft of a draft is one of the same fitted `parent`.
     """
 
     parent: Member
-    tree: NeuralTree
-    wake: int = 0
-    prune: int = 0
+    wake: int
+    prune: int
+
+    def __init__(self, parent: Member, tree: NeuralTree, wake: int = 0, prune: int = 0) -> None:
+        super().__init__(tree, parent.bag, parent.hyperparameters, -math.inf, -math.inf)
+        object.__setattr__(self, "parent", parent.parent if isinstance(parent, Draft) else parent)
+        object.__setattr__(self, "wake", wake)
+        object.__setattr__(self, "prune", prune)
 
 
 def free_nodes(node_info: Ints) -> Ints:

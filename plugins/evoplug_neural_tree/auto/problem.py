@@ -1,14 +1,16 @@
 """Regression by a committee of trees, as a problem for the engine."""
 
+import copy
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+import evoplug as ep
 from evoplug.errors import require_count
 from evoplug.narx import has_curvature
 from evoplug.numerics.arrays import Floats
@@ -18,7 +20,7 @@ from evoplug_neural_tree.auto.member import Draft, Hyperparameters, Member, join
 from evoplug_neural_tree.genome.problem import check_data
 from evoplug_neural_tree.genome.space import MAX_DEPTH
 from evoplug_neural_tree.genome.tree import NeuralTree
-from evoplug_neural_tree.genome.units import LINEAR
+from evoplug_neural_tree.genome.units import LINEAR, MONOMIAL, Unit
 from evoplug_neural_tree.kernels.evaluation import in_blocks
 from evoplug_neural_tree.kernels.least_squares import Rows
 from evoplug_neural_tree.kernels.node_info import DIRECT, OUTER, ROLES, TERM
@@ -26,9 +28,16 @@ from evoplug_neural_tree.model.training_data import NO_LOOPS, TrainingData
 
 MAX_INPUTS = 1000
 _ROWS_OF_THE_LINE = 20_000
-_INPUTS_TRIED_IN_PAIRS = 20
-_STRESS = 1.3
+_INPUTS_TRIED_IN_PAIRS = 20  # Up to so many, random offers soon meet every pair.
+_PROMISING_PAIRS = 12
+_STRESS = 1.3  # How much the inputs are enlarged to test a free run's stability.
 _ROWS_OF_THE_STRESS = 2000
+_FEEDBACK_GAINS = (1.0, 0.99, 0.9, 0.5, NEGLIGIBLE)
+_NOISE_OF_A_RUNAWAY = 1.5  # Predicting the mean would leave 1.
+_STEPS_OF_A_START = 30
+_STEPS_OF_THE_LINE = 12
+_REVISIONS_OF_A_START = 3  # Its hyperparameters begin far from their fixed point.
+# The fewest independent observations that a series counts as.
 _FEWEST_IF_STRAIGHT = 20
 _FEWEST_IF_CURVED = 120
 
@@ -37,7 +46,8 @@ _FEWEST_IF_CURVED = 120
 class EvidenceProblem:
     """Each individual is a `Member`, whose score is the log evidence that it has gained.
 
-    It is its own representation, as the first members are fitted lines.
+    It is its own representation, as the first members are fitted lines. A subclass may override
+    `score`, which then decides both the structure and the weights.
     """
 
     data: TrainingData
@@ -89,8 +99,39 @@ class EvidenceProblem:
     def n_outputs(self) -> int:
         return int(self.data.Y.shape[1])
 
-    def score(self, genomes: Sequence[Member | Draft]) -> list[float]:
-        return [each.score if isinstance(each, Member) else -math.inf for each in genomes]
+    def score(self, genomes: Sequence[Member]) -> list[float]:
+        if any(isinstance(genome, Draft) for genome in genomes):
+            raise ep.CompositionError(
+                "A grow.* operator's child has no score until its weights are fitted. Give its "
+                "step the refiner 'grow.fit', and leave refine_first on."
+            )
+        return [genome.score for genome in genomes]
+
+    def with_score(self, function: Callable[[Sequence[Member]], Any]) -> Self:
+        changed = copy.copy(self)
+        vars(changed)["score"] = function
+        return changed
+
+    @property
+    def has_own_score(self) -> bool:
+        """Whether a subclass or `with_score` has put another score in place of the evidence."""
+        return getattr(self.score, "__func__", None) is not EvidenceProblem.score
+
+    def residuals(self, member: Member) -> Floats:
+        """Targets less predictions on the member's own rows, as outputs x rows, for a loss."""
+        rows = self.bag_rows(member.bag)
+        return residuals_of(member.tree, rows)[:, rows.weights[: len(rows.ages)] > 0]
+
+    def adopt(self, genomes: Sequence[Member]) -> list[Member]:
+        """Members of an earlier release's checkpoint, fitted anew to the rows as they are now."""
+        misses = [np.median(np.abs(self.residuals(member))) for member in genomes]
+        noise = [member.hyperparameters.noise.mean() for member in genomes]
+        if not np.median(np.divide(misses, noise)) < 1:  # On their own rows it is 0.67 or less.
+            raise ValueError("These members were fitted to other data.")
+        return [
+            replace(self.member_from(member.tree, member.bag), score=member.score)
+            for member in genomes
+        ]
 
     def log_prior(self, genome: Member) -> float:
         return log_prior(genome.tree, genome.node_info, self.n_inputs)
@@ -106,25 +147,38 @@ class EvidenceProblem:
             tree = NeuralTree(labels, tree.depths, tree.weights)
         return self.member_from(tree, bag)
 
+    def sample_grown(self, rng: np.random.Generator) -> Member:
+        """A member with a unit and a product, on which every operator has something to do."""
+        if self.max_depth < 2:
+            return self.sample(rng)
+        first, second = rng.integers(self.n_inputs, size=2).tolist()
+        unit = NeuralTree.build(Unit("sum", "tanh"), rng.normal(), (1.0, first))
+        product = NeuralTree.build(MONOMIAL, 1.0, (1.0, first), (1.0, second))
+        tree = NeuralTree.build(LINEAR, 0.0, (NEGLIGIBLE, unit), (NEGLIGIBLE, product))
+        return self.member_from(joined([tree] * self.n_outputs), int(rng.integers(2**62)))
+
     def member_from(self, tree: NeuralTree, bag: int) -> Member:
         """`tree` fitted to a bag. If its free run is unstable, its feedback is weakened first."""
         rows = self.bag_rows(bag)
-        hyperparameters = self.line.hyperparameters
+        hyperparameters = self.line.hyperparameters._replace(noise=np.ones(self.n_outputs))
         is_fed = np.isin(tree.labels, rows.loops[:, 0])
-        for gain in (1.0, 0.99, 0.9, 0.5, NEGLIGIBLE):
+        for gain in _FEEDBACK_GAINS:
             weakened = NeuralTree(
                 tree.labels, tree.depths, np.where(is_fed, gain, 1) * tree.weights
             )
-            found = fit(weakened, rows, hyperparameters._replace(noise=np.ones(self.n_outputs)), 30)
-            if found.evidence > -math.inf and found.hyperparameters.noise.max() < 1.5:
+            fitted = fit(weakened, rows, hyperparameters, _STEPS_OF_A_START)
+            if (
+                fitted.evidence > -math.inf
+                and fitted.hyperparameters.noise.max() < _NOISE_OF_A_RUNAWAY
+            ):
                 break
-        for _ in range(3):
-            found = self.revised(found, rows)
-        return self.member(found, bag, 0.0)
+        for _ in range(_REVISIONS_OF_A_START):
+            fitted = self.revised(fitted, rows)
+        return self.member(fitted, bag, 0.0)
 
-    def member(self, found: Fit, bag: int, score: float) -> Member:
-        evidence = found.evidence + log_prior(found.tree, found.node_info, self.n_inputs)
-        return Member(found.tree, bag, found.hyperparameters, evidence, score)
+    def member(self, fitted: Fit, bag: int, score: float) -> Member:
+        evidence = fitted.evidence + log_prior(fitted.tree, fitted.node_info, self.n_inputs)
+        return Member(fitted.tree, bag, fitted.hyperparameters, evidence, score)
 
     def bag_rows(self, bag: int) -> Rows:
         if bag not in self._bags:
@@ -141,14 +195,19 @@ class EvidenceProblem:
         for precision in (1.0, 1e-4, 1e-8):  # A difference of close inputs needs large weights.
             precisions = np.where(np.array(ROLES) == DIRECT, precision, 1.0)
             fits.append(
-                fit(tree, rows, Hyperparameters(np.ones(self.n_outputs), precisions, 1.0, 0.0), 12)
+                fit(
+                    tree,
+                    rows,
+                    Hyperparameters(np.ones(self.n_outputs), precisions, 1.0, 0.0),
+                    _STEPS_OF_THE_LINE,
+                )
             )
-        found = max(fits, key=lambda each: each.evidence)
+        fitted = max(fits, key=lambda each: each.evidence)
         weights = np.where(
-            found.tree.weights, found.tree.weights, NEGLIGIBLE * (found.tree.depths > 0)
+            fitted.tree.weights, fitted.tree.weights, NEGLIGIBLE * (fitted.tree.depths > 0)
         )
-        found.tree = NeuralTree(found.tree.labels, found.tree.depths, weights)
-        return found
+        fitted.tree = NeuralTree(fitted.tree.labels, fitted.tree.depths, weights)
+        return fitted
 
     @cached_property
     def promising_pairs(self) -> list[tuple[int, int]]:
@@ -159,7 +218,10 @@ class EvidenceProblem:
         X = self.data.X[chosen].clip(-3, 3)
         residuals = self.line.residuals[:, : len(X)] * self.data.weights[chosen]
         strengths = np.triu(np.max([np.abs((X.T * each) @ X) for each in residuals], axis=0))
-        return [divmod(place, self.n_inputs) for place in strengths.argsort(None)[-12:].tolist()]
+        return [
+            divmod(place, self.n_inputs)
+            for place in strengths.argsort(None)[-_PROMISING_PAIRS:].tolist()
+        ]
 
     @cached_property
     def _usual_variances(self) -> Floats:
@@ -180,14 +242,14 @@ class EvidenceProblem:
         is_curved = any(has_curvature(X[kept], y[kept]) for y in self.data.Y.T)
         return _FEWEST_IF_CURVED if is_curved else _FEWEST_IF_STRAIGHT
 
-    def revised(self, found: Fit, rows: Rows) -> Fit:
-        """The fit under a belief that is estimated anew. Correlated rows count for less."""
-        share = found.hyperparameters.row_fraction
+    def revised(self, fitted: Fit, rows: Rows) -> Fit:
+        """The fit under hyperparameters that are estimated anew. Correlated rows count for less."""
+        share = fitted.hyperparameters.row_fraction
         if self.data.feedback is not None:
             least = self._fewest_observations / rows.weights.sum()
-            estimate = max(least, 1 / _correlation_time(found.residuals, rows.weights))
+            estimate = max(least, 1 / _correlation_time(fitted.residuals, rows.weights))
             share = math.sqrt(share * min(estimate, 1.0))
-        return found.revised(self._usual_variances, share)
+        return fitted.revised(self._usual_variances, share)
 
     def is_stable(self, tree: NeuralTree) -> bool:
         """Whether its free run stays in bounds on the inputs reversed in time and enlarged."""

@@ -18,6 +18,7 @@ def evidence_search(size: int = 16, activations: Sequence[str] = ACTIVATIONS) ->
         mating=ep.Disjoint(),
         operators=[*operators, "grow.simplify", "grow.prune"],
         refiner="grow.fit",
+        acceptance="metropolis",
         survival=ep.InPlace(),
         scheduler="igel_kreutz",
     )

@@ -9,15 +9,17 @@ from functools import partial
 from typing import Any
 
 import evoplug as ep
+from evoplug.errors import require_count
+from evoplug.estimators import AlgorithmSetting, chosen_algorithm
 from evoplug_neural_tree.auto.member import Member
 from evoplug_neural_tree.auto.problem import EvidenceProblem
 from evoplug_neural_tree.auto.recipe import evidence_search
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.model.training_data import TrainingData
 
-# Fewer simulate faster, and did so as accurately.
+MAX_MEMBERS = 256
 _MEMBERS = 16
-_MEMBERS_IN_FREE_RUN = 12
+_MEMBERS_IN_FREE_RUN = 12  # Fewer simulate faster, and did so as accurately.
 _LEAST_FOR_A_MEMBER = 1000  # Evaluations.
 _KEPT_FOR_FINISHING = 0.1
 _GAIN_WORTH_HAVING = 0.003  # Log evidence for each observation, which is worth 0.3% of the error.
@@ -34,6 +36,7 @@ class SearchOptions:
     seconds: float | None
     seed: int
     running: dict[str, Any]
+    algorithm: AlgorithmSetting = None
 
 
 @dataclass(frozen=True)
@@ -80,12 +83,18 @@ def search(
     problem = EvidenceProblem(data, options.max_depth)
     members = options.members or (_MEMBERS_IN_FREE_RUN if len(data.loops) else _MEMBERS)
     size = len(earlier) or min(members, math.ceil(evaluations / _LEAST_FOR_A_MEMBER))
-    algorithm = evidence_search(size, options.activations)
+    algorithm = chosen_algorithm(options.algorithm, evidence_search(size, options.activations))
+    if options.algorithm and (earlier or options.members):
+        algorithm = algorithm.replace(size=len(earlier) or options.members)
+    require_count(
+        "The algorithm's size, which is the committee's,", algorithm.size, most=MAX_MEMBERS
+    )
     start = None
     if earlier:
-        grown = (problem.member_from(tree, bag) for tree, bag in earlier)
+        grown = [problem.member_from(tree, bag) for tree, bag in earlier]
+        scores = algorithm.toolbox.score(grown, problem)
         start = next(ep.iterate(problem, algorithm, seed=options.seed))
-        start = replace(start, population=tuple(ep.Individual(each, 0.0) for each in grown))
+        start = replace(start, population=tuple(map(ep.Individual, grown, scores)))
     kept = min(_KEPT_FOR_FINISHING * evaluations, 3000)
     elapsed = time.perf_counter() - began
     result = ep.run(
@@ -101,4 +110,4 @@ def search(
         **options.running,
     )
     population = [individual.genome for individual in result.state.population]
-    return SearchResult(problem, population, result)
+    return SearchResult(algorithm.as_scored(problem), population, result)

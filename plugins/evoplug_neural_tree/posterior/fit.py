@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 import evoplug as ep
+from evoplug.estimators import chosen_algorithm
 from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.auto.member import Member
 from evoplug_neural_tree.auto.search import SearchOptions, search
@@ -61,7 +62,7 @@ def sample(data: TrainingData, options: SearchOptions) -> tuple[Draws, ep.Poster
     a_generation = chains * TreeMcmc().rounds * (JUMPS_A_ROUND + 6)
     warmup = min(math.ceil(_WARM_UP * budget / a_generation), _LONGEST_WARM_UP)
     kept = max(4, int(budget / a_generation) - warmup)
-    algorithm = tempered(_RUNGS, warmup)
+    algorithm = chosen_algorithm(options.algorithm, tempered(_RUNGS, warmup))
     thin = math.ceil(kept / _MOST_DRAWS)
     algorithm.toolbox.register("sample", _Starts([_allowed(each, trees) for each in found.members]))
     probes = data.warps.appended(data.X[np.linspace(0, len(data) - 1, _PROBES).astype(int)])

@@ -7,6 +7,7 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.errors import require_count
+from evoplug.estimators import chosen_algorithm
 from evoplug_neural_tree.auto.search import SearchOptions
 from evoplug_neural_tree.genome.priors import TreePrior
 from evoplug_neural_tree.genome.problem import TreeProblem
@@ -30,7 +31,8 @@ def evolve(
     X = data.X
     y = data.Y[:, 0]
     weights = data.weights
-    algorithm = _algorithm(settings["method"], settings["population_size"])
+    default = _algorithm(settings["method"], settings["population_size"])
+    algorithm = chosen_algorithm(options.algorithm, default)
     problem = TreeProblem(
         X, y, _space(X.shape[1], options.max_depth, settings), settings["noise"], weights
     )
