@@ -15,15 +15,13 @@ from evoplug.errors import require_between, require_choice, require_count, requi
 from evoplug.estimators import FLOATS, RandomState, checked_inputs, seed_from, warn_interrupted
 from evoplug.numerics.arrays import Floats
 from evoplug.observations import is_series
-from evoplug_mixture.auto import selection
-from evoplug_mixture.auto.candidates import CrossValidation
-from evoplug_mixture.auto.runner import Descents
+from evoplug_mixture.auto.fit import cross_validate
 from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.space import MAX_COLUMNS, MAX_COMPONENTS
-from evoplug_mixture.kreutz import criteria
+from evoplug_mixture.kreutz.fit import evolve
+from evoplug_mixture.model.fitting import FitRequest, FitResult
 from evoplug_mixture.model.table import Table
-from evoplug_mixture.posterior import fit as fitting
-from evoplug_mixture.search import recipes
+from evoplug_mixture.posterior.fit import describe_posterior, sample_mixtures
 
 ACCEPTED: dict[str, Any] = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
 
@@ -130,32 +128,51 @@ class MixtureEstimator(Displayed, BaseEstimator):  # type: ignore[misc]
     ) -> None:
         """Fit the table made from `parts` of `X`. Nothing changes until the fit has succeeded."""
         self._check_settings(len(table))
+        request = self._request(table)
+        if self.method == "auto":
+            result = cross_validate(request)
+        elif self.method == "evolve":
+            result = evolve(request, self.criterion, self.gamma, self.generations)
+        else:
+            result = sample_mixtures(
+                request, np.hstack(parts), sample_weight, self.prior, self.draws, self.sweeps
+            )
+        if result.interrupted:
+            warn_interrupted()
+        validate_data(self, X, skip_check_array=True)
+        self._keep(request, result)
+
+    def _request(self, table: Table) -> FitRequest:
         given = self.random_state
         seed = seed_from(ep.saved_seed(self.checkpoint) if given is None else given)
-        rng = np.random.default_rng(seed)
         blocked = self.validation == "blocked" or (
             self.validation == "auto" and is_series(table.values, table.positions)
         )
-        members = logbook = summary = None
-        if self.method == "auto":
-            mixture, members = self._select(CrossValidation(table, blocked, rng), seed)
-        elif self.method == "posterior":
-            summary = self._sample(fitting.untied(parts, sample_weight, table, rng), table, seed)
-        else:
-            result = self._evolve(table, blocked, rng, seed)
-            mixture = result.best.genome
-            logbook = result.logbook
-        self.mixture_ = summary.predictive if summary else table.in_users_units(mixture)
-        validate_data(self, X, skip_check_array=True)
-        self.modal_mixture_ = summary.modal if summary else None
-        self.component_posterior_ = summary.sizes if summary else None
-        self.posterior_ = summary.posterior if summary else None
-        self.diagnostics_ = summary.posterior.diagnostics if summary else None
+        return FitRequest(
+            table=table,
+            blocked=blocked,
+            covariance=self.covariance,
+            n_components=self.n_components,
+            max_components=self.max_components,
+            seed=seed,
+            rng=np.random.default_rng(seed),
+            max_time=self.max_time,
+            progress=bool(self.progress),
+            n_jobs=self.n_jobs,
+            checkpoint=self.checkpoint,
+        )
+
+    def _keep(self, request: FitRequest, result: FitResult) -> None:
+        self.mixture_ = result.mixture
+        self.modal_mixture_ = result.modal_mixture
+        self.component_posterior_ = result.component_posterior
+        self.posterior_ = result.posterior
+        self.diagnostics_ = result.posterior.diagnostics if result.posterior else None
         self.n_components_ = len(self._clusters)
-        self.seed_ = seed
-        self.blocked_ = blocked
-        self.members_ = members
-        self.logbook_ = logbook
+        self.seed_ = request.seed
+        self.blocked_ = request.blocked
+        self.members_ = result.members
+        self.logbook_ = result.logbook
 
     @property
     def _clusters(self) -> Mixture:
@@ -166,7 +183,7 @@ class MixtureEstimator(Displayed, BaseEstimator):  # type: ignore[misc]
         table = self._clusters.format(names)
         if self.component_posterior_ is None or self.diagnostics_ is None:
             return table
-        return fitting.described(self.component_posterior_, table, self.diagnostics_)
+        return describe_posterior(self.component_posterior_, table, self.diagnostics_)
 
     def _check_settings(self, n_rows: int) -> None:
         require_choice("method", self.method, ("auto", "evolve", "posterior"))
@@ -192,68 +209,6 @@ class MixtureEstimator(Displayed, BaseEstimator):  # type: ignore[misc]
                     f"n_components={self.n_components} is more than the {n_rows} distinct rows. "
                     f"Lower it, or give more rows."
                 )
-
-    def _select(
-        self, validation: CrossValidation, seed: int
-    ) -> tuple[Mixture, list[selection.Member]]:
-        covariances = [self.covariance]
-        if self.covariance == "auto":
-            columns = len(validation.table.scale)
-            covariances = ["diag", "full"] if 1 < columns <= MAX_COLUMNS["full"] else ["diag"]
-        settings = covariances, self.n_components, self.max_components
-        with Descents(
-            validation, self.n_jobs, seed, self.checkpoint, settings, bool(self.progress)
-        ) as descents:
-            if self.n_components is None:
-                return selection.select(descents, covariances, self.max_components, self.max_time)
-            return selection.select_at_size(descents, covariances, self.n_components)
-
-    def _evolve(
-        self, table: Table, blocked: bool, rng: np.random.Generator, seed: int
-    ) -> ep.Result:
-        problem = criteria.problem_for(
-            table,
-            self.criterion,
-            self.gamma,
-            blocked,
-            rng,
-            covariance="full" if self.covariance == "full" else "diag",
-            max_components=self.n_components or self.max_components,
-        )
-
-        result = ep.run(
-            problem,
-            recipes.mixture_ea(),
-            seed=seed,
-            generations=self.generations,
-            seconds=self.max_time,
-            progress=bool(self.progress),
-            n_jobs=self.n_jobs,
-            checkpoint=self.checkpoint,
-        )
-        if result.stopped_by == "interrupt":
-            warn_interrupted()
-        return result
-
-    def _sample(self, rows: Floats, table: Table, seed: int) -> fitting.Summary:
-        prior = fitting.prior_for(
-            self.prior, len(table.scale), self.covariance, self.n_components, self.max_components
-        )
-        summary = fitting.summarise(
-            rows,
-            table,
-            prior,
-            self.sweeps,
-            seed,
-            draws=self.draws,
-            seconds=self.max_time,
-            progress=bool(self.progress),
-            n_jobs=self.n_jobs,
-            checkpoint=self.checkpoint,
-        )
-        if summary.posterior.stopped_by == "interrupt":
-            warn_interrupted()
-        return summary
 
     def _checked(self, X: ArrayLike) -> Floats:
         return np.asarray(checked_inputs(self, X, allow_nan=True), np.float64)

@@ -7,9 +7,9 @@ from deap import tools
 
 from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
-from evoplug_mixture.auto.selection import Member
 from evoplug_mixture.density import MixtureDensity
 from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.model.fitting import Member
 from evoplug_mixture.model.smoothing import Smoothing
 from evoplug_mixture.regressor import MixtureRegressor
 

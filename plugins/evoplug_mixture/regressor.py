@@ -47,19 +47,19 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
 
     def predict(self, X: ArrayLike) -> Floats:
         """The conditional mean."""
-        return self._map(X, lambda found, _: found.mean(), target_axis=1)
+        return self._map(X, lambda given, _: given.mean(), target_axis=1)
 
     def predict_variance(self, X: ArrayLike) -> Floats:
         """The conditional variance of each target."""
-        return self._map(X, lambda found, _: found.variance(), target_axis=1)
+        return self._map(X, lambda given, _: given.variance(), target_axis=1)
 
     def predict_quantiles(self, X: ArrayLike, levels: ArrayLike) -> Floats:
         """Each target's quantiles, with `levels` along the last axis unless it is one number."""
         wanted = np.asarray(levels, np.float64)
         if wanted.ndim > 1 or not wanted.size or not ((wanted > 0) & (wanted < 1)).all():
             raise ValueError(f"levels must be numbers strictly between 0 and 1, but is {levels!r}.")
-        found = self._map(X, lambda found, _: found.quantiles(wanted.ravel()), target_axis=1)
-        return found if wanted.ndim else found[..., 0]
+        quantiles = self._map(X, lambda given, _: given.quantiles(wanted.ravel()), target_axis=1)
+        return quantiles if wanted.ndim else quantiles[..., 0]
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
         """Central intervals, with their two ends along the last axis."""
@@ -78,7 +78,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         require_count("n", n)
         state = self.random_state if random_state is None else random_state
         rng = np.random.default_rng(seed_from(state))
-        return self._map(X, lambda found, _: found.sample(n, rng), target_axis=2)
+        return self._map(X, lambda given, _: given.sample(n, rng), target_axis=2)
 
     def describe(self) -> str:
         """The joint mixture's components as a table, and a posterior's sizes and diagnostics."""
@@ -103,8 +103,8 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
             table[:, n_inputs:] = y.reshape(len(y), n_targets)
         is_target = np.arange(table.shape[1]) >= n_inputs
         result = np.empty(0)
-        for batch, found in in_batches(self.mixture_, Rows(table), is_target):
-            part = summary(found, table[batch, n_inputs:])
+        for batch, conditionals in in_batches(self.mixture_, Rows(table), is_target):
+            part = summary(conditionals, table[batch, n_inputs:])
             if not result.size:
                 result = np.empty((len(table), *part.shape[1:]))
             result[batch] = part

@@ -55,15 +55,15 @@ def test_a_fit_and_then_more_in_forks_and_threads():
         assert list(executor.map(two_threads, [1, 2])) == [first, first]
 
 
-def test_an_interrupted_fit_repeats_no_finished_descent(tmp_path, monkeypatch):
-    def counted(validation, descent):
-        done.append(descent)
+def test_an_interrupted_fit_repeats_no_finished_path(tmp_path, monkeypatch):
+    def counted(validation, spec):
+        done.append(spec)
         if len(done) == 4:
             raise KeyboardInterrupt
-        return descend(validation, descent)
+        return fit_path(validation, spec)
 
-    path, done, descend = tmp_path / "fit.ckpt", [], CrossValidation.descend
-    monkeypatch.setattr(CrossValidation, "descend", counted)
+    path, done, fit_path = tmp_path / "fit.ckpt", [], CrossValidation.fit_path
+    monkeypatch.setattr(CrossValidation, "fit_path", counted)
     with pytest.raises(KeyboardInterrupt):
         fitted(checkpoint=path, random_state=None)
     resumed = fitted(checkpoint=path, random_state=None)

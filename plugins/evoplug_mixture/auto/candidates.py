@@ -16,16 +16,16 @@ from evoplug_mixture.search import recipes
 from evoplug_mixture.search.objectives import Likelihood
 from evoplug_mixture.search.problem import MixtureProblem
 
-SELECTION_ROWS = 20_000
-EM_STEPS = 8
-_SERIES_STRETCHES = 30
-_WORST_SCORE = 50.0
+SELECTION_ROWS = 20_000  # Bounds the time. Further rows refine the chosen mixtures.
+EM_STEPS = 8  # At each size. The next size carries on from there, so EM need not converge.
+_SERIES_STRETCHES = 30  # Enough for a standard error, and long enough to be nearly independent.
+_WORST_SCORE = 50.0  # The log density that one row can lose, which is ten standard deviations.
 
 Setting = tuple[list[Mixture], Smoothing]
 
 
-class Descent(NamedTuple):
-    """The fits that leave out one fold, from `most` components down to `least`."""
+class PathSpec(NamedTuple):
+    """A path: the mixtures fitted without one fold, from `most` components down to `least`."""
 
     fold: int
     covariance: str
@@ -99,8 +99,8 @@ class CrossValidation:
         least = of_inputs - _WORST_SCORE - 2 * (self.n_targets or len(self.table.scale))
         return np.maximum(of_rows, least), of_inputs
 
-    def descend(self, descent: Descent) -> list[Mixture]:
-        fold, covariance, most, least, seed = descent
+    def fit_path(self, spec: PathSpec) -> list[Mixture]:
+        fold, covariance, most, least, seed = spec
         problem = self.problem(
             self.rows.take(self.folds != fold),
             covariance=covariance,
@@ -108,7 +108,7 @@ class CrossValidation:
             first_sizes=(most, most),
             spread_out=True,
         )
-        states = ep.iterate(problem, recipes.descent(EM_STEPS, least), seed=seed)
+        states = ep.iterate(problem, recipes.merge_path(EM_STEPS, least), seed=seed)
         next(states)  # The first state has had no EM.
         path = [next(states).population[0].genome]
         while len(path[-1]) > least:

@@ -1,90 +1,89 @@
-"""The default method: cross-validate many mixtures, and average those that help."""
+"""Chooses among cross-validated mixtures, and averages those that help."""
 
 import time
 import warnings
 from dataclasses import replace
 from functools import reduce
 from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug_mixture.auto.candidates import EM_STEPS, Candidate, CrossValidation
-from evoplug_mixture.auto.runner import Descents
+from evoplug_mixture.auto.runner import PathRunner
 from evoplug_mixture.genome import moves
 from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.rows import Rows
 from evoplug_mixture.genome.space import MAX_COMPONENTS
-from evoplug_mixture.model.smoothing import Smoothing
+from evoplug_mixture.model.fitting import Member
 from evoplug_mixture.search.refiners import ShrunkEm
 
-FIRST_SIZE = 96
-_FIRST_TIMED_SIZE = 11
-_GROWTH = 3
+FIRST_SIZE = 96  # Above what most tables support, so that one round is usually enough.
+_GROWTH = 3  # From one round's largest size to the next's. Earlier rounds then cost little.
+_FIRST_TIMED_SIZE = 11  # Two rounds of growth from here pass `FIRST_SIZE`.
 _MOST_MEMBERS = 4
-_SERIES_MEMBERS = 14
+_SERIES_MEMBERS = 14  # Chosen on splits inside a training series.
+_SERIES_WIDENINGS = 0.0, 0.1, 0.2, 0.35, 0.5
 _CLEARLY = 3.0  # Standard errors.
 _INDIFFERENCE = 4.0  # Held-out log likelihood, over all rows, that a simpler model may give up.
 _MERGE_COST = 0.5  # Log likelihood for each parameter saved, which is what fitting noise gains.
+_FINAL_EM_STEPS = 3 * EM_STEPS  # A single mixture has no average to make up for stopping early.
+_NEGLIGIBLE_LOG = 40  # Adding exp(-40) to 1 leaves 1.
 
 
-class Member(NamedTuple):
-    """A setting that is part of the result."""
-
-    n_components: int
-    covariance: str
-    smoothing: Smoothing
+def rows_for_a_component(covariance: str, n_columns: int) -> int:
+    """The fewest rows from which a component of that type is worth fitting."""
+    return 5 if covariance == "diag" else max(2 * (n_columns + 1), n_columns**2 // 4)
 
 
 def select(
-    descents: Descents, covariances: list[str], max_components: int, seconds: float | None = None
+    runner: PathRunner, covariances: list[str], max_components: int, seconds: float | None = None
 ) -> tuple[Mixture, list[Member]]:
     """The average of the chosen settings' mixtures over all folds, with near twins merged."""
-    validation = descents.validation
-    candidates = _all_sizes(descents, covariances, max_components, seconds)
+    validation = runner.validation
+    candidates = _all_sizes(runner, covariances, max_components, seconds)
     if validation.blocked and validation.n_targets:
-        chosen = _widened(descents, _best_sizes(validation, candidates))
+        chosen = _widened(runner, _best_sizes(validation, candidates))
     else:
         chosen = _ensemble(validation, candidates)
     averages = []
     for candidate in chosen:
-        folds = _on_more_rows(descents, candidate.mixtures)
+        folds = _on_more_rows(runner, candidate.mixtures)
         smoothed = [candidate.smoothing(mixture, validation.n_targets) for mixture in folds]
         averages.append(_merged_average(validation, smoothed, max_components))
     return _merged_average(validation, averages, max_components), list(map(_describe, chosen))
 
 
 def select_at_size(
-    descents: Descents, covariances: list[str], size: int
+    runner: PathRunner, covariances: list[str], size: int
 ) -> tuple[Mixture, list[Member]]:
     """One mixture of `size` components fitted to all rows, with a validated type and smoothing."""
-    validation = descents.validation
+    validation = runner.validation
     most = min(2 * size + 2, MAX_COMPONENTS)
-    found = descents.candidates(dict.fromkeys(covariances, most), size, every_size=False)
-    best = _simplest_good(validation, list(chain(*found.values())))
+    by_type = runner.candidates(dict.fromkeys(covariances, most), size, every_size=False)
+    best = _simplest_good(validation, list(chain(*by_type.values())))
     start = moves.condense(Mixture.average(best.mixtures), size)
     rows = Rows(validation.table.values, validation.table.weights)
-    fitted = ShrunkEm(3 * EM_STEPS).fit(start, validation.problem(rows))
+    fitted = ShrunkEm(_FINAL_EM_STEPS).fit(start, validation.problem(rows))
     return best.smoothing(fitted, validation.n_targets), [_describe(best)]
 
 
 def _all_sizes(
-    descents: Descents, covariances: list[str], limit: int, seconds: float | None
+    runner: PathRunner, covariances: list[str], limit: int, seconds: float | None
 ) -> list[Candidate]:
-    """Descend from well above the sizes that validate best, as far as the rows can support.
+    """Merge down from well above the sizes that validate best, as far as the rows can support.
 
-    A descent that is cut short has no small sizes. So with `seconds`, the first round starts small,
+    A path that is cut short has no small sizes. So with `seconds`, the first round starts small,
     and each larger one starts only if it should end in time.
     """
     deadline = time.perf_counter() + (seconds or np.inf)
     first = _FIRST_TIMED_SIZE if seconds else FIRST_SIZE
-    validation = descents.validation
+    validation = runner.validation
     n, d = validation.rows.values.shape
-    rows_needed = {"diag": 5, "full": max(2 * (d + 1), d * d // 4)}
+    rows_needed = {covariance: rows_for_a_component(covariance, d) for covariance in covariances}
     limits = {c: max(1, min(limit + 1, n // rows_needed[c], MAX_COMPONENTS)) for c in covariances}
     most = {covariance: min(first, limits[covariance]) for covariance in covariances}
-    found: dict[str, list[Candidate]] = {}
+    by_type: dict[str, list[Candidate]] = {}
 
     def largest_wins(candidates: list[Candidate]) -> bool:
         best = max(candidates, key=lambda candidate: validation.mean(candidate.scores))
@@ -92,11 +91,12 @@ def _all_sizes(
 
     while most:
         began = time.perf_counter()
-        found |= descents.candidates(most, 1)
+        by_type |= runner.candidates(most, 1)
         most = {
             covariance: min(_GROWTH * size, limits[covariance])
             for covariance, size in most.items()
-            if size < limits[covariance] and (size < FIRST_SIZE or largest_wins(found[covariance]))
+            if size < limits[covariance]
+            and (size < FIRST_SIZE or largest_wins(by_type[covariance]))
         }
         now = time.perf_counter()
         if most and now + _GROWTH * (now - began) > deadline:
@@ -107,7 +107,7 @@ def _all_sizes(
                 stacklevel=6,
             )
             break
-    return list(chain(*found.values()))
+    return list(chain(*by_type.values()))
 
 
 def _simplest_good(validation: CrossValidation, candidates: list[Candidate]) -> Candidate:
@@ -141,21 +141,21 @@ def _best_sizes(validation: CrossValidation, candidates: list[Candidate]) -> lis
     return list(filter(plausible, leaders.values()))[:_SERIES_MEMBERS]
 
 
-def _widened(descents: Descents, chosen: list[Candidate]) -> list[Candidate]:
+def _widened(runner: PathRunner, chosen: list[Candidate]) -> list[Candidate]:
     """The same members, with the residual variance at which their average validates best."""
 
     def score(members: list[Candidate]) -> float:
         of_rows = reduce(_log_add, [member.of_rows for member in members])
-        return descents.validation.mean(of_rows - reduce(_log_add, [m.of_inputs for m in members]))
+        return runner.validation.mean(of_rows - reduce(_log_add, [m.of_inputs for m in members]))
 
     trials = (
-        descents.validate(
+        runner.validate(
             [
                 (c.mixtures, replace(c.smoothing, widening=c.smoothing.widening + share))
                 for c in chosen
             ]
         )
-        for share in (0.0, 0.1, 0.2, 0.35, 0.5)
+        for share in _SERIES_WIDENINGS
     )
     return max(trials, key=score)
 
@@ -181,20 +181,20 @@ def _ensemble(validation: CrossValidation, candidates: list[Candidate]) -> list[
 
 def _log_add(first: Floats, second: Floats) -> Floats:
     # Several times faster than np.logaddexp, which does not vectorise.
-    gap = np.minimum(abs(first - second), 40)
+    gap = np.minimum(abs(first - second), _NEGLIGIBLE_LOG)
     return np.asarray(np.maximum(first, second) + np.log(1 + np.exp(-gap)))
 
 
-def _on_more_rows(descents: Descents, mixtures: list[Mixture]) -> list[Mixture]:
+def _on_more_rows(runner: PathRunner, mixtures: list[Mixture]) -> list[Mixture]:
     """If validation saw only some rows, carry on fitting each to a fold's share of them all."""
-    validation = descents.validation
+    validation = runner.validation
     total = len(validation.table)
     used = len(validation.rows)
     if used == total:
         return mixtures
     count = max(used, total // len(validation.held_out))
     shares = [np.sort(validation.rng.choice(total, count, replace=False)) for _ in mixtures]
-    return descents.workers.map(_refitted, list(zip(mixtures, shares, strict=True)))
+    return runner.workers.map(_refitted, list(zip(mixtures, shares, strict=True)))
 
 
 def _refitted(validation: CrossValidation, order: tuple[Mixture, Indices]) -> Mixture:

@@ -10,11 +10,12 @@ from scipy import special
 
 from evoplug.numerics.arrays import Bools, Floats, Indices
 from evoplug.quantiles import solve_quantiles
-from evoplug_mixture.genome.mixture import Mixture, scatter
+from evoplug_mixture.genome.components import Components, draw_noise
 from evoplug_mixture.genome.rows import Rows
-from evoplug_mixture.kernels import conditional_covariance as sweeps
+from evoplug_mixture.kernels.conditional_covariance import regress
 
-_CELLS_PER_BATCH = 2**16
+_CELLS_PER_BATCH = 2**16  # A batch's arrays then stay in the processor's cache.
+_MARGIN = 1e-9  # Keeps a uniform draw within its own row when the row's number is added.
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,13 @@ class Conditionals:
     def quantiles(self, levels: Floats) -> Floats:
         """Each target's own quantiles, as (n, t, levels)."""
         n, _, t = self.means.shape
-        found = np.empty((n, t, len(levels)))
+        quantiles = np.empty((n, t, len(levels)))
         deviations = np.sqrt(self.covariances.diagonal(0, 1, 2))
         means = np.ascontiguousarray(self.means)
-        solve_quantiles(np.exp(self.log_weights), means, deviations, special.ndtri(levels), found)
-        return found
+        solve_quantiles(
+            np.exp(self.log_weights), means, deviations, special.ndtri(levels), quantiles
+        )
+        return quantiles
 
     def log_density(self, targets: Floats) -> Floats:
         """Of the observed targets, which must be the same ones in every row."""
@@ -58,15 +61,15 @@ class Conditionals:
         # Stacking the rows' cumulative weights end to end lets one search serve them all.
         edges = np.exp(self.log_weights).cumsum(axis=1)
         edges = edges / edges[:, -1:] + np.arange(n)[:, None]
-        places = rng.uniform(1e-9, 1 - 1e-9, (n, count)) + np.arange(n)[:, None]
+        places = rng.uniform(_MARGIN, 1 - _MARGIN, (n, count)) + np.arange(n)[:, None]
         cells = edges.ravel().searchsorted(places.ravel())
-        noise = scatter(self.covariances, cells % edges.shape[1], rng)
+        noise = draw_noise(self.covariances, cells % edges.shape[1], rng)
         noise += self.means.reshape(-1, t)[cells]
         return noise.reshape(n, count, t)
 
 
 def in_batches(
-    mixture: Mixture, rows: Rows, targets: Bools
+    mixture: Components, rows: Rows, targets: Bools
 ) -> Iterator[tuple[Indices, Conditionals]]:
     """Positions of rows, and their conditionals. A target's own value in a row is not looked at."""
     m, d = mixture.means.shape
@@ -74,7 +77,7 @@ def in_batches(
     for batch in rows.groups(max(1, _CELLS_PER_BATCH // (m * t))):
         given = rows.values.take(batch, axis=0)
         given[:, targets] = np.nan
-        if mixture.is_diagonal:
+        if mixture.covariances.ndim == 2:
             means = np.broadcast_to(mixture.means[:, targets], (len(batch), m, t))
             covariances = mixture.covariances[:, targets, None] * np.eye(t)
         else:
@@ -82,7 +85,7 @@ def in_batches(
             swept = np.zeros((d, d, m))
             columns = np.lexsort((targets, missing))
             count = d - np.count_nonzero(missing)
-            sweeps.regress(mixture.covariances, columns, count, swept)
+            regress(mixture.covariances, columns, count, swept, np.empty(m))
             slopes = swept[:count, -t:].transpose(0, 2, 1)
             covariances = swept[-t:, -t:].T
             covariances = covariances + covariances.mT * (1 - np.eye(t))
@@ -94,13 +97,15 @@ def in_batches(
         yield batch, Conditionals(Rows(given).log_responsibilities(mixture), means, covariances)
 
 
-def given_row(mixture: Mixture, row: ArrayLike) -> Mixture:
+def given_row(mixture: Components, row: ArrayLike) -> tuple[Floats, Floats, Floats]:
+    """The weights, means and covariances of the columns that are NaN in `row`."""
     rows = Rows(np.reshape(row, (1, -1)))
     unknown = np.isnan(rows.values[0])
-    if len(unknown) != mixture.n_dimensions or not unknown.any():
-        raise ValueError(
-            f"Give {mixture.n_dimensions} values, with NaN for one or more unknown, not {row!r}."
-        )
-    ((_, found),) = in_batches(mixture, rows, unknown)
-    spreads = found.covariances.diagonal(0, 1, 2) if mixture.is_diagonal else found.covariances
-    return Mixture(np.exp(found.log_weights[0]), found.means[0], spreads)
+    d = mixture.means.shape[1]
+    if len(unknown) != d or not unknown.any():
+        raise ValueError(f"Give {d} values, with NaN for one or more unknown, not {row!r}.")
+    ((_, conditional),) = in_batches(mixture, rows, unknown)
+    covariances = conditional.covariances
+    if mixture.covariances.ndim == 2:
+        covariances = covariances.diagonal(0, 1, 2)
+    return np.exp(conditional.log_weights[0]), conditional.means[0], covariances

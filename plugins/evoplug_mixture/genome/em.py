@@ -7,14 +7,15 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoplug.jit import kernel
 from evoplug.numerics.arrays import Floats
 from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.rows import Rows, read_only
-from evoplug_mixture.kernels.determinants import exceed
+from evoplug_mixture.kernels.determinants import all_above_floor
+from evoplug_mixture.kernels.moments import add_moments
 from evoplug_mixture.kernels.row_pass import MAX_SEPARATION
 
 LEAST_FLOOR = 1e-12  # Of a column's variance. Any less, and rounding could exceed it.
+_LEAST_RELATIVE_VARIANCE = 1e-14  # Of the squared mean, which stands in for a constant's variance.
 _EMPTY = 1e-12  # The share of the rows under which a component is dropped.
 
 
@@ -52,7 +53,7 @@ class Trainer:
     @cached_property
     def _rounding(self) -> Floats:
         means, variances = self.moments
-        least = LEAST_FLOOR * np.maximum(variances, 1e-14 * means**2)
+        least = LEAST_FLOOR * np.maximum(variances, _LEAST_RELATIVE_VARIANCE * means**2)
         return np.where(least > 0, least, LEAST_FLOOR)
 
     @cached_property
@@ -116,7 +117,7 @@ def floored(covariances: Floats, floor: Floats) -> Floats:
     """The likeliest covariances that are at least ``diag(floor)`` in every direction."""
     if covariances.ndim == 2:
         return np.maximum(covariances, floor)
-    if exceed(read_only(covariances), read_only(floor)):  # Far cheaper than eigh.
+    if all_above_floor(read_only(covariances), read_only(floor)):  # Far cheaper than eigh.
         return covariances
     units = np.sqrt(np.outer(floor, floor))
     values, vectors = np.linalg.eigh(covariances / units)
@@ -133,24 +134,8 @@ def average_of(covariances: Floats, weights: Floats) -> Floats:
 def column_moments(values: Floats, weights: Floats) -> tuple[Floats, Floats]:
     """Weighted means and variances of the values that are not missing."""
     totals = np.zeros((3, values.shape[1]))
-    _add_moments(read_only(values), weights, totals)
+    add_moments(read_only(values), weights, totals)
     mass, means, variances = totals
     if not mass.all():
         raise ValueError(f"Column {mass.argmin()} has no observed value. Drop that column.")
     return means, variances
-
-
-@kernel
-def _add_moments(values: Floats, weights: Floats, totals: Floats) -> None:
-    for moment in range(1, 3):
-        for row in range(len(values)):
-            for column in range(values.shape[1]):
-                if not math.isnan(values[row, column]):
-                    if moment == 1:
-                        totals[0, column] += weights[row]
-                        totals[1, column] += weights[row] * values[row, column]
-                    else:
-                        offset = values[row, column] - totals[1, column]
-                        totals[2, column] += weights[row] * offset * offset
-        for column in range(values.shape[1]):
-            totals[moment, column] /= totals[0, column]

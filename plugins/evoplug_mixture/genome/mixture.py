@@ -1,17 +1,22 @@
-"""The normal mixture: the genome, and the model that a user reads."""
+"""The normal mixture: the genome, and the model that a user reads.
+
+Methods import the compiled code when they are called, so that importing the class loads no numba.
+"""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoplug.numerics.arrays import Floats, Indices
+from evoplug.numerics.arrays import Floats
+from evoplug_mixture.genome.components import draw_noise
 
 _ROWS_IN_CACHE = 2**14
+_SUM_TOLERANCE = 1e-12  # Weights this close to summing to 1 are kept, so that a copy is exact.
+_SKEW_TOLERANCE = 1e-6  # In a correlation. Single precision leaves less than this.
 
 
 @dataclass(frozen=True, slots=True, eq=False, init=False)
@@ -31,7 +36,7 @@ class Mixture:
             np.array(values, np.float64, order="C") for values in (weights, means, covariances)
         )
         total = _checked_total(shares, centres, spreads)
-        if abs(total - 1) > 1e-12:  # A copy must keep every bit.
+        if abs(total - 1) > _SUM_TOLERANCE:
             shares /= total
         for name, array in zip(self.__slots__, (shares, centres, spreads), strict=True):
             array.setflags(write=False)
@@ -98,9 +103,9 @@ class Mixture:
 
     def conditional(self, row: ArrayLike) -> "Mixture":
         """The density of the columns that are NaN in `row`, given the others."""
-        from evoplug_mixture.genome import conditioning
+        from evoplug_mixture.genome.conditioning import given_row
 
-        return conditioning.given_row(self, row)
+        return Mixture(*given_row(self, row))
 
     def log_density(self, X: ArrayLike) -> Floats:
         """The log density of each row's observed values."""
@@ -122,7 +127,8 @@ class Mixture:
         for first in range(0, n, _ROWS_IN_CACHE):
             some = rows[first : first + _ROWS_IN_CACHE]
             sources = rng.choice(len(self), len(some), p=self.weights)
-            np.add(scatter(self.covariances, sources, rng), self.means.take(sources, 0), out=some)
+            noise = draw_noise(self.covariances, sources, rng)
+            np.add(noise, self.means.take(sources, 0), out=some)
         return rows
 
     def format(self, names: Sequence[str] | None = None) -> str:
@@ -149,24 +155,6 @@ class Mixture:
         return Mixture, self.arrays
 
 
-def scatter(covariances: Floats, sources: Indices, rng: np.random.Generator) -> Floats:
-    """For each of `sources`, a draw about zero with that component's covariance."""
-    noise = rng.standard_normal((len(sources), covariances.shape[1]))
-    if covariances.ndim == 2:
-        return noise * np.sqrt(covariances)[sources]
-    # Shape the noise a component at a time, and then deal it out to that component's rows.
-    edges = accumulate(np.bincount(sources).tolist(), initial=0)
-    for factor, (first, last) in zip(
-        np.linalg.cholesky(covariances), pairwise(edges), strict=False
-    ):
-        if first < last:
-            noise[first:last] = noise[first:last] @ factor.T
-    order = sources.astype(np.min_scalar_type(len(covariances))).argsort(kind="stable")
-    places = np.empty_like(order)
-    places[order] = np.arange(len(order))
-    return noise.take(places, axis=0)
-
-
 def _with_spread(mean: float, spread: float) -> str:
     digits = 3 + int(np.log10(max(abs(mean) / spread, 1)))
     return f"{mean:.{digits}g} +- {spread:.3g}"
@@ -190,6 +178,6 @@ def _checked_total(weights: Floats, means: Floats, covariances: Floats) -> float
         )
     if covariances.ndim == 3 and covariances.tobytes() != covariances.mT.tobytes():
         skew = (covariances - covariances.mT) / np.sqrt(variances)[:, None]
-        if (np.abs(skew) > 1e-6 * np.sqrt(variances)[:, :, None]).any():
+        if (np.abs(skew) > _SKEW_TOLERANCE * np.sqrt(variances)[:, :, None]).any():
             raise ValueError("A mixture's covariance matrices must be symmetric.")
     return float(total)

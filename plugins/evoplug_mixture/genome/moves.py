@@ -56,14 +56,15 @@ def condense(mixture: Mixture, size: int, tolerance: float = 0.0) -> Mixture:
     costs = np.full((count, count), np.inf)
     alive = np.ones(count, bool)
     for component in range(count):
-        merging.price(*for_kernels, component, alive[:component], volumes, costs)
+        merging.update_costs(*for_kernels, component, alive[:component], volumes, costs)
     for left in range(count, 1, -1):
         first, second = divmod(int(costs.argmin()), count)
         if left <= size and costs[first, second] >= tolerance:
             break
         merging.absorb(*for_kernels, first, second)
-        alive[second], costs[second], costs[:, second] = False, np.inf, np.inf
-        merging.price(*for_kernels, first, alive, volumes, costs)
+        alive[second] = False
+        costs[second] = costs[:, second] = np.inf
+        merging.update_costs(*for_kernels, first, alive, volumes, costs)
     return Mixture(*(array[alive] for array in arrays))
 
 

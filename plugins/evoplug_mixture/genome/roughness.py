@@ -9,6 +9,9 @@ from evoplug.numerics.arrays import Floats
 from evoplug_mixture.genome.em import Trainer
 from evoplug_mixture.genome.mixture import Mixture
 
+_CELLS_PER_BATCH = 2**19  # Bounds the memory that the pairs' terms take.
+_LEAST_EXCESS = 1e-3  # Of the floor. Too little to matter, but enough to have a gradient.
+
 
 class Roughness(NamedTuple):
     """The integral of the density's squared Hessian, and its gradient if that was asked for."""
@@ -23,7 +26,7 @@ def roughness(mixture: Mixture, gradient: bool = False) -> Roughness:
     """A sum over pairs of components of the biharmonic of a normal density at their gap."""
     weights, means, covariances = mixture.arrays
     totals = [np.zeros_like(array) for array in mixture.arrays]
-    batches = 1 + len(mixture) * covariances.size // 2**19
+    batches = 1 + len(mixture) * covariances.size // _CELLS_PER_BATCH
     for batch in np.array_split(np.arange(len(mixture)), min(batches, len(mixture))):
         gaps = means[batch, None] - means
         spreads = covariances[batch, None] + covariances
@@ -62,10 +65,10 @@ def _pair_terms(gaps: Floats, spreads: Floats, gradient: bool) -> list[Floats]:
         return [phi * g]
     u = 4 * h[..., None] * pz - 8 * apply(pz)
     by_gap = phi[..., None] * (u - g[..., None] * z)
-    each = (..., None) if diagonal else (..., None, None)
-    bracket = g[each] * (outer(z, z) - precision) - outer(z, u) - outer(u, z)
-    bracket += 8 * outer(pz, pz) + 4 * h[each] * squared - 8 * times(squared)
-    return [phi * g, by_gap, phi[each] / 2 * bracket]
+    per_cell = (..., None) if diagonal else (..., None, None)
+    bracket = g[per_cell] * (outer(z, z) - precision) - outer(z, u) - outer(u, z)
+    bracket += 8 * outer(pz, pz) + 4 * h[per_cell] * squared - 8 * times(squared)
+    return [phi * g, by_gap, phi[per_cell] / 2 * bracket]
 
 
 def penalised_step(mixture: Mixture, trainer: Trainer, gamma: float, iterations: int) -> Mixture:
@@ -100,20 +103,22 @@ def penalised_step(mixture: Mixture, trainer: Trainer, gamma: float, iterations:
     logits = np.log(np.maximum(mixture.weights, 1e-300))
     factors = _root(mixture.covariances - floor, trainer.floor)
     start = np.concatenate([logits, mixture.means, factors], axis=None)
-    found = optimize.minimize(
+    optimum = optimize.minimize(
         loss, start, jac=True, method="L-BFGS-B", options={"maxiter": iterations}
     )
     present = _expected_fit(mixture, counts, targets, scatters)[0] + counts @ logits
-    rose = -found.fun * counts.sum() > present - gamma * roughness(mixture).value
-    return unpack(found.x)[0] if rose else mixture
+    rose = -optimum.fun * counts.sum() > present - gamma * roughness(mixture).value
+    return unpack(optimum.x)[0] if rose else mixture
 
 
 def _root(excess: Floats, floor: Floats) -> Floats:
     """A square root of what lies above the floor. Never 0, where its gradient would vanish."""
     if excess.ndim == 2:
-        return np.asarray(np.sqrt(np.maximum(excess, 1e-3 * floor)))
+        return np.asarray(np.sqrt(np.maximum(excess, _LEAST_EXCESS * floor)))
     values, vectors = np.linalg.eigh(excess)
-    return np.asarray(vectors * np.sqrt(np.maximum(values, 1e-3 * floor.min()))[:, None, :])
+    return np.asarray(
+        vectors * np.sqrt(np.maximum(values, _LEAST_EXCESS * floor.min()))[:, None, :]
+    )
 
 
 def _expected_fit(

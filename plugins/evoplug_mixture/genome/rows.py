@@ -9,10 +9,12 @@ from numpy.typing import ArrayLike
 
 from evoplug.estimators import checked_weights
 from evoplug.numerics.arrays import Floats, Indices
-from evoplug_mixture.genome.mixture import Mixture
-from evoplug_mixture.kernels import row_pass as kernels
+from evoplug_mixture.genome.components import Components
+from evoplug_mixture.kernels import row_pass
 
 _WORK_PER_CALL = 2e9  # Multiplications in a fraction of a second, as kernels do not see Ctrl-C.
+_EXP_COST = 20  # Multiplications that take as long as one exponential.
+_PATTERN_COST = 100  # Rows that take as long as setting up one pattern of missing values.
 
 
 class Statistics(NamedTuple):
@@ -34,7 +36,8 @@ class Rows:
                 f"{self.values.shape}. For one column use X.reshape(-1, 1)."
             )
         self.weights = checked_weights(sample_weight, len(self))
-        self.order, self.bounds = np.arange(len(self)), np.array([0, len(self)])
+        self.order = np.arange(len(self))
+        self.bounds = np.array([0, len(self)])
         if not np.isfinite(self.values).all():
             if np.isinf(self.values).any():
                 row = np.argwhere(np.isinf(self.values))[0, 0]
@@ -63,21 +66,21 @@ class Rows:
             for first in range(start, stop, longest):
                 yield self.order[first : min(first + longest, stop)]
 
-    def log_density(self, mixture: Mixture) -> Floats:
+    def log_density(self, mixture: Components) -> Floats:
         return self._scan(mixture)[0]
 
-    def log_likelihood(self, mixture: Mixture) -> float:
+    def log_likelihood(self, mixture: Components) -> float:
         return float(np.einsum("i,i", self.weights, self.log_density(mixture)))
 
-    def log_responsibilities(self, mixture: Mixture) -> Floats:
+    def log_responsibilities(self, mixture: Components) -> Floats:
         return self._scan(mixture, shares=True)[1]
 
-    def statistics(self, mixture: Mixture, centre: Floats) -> Statistics:
+    def statistics(self, mixture: Components, centre: Floats) -> Statistics:
         """The E step. `centre` should be near the middle of the rows."""
         return self._scan(mixture, centre=centre)[2]
 
     def _scan(
-        self, mixture: Mixture, shares: bool = False, centre: Floats | None = None
+        self, mixture: Components, shares: bool = False, centre: Floats | None = None
     ) -> tuple[Floats, Floats, Statistics]:
         m, d = mixture.means.shape
         if d != self.values.shape[1]:
@@ -89,14 +92,13 @@ class Rows:
         n_rows = len(self.values)
         log_density = np.empty(n_rows)
         log_shares = np.empty((n_rows if shares else 0, m))
-        # A row with a pattern of its own costs about a hundred times one that shares a block.
-        cost = (covariances.size + 20 * m) * (1 + 100 * len(self.bounds) / n_rows)
+        cost = (covariances.size + _EXP_COST * m) * (1 + _PATTERN_COST * len(self.bounds) / n_rows)
         stride = max(1, int(_WORK_PER_CALL / cost))
         for start in range(0, n_rows, stride):
             bounds = self.bounds
             if stride < n_rows:
                 bounds = np.unique(bounds.clip(start, start + stride))
-            kernels.scan(
+            row_pass.scan(
                 mixture.weights, mixture.means, covariances, centre, read_only(self.values),
                 self.weights, self.order, bounds, log_density, log_shares, *totals,
             )  # fmt: skip

@@ -15,7 +15,8 @@ from evoplug_mixture.genome.mixture import Mixture
 
 MAX_COMPONENTS = 2_000
 MAX_COLUMNS = {"diag": 5_000, "full": 200}
-_SEEDING_ROWS = 20_000
+_SEEDING_ROWS = 20_000  # More would hardly change where the first means fall.
+_DRAWS_FOR_A_ROW = 4  # Drawing with replacement then misses under 2% of the rows.
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ class MixtureSpace:
         size = min(int(rng.integers(*self.first_sizes, endpoint=True)), self.max_components)
         variances = np.maximum(self.trainer.moments[1], self.trainer.floor)
         if self.spread_out:
-            pool = self.draw_means(min(4 * len(self.trainer.rows), _SEEDING_ROWS), rng)
+            pool_size = min(_DRAWS_FOR_A_ROW * len(self.trainer.rows), _SEEDING_ROWS)
+            pool = self.draw_means(pool_size, rng)
             chosen, leftover = _spread_out(pool / np.sqrt(variances), size, rng)
             means = pool[chosen]
             variances = np.maximum(leftover * variances, self.trainer.floor)

@@ -18,23 +18,23 @@ def inverted(covariances: Floats) -> tuple[Floats, Floats]:
     m, d, width = covariances.shape
     stack = np.zeros((d, width, m))
     log_dets = np.zeros(m)
-    room = np.empty((d + 1, m))
+    scratch = np.empty((d + 1, m))
     for i in range(m):
         for a in range(d):
             for b in range(a if width > 1 else 0, width):
                 stack[a, b, i] = covariances[i, a, b]
     for k in range(d):
-        _sweep(stack, k, room)
+        _sweep(stack, k, scratch)
         for i in range(m):
-            if not room[k, i] > 0:
+            if not scratch[k, i] > 0:
                 raise ValueError("A covariance matrix of the mixture is not positive definite.")
-            log_dets[i] += math.log(room[k, i])
+            log_dets[i] += math.log(scratch[k, i])
     return stack, log_dets
 
 
 @kernel
 def unsweep(
-    inverses: Floats, columns: Indices, seen: int, swept: Floats, log_dets: Floats, room: Floats
+    inverses: Floats, columns: Indices, seen: int, swept: Floats, log_dets: Floats, scratch: Floats
 ) -> None:
     """Put `inverses` in the order of `columns`, and sweep out all but the first `seen`.
 
@@ -51,35 +51,39 @@ def unsweep(
             for i in range(m):
                 swept[a, b, i] = inverses[first, second, i]
     for k in range(seen, d):
-        _sweep(swept, k, room)
+        _sweep(swept, k, scratch)
         for i in range(m):
-            log_dets[i] += math.log(-room[k, i])
+            log_dets[i] += math.log(-scratch[k, i])
 
 
 @kernel
-def regress(covariances: Floats, columns: Indices, seen: int, swept: Floats) -> None:
-    """Fill the stack `swept` as `unsweep` does."""
-    inverses, log_dets = inverted(covariances)
+def regress(
+    covariances: Floats, columns: Indices, seen: int, swept: Floats, log_dets: Floats
+) -> None:
+    """Fill the stack `swept` and `log_dets` as `unsweep` does."""
+    inverses, whole_log_dets = inverted(covariances)
+    for i in range(len(log_dets)):
+        log_dets[i] = whole_log_dets[i]
     unsweep(inverses, columns, seen, swept, log_dets, np.empty((len(swept) + 1, len(log_dets))))
 
 
 @helper
-def _sweep(stack: Floats, k: int, room: Floats) -> None:
-    """Sweep column `k` in, or out if it is in. `room` is (d + 1, m), and row k gets the pivots."""
+def _sweep(stack: Floats, k: int, scratch: Floats) -> None:
+    """Sweep column `k` in, or out if it is in. Row k of `scratch`, (d + 1, m), gets the pivots."""
     d, width, m = stack.shape
     corner = k if width > 1 else 0
     for i in range(m):
-        room[k, i] = stack[k, corner, i]
-        stack[k, corner, i] = -1.0 / room[k, i]
+        scratch[k, i] = stack[k, corner, i]
+        stack[k, corner, i] = -1.0 / scratch[k, i]
     for a in range(d - 1 if width > 1 else -1, -1, -1):
         if a != k:
             first = min(a, k)
             second = max(a, k)
             for i in range(m):
-                room[a, i] = stack[first, second, i]
-                room[d, i] = room[a, i] * stack[k, k, i]
-                stack[first, second, i] = room[a, i] * abs(stack[k, k, i])
+                scratch[a, i] = stack[first, second, i]
+                scratch[d, i] = scratch[a, i] * stack[k, k, i]
+                stack[first, second, i] = scratch[a, i] * abs(stack[k, k, i])
             for b in range(a, d):
                 if b != k:
                     for i in range(m):
-                        stack[a, b, i] += room[d, i] * room[b, i]
+                        stack[a, b, i] += scratch[d, i] * scratch[b, i]

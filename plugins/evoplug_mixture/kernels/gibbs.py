@@ -10,8 +10,11 @@ import numpy as np
 
 from evoplug.jit import LOG2_E, exp2, helper
 from evoplug.numerics.arrays import Floats, Indices
+from evoplug.numerics.linear_algebra import factorise
 
-_BLOCK = 128
+_BLOCK = 128  # Rows whose odds stay in the processor's cache together.
+_LEAST_POWER = -999.0  # The least that `exp2` takes.
+_LARGEST_PRODUCT = 1e290  # One more factor cannot overflow from here.
 _TINY = 1e-200  # A gamma draw of small shape can underflow.
 
 
@@ -40,25 +43,12 @@ class Components(NamedTuple):
 
 
 @helper
-def _cholesky(matrices: Floats, at: int, factors: Floats) -> None:
-    """Factor a matrix, in place if need be. Only lower triangles are read and written."""
-    for row in range(matrices.shape[1]):
-        for column in range(row + 1):
-            rest = matrices[at, row, column]
-            for inner in range(column):
-                rest -= factors[at, row, inner] * factors[at, column, inner]
-            if column < row:
-                factors[at, row, column] = rest / factors[at, column, column]
-            else:  # Rounding can leave a nearly singular matrix with no positive pivot.
-                factors[at, row, row] = math.sqrt(max(rest, 1e-15 * matrices[at, row, row]))
-
-
-@helper
 def _divide_by_transpose(factors: Floats, at: int, vectors: Floats, which: int) -> None:
+    """Back substitution with a factor from `factorise`, whose diagonal is inverted."""
     for row in range(factors.shape[1] - 1, -1, -1):
         for later in range(row + 1, factors.shape[1]):
             vectors[which, row] -= factors[at, later, row] * vectors[which, later]
-        vectors[which, row] /= factors[at, row, row]
+        vectors[which, row] *= factors[at, row, row]
 
 
 @helper
@@ -71,15 +61,16 @@ def allocate(columns: Floats, state: Components, size: int, rng: np.random.Gener
     d, n = columns.shape
     factors = np.empty((size, d, d))
     peaks = np.empty(size)
+    zeros = np.zeros(d)
     odds = np.empty((size, _BLOCK))
     top = np.empty(_BLOCK)
     reach = np.empty(_BLOCK)
     distance = np.empty(_BLOCK)
     for j in range(size):
-        _cholesky(precisions, j, factors)
-        counts[j], peaks[j] = 0, math.log(weights[j])
+        counts[j] = 0
+        peaks[j] = math.log(weights[j]) + factorise(precisions[j], zeros, 0.0, factors[j])
         for c in range(d):
-            peaks[j] += math.log(factors[j, c, c])
+            factors[j, c, c] = 1 / factors[j, c, c]
     total = -0.5 * n * d * math.log(2 * math.pi)
     for start in range(0, n, _BLOCK):
         lanes = range(min(_BLOCK, n - start))
@@ -105,13 +96,13 @@ def allocate(columns: Floats, state: Components, size: int, rng: np.random.Gener
         for j in range(size):
             for i in lanes:
                 power = LOG2_E * (odds[j, i] - top[i])
-                reach[i] += exp2(max(power, -999.0))
+                reach[i] += exp2(max(power, _LEAST_POWER))
                 odds[j, i] = reach[i]
         product = 1.0  # Of numbers from 1 to `size`, so one log serves many rows.
         for i in lanes:
             total = total + top[i]
             product = product * reach[i]
-            if product > 1e290:
+            if product > _LARGEST_PRODUCT:
                 total = total + math.log(product)
                 product = 1.0
             point = reach[i] * rng.random()
@@ -143,6 +134,7 @@ def draw_components(
     sums = np.zeros((size, d))
     matrices = np.empty((size, d, d))
     bartlett = np.empty((d, d))
+    zeros = np.zeros(d)
     for i in range(n):
         for c in range(d):
             sums[owners[i], c] += columns[c, i]
@@ -153,11 +145,11 @@ def draw_components(
                 matrices[j, a, b] = counts[j] * precisions[j, a, b]
                 means[j, a] += precisions[j, a, b] * sums[j, b]
             matrices[j, a, a] += 1 / prior.mean_spread**2
-        _cholesky(matrices, j, matrices)
+        factorise(matrices[j], zeros, 0.0, matrices[j])
         for a in range(d):
             for b in range(a):
                 means[j, a] -= matrices[j, a, b] * means[j, b]
-            means[j, a] /= matrices[j, a, a]
+            means[j, a] *= matrices[j, a, a]
         for a in range(d):
             means[j, a] += rng.standard_normal()
         _divide_by_transpose(matrices, j, means, j)
@@ -170,7 +162,7 @@ def draw_components(
             for b in range(0 if prior.full else a, a + 1):
                 matrices[j, a, b] += (columns[a, i] - means[j, a]) * (columns[b, i] - means[j, b])
     for j in range(first, size):  # A Wishart draw, by the columns of Bartlett's factor.
-        _cholesky(matrices, j, matrices)
+        factorise(matrices[j], zeros, 0.0, matrices[j])
         for a in range(d):
             for b in range(d):
                 bartlett[a, b] = rng.standard_normal() if prior.full and b > a else 0.0

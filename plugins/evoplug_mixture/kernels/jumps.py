@@ -31,9 +31,8 @@ def sweep(
 
     Each draws the rows' owners afresh, so a split need not deal them out.
     """
-    # A literal 0 would compile its callee twice.
     log_likelihood = 0.0
-    first = min(size, 0)
+    first = min(size, 0)  # A literal 0 would compile its callee twice.
     for done in range(count + 1):
         log_likelihood = gibbs.allocate(columns, state, size, rng)
         if done == count:
@@ -124,7 +123,8 @@ def split_or_merge(
             if j != first and lower[1] <= state.means[j, 0] <= upper[1]:
                 return size
     else:
-        first, second = _ranked(state.means, size, first), _ranked(state.means, size, first + 1)
+        second = _ranked(state.means, size, first + 1)
+        first = _ranked(state.means, size, first)
         lower = _normal(state, first)
         upper = _normal(state, second)
         whole = merged(lower, upper)
@@ -232,7 +232,8 @@ def _normal(state: Components, j: int) -> Normal:
 
 @helper
 def _put(state: Components, j: int, component: Normal) -> None:
-    state.weights[j], state.means[j, 0] = component[0], component[1]
+    state.weights[j] = component[0]
+    state.means[j, 0] = component[1]
     state.precisions[j, 0, 0] = 1 / component[2]
 
 
@@ -253,7 +254,8 @@ def _remove(state: Components, size: int, j: int) -> int:
     """Move the last component into the place of the `j`th, and return the new size."""
     weights, means, precisions, _, owners, counts = state
     last = size - 1
-    weights[j], counts[j] = weights[last], counts[last]
+    weights[j] = weights[last]
+    counts[j] = counts[last]
     for a in range(means.shape[1]):
         means[j, a] = means[last, a]
         for b in range(means.shape[1]):

@@ -9,6 +9,8 @@ from evoplug.jit import helper, kernel
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug_mixture.kernels.determinants import log_determinant
 
+_HIGHEST_COST = 1e300  # Stands for NaN. Infinity is kept for pairs that do not exist.
+
 
 @kernel
 def absorb(weights: Floats, means: Floats, covariances: Floats, first: int, second: int) -> None:
@@ -20,20 +22,23 @@ def absorb(weights: Floats, means: Floats, covariances: Floats, first: int, seco
 
 
 @kernel
-def price(
+def update_costs(
     weights: Floats, means: Floats, covariances: Floats, first: int, others: Bools,
     volumes: Floats, costs: Floats,
 ) -> None:  # fmt: skip
     """Fill in the volume of `first`, and its `costs` with `others`, whose volumes must be known."""
     spread = np.empty(covariances.shape[1:])
+    zeros = np.zeros(len(spread))
     _pool(weights, means, covariances, first, first, spread)
-    volumes[first] = weights[first] * log_determinant(spread)
+    volumes[first] = weights[first] * log_determinant(spread, zeros)
     for other in range(len(others)):
         if others[other] and other != first:
             _pool(weights, means, covariances, first, other, spread)
-            volume = (weights[first] + weights[other]) * log_determinant(spread)
+            volume = (weights[first] + weights[other]) * log_determinant(spread, zeros)
             cost = (volume - volumes[first] - volumes[other]) / 2
-            costs[first, other] = costs[other, first] = cost if cost < 1e300 else 1e300
+            costs[first, other] = costs[other, first] = (
+                cost if cost < _HIGHEST_COST else _HIGHEST_COST
+            )
 
 
 @helper

@@ -5,8 +5,8 @@ sufficient statistics are weighted sums of the same features. So each block of r
 matrix products with a softmax between, and no array of all rows by all components is made.
 
 Covariances come as (m, d, d), or as (m, d, 1) if diagonal. Within the pass components come last, as
-in `sweeps`. Means and features are taken about a common centre, since squaring far from it would
-lose precision.
+in `conditional_covariance`. Means and features are taken about a common centre, since squaring far
+from it would lose precision.
 """
 
 import math
@@ -21,7 +21,8 @@ from evoplug_mixture.kernels.conditional_covariance import inverted, unsweep
 # log density about 1e-16 of this squared.
 MAX_SEPARATION = 1e7
 
-_BLOCK = 128
+_BLOCK = 128  # Rows whose features and log densities stay in the processor's cache together.
+_LEAST_WEIGHT = 1e-300  # Keeps the log of an empty component's weight finite.
 _LOG_2_PI = math.log(2 * math.pi)
 _NEGLIGIBLE = -150.0  # Responsibilities under 2 to this power would only be slow subnormals.
 _TOO_FAR = (
@@ -44,19 +45,19 @@ def scan(
     _check_separation(weights, means, covariances)
     inverses, whole_log_dets = inverted(covariances)
     swept = np.empty((d, width, m))
-    room = np.empty((d + 1, m))
+    scratch = np.empty((d + 1, m))
     columns = np.empty(d, np.intp)
     offsets = np.empty((d, m))
     log_weights = np.empty(m)
     log_dets = np.empty(m)
     for i in range(m):
-        log_weights[i] = math.log(max(weights[i], 1e-300))
-    most = 1 + d + (d if width == 1 else d * (d + 1) // 2) + 3
-    feature_room = np.empty(most * _BLOCK)
-    table_room = np.empty(m * _BLOCK)
+        log_weights[i] = math.log(max(weights[i], _LEAST_WEIGHT))
+    most_features = 1 + d + (d if width == 1 else d * (d + 1) // 2) + 3
+    feature_buffer = np.empty(most_features * _BLOCK)
+    table_buffer = np.empty(m * _BLOCK)
     peaks = np.empty(_BLOCK)
     totals = np.empty(_BLOCK)
-    linear_room = np.empty((3, most, m))
+    linear_buffer = np.empty((3, most_features, m))
     moments = np.empty((1 + d, 1 + d if width > 1 else 0, len(counts)))
     gathered = np.zeros((1 + d, 1 + d if width > 1 else 2, len(counts)))
 
@@ -64,14 +65,14 @@ def scan(
         seen = _observed_first(X, order[bounds[pattern]], columns)
         size = 1 + seen + (seen if width == 1 else seen * (seen + 1) // 2)
         size += -size % 4  # Matrix products run faster on whole vectors. The padding stays 0.
-        coefficients = linear_room[0][:size]
-        statistics = linear_room[1][:size]
-        block_statistics = linear_room[2][:size]
+        coefficients = linear_buffer[0][:size]
+        statistics = linear_buffer[1][:size]
+        block_statistics = linear_buffer[2][:size]
         for i in range(m):
             log_dets[i] = whole_log_dets[i]
             for a in range(d):
                 offsets[a, i] = means[i, columns[a]] - centre[columns[a]]
-        unsweep(inverses, columns, seen, swept, log_dets, room)
+        unsweep(inverses, columns, seen, swept, log_dets, scratch)
         _expand_exponent(offsets, swept, seen, coefficients)
         for i in range(m):
             coefficients[0, i] += log_weights[i] - 0.5 * (log_dets[i] + seen * _LOG_2_PI)
@@ -79,8 +80,8 @@ def scan(
         for start in range(bounds[pattern], bounds[pattern + 1], _BLOCK):
             rows = order[start : min(start + _BLOCK, bounds[pattern + 1])]
             n = len(rows)
-            features = feature_room[: size * n].reshape(size, n)
-            table = table_room[: m * n].reshape(m, n)
+            features = feature_buffer[: size * n].reshape(size, n)
+            table = table_buffer[: m * n].reshape(m, n)
             _load_features(X, centre, rows, columns, seen, width == 1, features)
             np.dot(coefficients.T, features, table)
             for lane in range(n if len(log_shares) else 0):
@@ -109,7 +110,7 @@ def scan(
         if len(counts) and width == 1:
             _gather_diagonal(statistics, offsets, swept, columns, seen, gathered)
         elif len(counts):
-            _complete(statistics, offsets, swept, seen, room, moments)
+            _complete(statistics, offsets, swept, seen, scratch, moments)
             _gather_full(moments, columns, gathered)
     _add_gathered(gathered, counts, sums, squares)
 
@@ -240,7 +241,7 @@ def _complete(
 ) -> None:
     """The expected moments of (1, observed, missing), as a lower triangle.
 
-    A missing value is linear in the first two, plus noise. `line` is room for its coefficients.
+    A missing value is linear in the first two, plus noise. `line` is space for its coefficients.
     """
     d, m = offsets.shape
     feature = 0

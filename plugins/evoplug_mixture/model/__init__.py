@@ -1,1 +1,1 @@
-"""What the estimators' methods share: the prepared table, its folds, and smoothing."""
+"""What the methods of fitting share: the prepared table, folds, smoothing and the result."""

@@ -8,6 +8,15 @@ from evoplug_mixture.genome.em import along, average_of, regression_lines
 from evoplug_mixture.genome.mixture import Mixture
 
 _FEW_ROWS = 30  # For each column. Below this, a full covariance is poorly determined.
+_FEW_COMPONENTS = 3  # With few rows, larger mixtures do not win, so need no further choices.
+
+# The strengths that are tried. Steps of about three times are as fine as validation can tell apart.
+_BLURS = 0.0, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0
+_POOLINGS = 0.1, 0.3, 0.7
+_STRAIGHTENING = 0.4
+_BLURS_IF_STRAIGHTENED = 0.0, 0.01, 0.03, 0.1
+_RIDGES = 0.0, 0.001, 0.01, 0.1, 0.3, 1.0
+_WIDENINGS = 0.0, 0.5, 2.0, 6.0
 
 
 @dataclass(frozen=True)
@@ -58,13 +67,15 @@ class Smoothing:
 
 def choices(mixture: Mixture, n_targets: int, n_rows: int) -> list[Smoothing]:
     """The smoothings worth trying on a mixture."""
-    found = [Smoothing(blur=blur) for blur in (0.0, 0.003, 0.01, 0.03, 0.1, 0.3, 1.0)]
+    tried = [Smoothing(blur=blur) for blur in _BLURS]
     if len(mixture) > 1:
-        found += [Smoothing(pooling=pooling) for pooling in (0.1, 0.3, 0.7)]
+        tried += [Smoothing(pooling=pooling) for pooling in _POOLINGS]
         if n_targets and not mixture.is_diagonal:
-            found += [Smoothing(blur=blur, straightening=0.4) for blur in (0.0, 0.01, 0.03, 0.1)]
-    if not mixture.is_diagonal and n_rows < _FEW_ROWS * mixture.n_dimensions and len(mixture) < 4:
-        widenings = (0.0, 0.5, 2.0, 6.0) if n_targets else (0.0,)
-        ridges = (0.0, 0.001, 0.01, 0.1, 0.3, 1.0)
-        found += [Smoothing(ridge=r, widening=w) for r in ridges for w in widenings]
-    return found
+            tried += [
+                Smoothing(blur=b, straightening=_STRAIGHTENING) for b in _BLURS_IF_STRAIGHTENED
+            ]
+    has_few_rows = n_rows < _FEW_ROWS * mixture.n_dimensions
+    if not mixture.is_diagonal and has_few_rows and len(mixture) <= _FEW_COMPONENTS:
+        widenings = _WIDENINGS if n_targets else (0.0,)
+        tried += [Smoothing(ridge=r, widening=w) for r in _RIDGES for w in widenings]
+    return tried

@@ -10,13 +10,17 @@ from numpy.typing import ArrayLike, NDArray
 
 from evoplug.estimators import checked_weights, is_constant
 from evoplug.numerics.arrays import Bools, Floats, Indices
+from evoplug.numerics.scaling import Scaling
 from evoplug.observations import observations
 from evoplug_mixture.genome.em import column_moments
 from evoplug_mixture.genome.mixture import Mixture
 
 _ATOM_EXCESS = 4  # How many times its neighbours' weight makes a tied value an atom.
-_WIDEST_ATOM = 0.1
-_WIDEST_INPUT = 0.3
+_WIDEST_ATOM = 0.1  # Standard deviations. A wider floor would blur the column's other values.
+_WIDEST_INPUT = 0.3  # Standard deviations. An input's levels stay apart, each with its own line.
+_CONSTANT_WIDTH = 1e-6  # Of its value. A constant column has no density, so this is nominal.
+_LARGEST_SCALE = 1e140  # Its square, or that of its inverse, is still a float with room to spare.
+_LEAST_DETAIL = 1e-5  # Standard deviations. Ten times the narrowest component that EM allows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,15 +62,14 @@ class Table:
         lows = np.nanmin(values, axis=0)
         highs = np.nanmax(values, axis=0)
         constant = np.array(list(map(is_constant, lows, highs, dtypes)))
-        # A constant column has no density, so it gets a nominal width.
-        scale = np.where(constant, 1e-6 * np.where(centre, abs(centre), 1), np.sqrt(variances))
-        if not ((scale > 1e-140) & (scale < 1e140)).all():
+        nominal = _CONSTANT_WIDTH * np.where(centre, abs(centre), 1)
+        scale = np.where(constant, nominal, np.sqrt(variances))
+        if not ((scale > 1 / _LARGEST_SCALE) & (scale < _LARGEST_SCALE)).all():
             raise ValueError("A column's spread is beyond 1e-140 to 1e140. Change its unit.")
-        values -= centre
-        values /= np.where(constant, np.inf, scale)
+        values = Scaling(centre, np.where(constant, 0.0, scale), 0.0).apply(values)
         widths = np.array([_least_width(column, weights) for column in values.T])
         n_targets = X.shape[1] - parts[0].shape[1]
-        if n_targets:  # An input's levels must stay apart, so that each can have its own line.
+        if n_targets:
             widths[:-n_targets] = np.minimum(widths[:-n_targets], _WIDEST_INPUT)
         _warn_of_wild_values(values, names)
         floor = widths**2
@@ -74,6 +77,11 @@ class Table:
 
     def __len__(self) -> int:
         return len(self.values)
+
+    @property
+    def scaling(self) -> Scaling:
+        """The map from a user's rows to `values`."""
+        return Scaling(self.centre, np.where(self.constant, 0.0, self.scale), 0.0)
 
     def in_users_units(self, mixture: Mixture) -> Mixture:
         """A mixture of these rows as one of the originals, heaviest component first."""
@@ -84,7 +92,7 @@ class Table:
 def _warn_of_wild_values(values: Floats, names: Sequence[object]) -> None:
     for name, column in zip(names, values.T, strict=True):
         low, high = np.nanpercentile(column, (10, 90))
-        if not 0 < high - low < 1e-5:
+        if not 0 < high - low < _LEAST_DETAIL:
             continue
         warnings.warn(
             f"Column {name!r} has values so far from the rest that the others' "

@@ -1,7 +1,7 @@
 """What ``method="posterior"`` does with a user's table."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,64 +10,74 @@ import evoplug as ep
 from evoplug.errors import require_choice, require_count
 from evoplug.estimators import checked_weights
 from evoplug.numerics.arrays import Floats
+from evoplug.numerics.scaling import Scaling
 from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.model.fitting import FitRequest, FitResult
 from evoplug_mixture.model.table import Table
 from evoplug_mixture.posterior.prior import CONSTANTS, Draw, MixturePrior
 from evoplug_mixture.posterior.sampler import MixturePosterior, reversible_jump
 
 MAX_ROWS = 100_000
 
-_CELLS_SWEPT_FOR_A_DRAW = 40_000
+_CELLS_SWEPT_FOR_A_DRAW = 40_000  # Keeps the time for a draw about the same for any table.
 _FEWEST_SWEEPS = 2
 _MOST_SWEEPS = 100
 _WARMUP = 500
-_DRAWS_AVERAGED = 1000
+_DRAWS_AVERAGED = 1000  # More would slow every prediction, and hardly change it.
 _FIRST_SIZES = 5, 15
 _LEAST_VARIANCE = 1e-13  # Of a squared range. A narrower component could not be evaluated.
+_BAR_LENGTH = 40  # Characters for a probability of 1.
+_LEAST_SHOWN = 5e-4  # A smaller probability would print as 0.
 
 
-class Summary(NamedTuple):
-    """In the data's units. `modal` is the most probable draw of the most probable size."""
+def sample_mixtures(
+    request: FitRequest,
+    values: Floats,
+    sample_weight: ArrayLike | None,
+    prior: Mapping[str, float] | None,
+    draws: int,
+    sweeps: int | None,
+) -> FitResult:
+    """`values` are the rows as the user gave them, since the table has merged their repeats."""
+    rows = _untied(values, sample_weight, request.table, request.rng)
+    full_prior = _prior_for(prior, request)
+    if sweeps is None:
+        sweeps = min(max(_CELLS_SWEPT_FOR_A_DRAW // rows.size, _FEWEST_SWEEPS), _MOST_SWEEPS)
+    algorithm = reversible_jump(sweeps, _WARMUP)
+    algorithm.toolbox.register("sample", _start_on_rows)
+    to_unit_range = Scaling(rows.min(axis=0), np.ptp(rows, axis=0), -0.5)
+    posterior = ep.sample_posterior(
+        MixturePosterior(to_unit_range.apply(rows), full_prior),
+        algorithm,
+        statistics={"n_components": _size},
+        seed=request.seed,
+        draws=draws,
+        seconds=request.max_time,
+        progress=request.progress,
+        n_jobs=request.n_jobs,
+        checkpoint=request.checkpoint,
+    )
+    return _summarise(posterior, full_prior, to_unit_range, request.table)
 
-    predictive: Mixture
-    modal: Mixture
-    sizes: dict[int, float]
-    posterior: ep.Posterior
 
-
-def prior_for(
-    settings: Mapping[str, float] | None,
-    n_columns: int,
-    covariance: str,
-    n_components: int | None,
-    max_components: int,
-) -> MixturePrior:
+def _prior_for(settings: Mapping[str, float] | None, request: FitRequest) -> MixturePrior:
     if not isinstance(settings, Mapping | None):
         raise ValueError(f"prior must be None or a dict such as {{'most': 10}}, not {settings!r}.")
     given: dict[str, Any] = dict(settings or {})
     for name in given:
         require_choice("A key of prior", name, ("fewest", "most", *CONSTANTS))
     require_count("The prior's most components", most := given.get("most", MixturePrior.most))
-    given["most"] = min(most, max_components)
-    if n_components:
-        given["fewest"] = given["most"] = n_components
-    return MixturePrior(n_columns, covariance="diag" if covariance == "diag" else "full", **given)
+    given["most"] = min(most, request.max_components)
+    if request.n_components:
+        given["fewest"] = given["most"] = request.n_components
+    covariance = "diag" if request.covariance == "diag" else "full"
+    return MixturePrior(len(request.table.scale), covariance=covariance, **given)
 
 
-def summarise(
-    rows: Floats, table: Table, prior: MixturePrior, sweeps: int | None, seed: int, **sampling: Any
-) -> Summary:
-    """`rows` are in the table's units, and `sampling` goes to `ep.sample_posterior`."""
-    low = rows.min(axis=0)
-    span = np.ptp(rows, axis=0)
-    if sweeps is None:
-        sweeps = min(max(_CELLS_SWEPT_FOR_A_DRAW // rows.size, _FEWEST_SWEEPS), _MOST_SWEEPS)
-    algorithm = reversible_jump(sweeps, _WARMUP)
-    algorithm.toolbox.register("sample", _start_on_rows)
-    problem = MixturePosterior((rows - low) / span - 0.5, prior)
-    posterior = ep.sample_posterior(
-        problem, algorithm, statistics={"n_components": _size}, seed=seed, **sampling
-    )
+def _summarise(
+    posterior: ep.Posterior, prior: MixturePrior, scaling: Scaling, table: Table
+) -> FitResult:
+    """The predictive density, and the most probable draw of the most probable size."""
     draws = posterior.genomes
     sizes = posterior.distribution("n_components")
     of_modal_size = posterior["n_components"] == max(sizes, key=sizes.__getitem__)
@@ -76,18 +86,27 @@ def summarise(
     predictive = Mixture.average([draws[place].mixture for place in spaced])
 
     def in_users_units(mixture: Mixture) -> Mixture:
-        floor = _LEAST_VARIANCE * (1 if mixture.is_diagonal else np.eye(len(span)))
+        floor = _LEAST_VARIANCE * (1 if mixture.is_diagonal else np.eye(prior.n_columns))
         floored = Mixture(mixture.weights, mixture.means, mixture.covariances + floor)
-        return table.in_users_units(floored.rescaled(span, low + span / 2))
+        origin = scaling.invert(np.zeros(prior.n_columns))
+        return table.in_users_units(floored.rescaled(scaling.unit, origin))
 
-    every_size = {size: sizes.get(size, 0.0) for size in range(prior.fewest, prior.most + 1)}
-    return Summary(in_users_units(predictive), in_users_units(modal), every_size, posterior)
+    allowed = range(prior.fewest, prior.most + 1)
+    return FitResult(
+        in_users_units(predictive),
+        interrupted=posterior.stopped_by == "interrupt",
+        modal_mixture=in_users_units(modal),
+        component_posterior={size: sizes.get(size, 0.0) for size in allowed},
+        posterior=posterior,
+    )
 
 
-def described(sizes: Mapping[int, float], modal: str, diagnostics: ep.Diagnostics) -> str:
+def describe_posterior(sizes: Mapping[int, float], modal: str, diagnostics: ep.Diagnostics) -> str:
     lines = ["components  probability"]
     lines += [
-        f"{k:>10}  {p:.3f}  {'#' * round(40 * p)}".rstrip() for k, p in sizes.items() if p >= 5e-4
+        f"{k:>10}  {p:.3f}  {'#' * round(_BAR_LENGTH * p)}".rstrip()
+        for k, p in sizes.items()
+        if p >= _LEAST_SHOWN
     ]
     lines += ["", "The most probable draw of the most probable size:", modal, ""]
     lines += [
@@ -98,15 +117,14 @@ def described(sizes: Mapping[int, float], modal: str, diagnostics: ep.Diagnostic
     return "\n".join([*lines, diagnostics["message"]])
 
 
-def untied(
-    parts: list[Floats], sample_weight: ArrayLike | None, table: Table, rng: np.random.Generator
+def _untied(
+    values: Floats, sample_weight: ArrayLike | None, table: Table, rng: np.random.Generator
 ) -> Floats:
     """A row for each observation, with tied values spread over the step they were rounded to.
 
     A component could otherwise shrink onto a tie without limit.
     """
-    values = np.hstack(parts)
-    counts = checked_weights(sample_weight, len(parts[0]))
+    counts = checked_weights(sample_weight, len(values))
     if (counts != counts.round()).any():
         raise ValueError(
             "method='posterior' counts each row sample_weight times, so the weights must be whole "
@@ -117,7 +135,7 @@ def untied(
             f"{counts.sum():,.0f} rows are above the limit of {MAX_ROWS:,} for method='posterior'. "
             f"Use fewer, or method='auto'."
         )
-    rows = (values.repeat(counts.astype(np.intp), axis=0) - table.centre) / table.scale
+    rows = table.scaling.apply(values.repeat(counts.astype(np.intp), axis=0))
     if np.isnan(rows).any():
         raise ValueError(
             "method='posterior' needs complete rows, but the data contains NaN. Drop those rows, "

@@ -66,7 +66,8 @@ class MixturePosterior:
         weights = np.zeros(most)
         means = np.zeros((most, d))
         precisions = np.zeros((most, d, d))
-        weights[:size], means[:size] = mixture.weights, mixture.means
+        weights[:size] = mixture.weights
+        means[:size] = mixture.means
         if mixture.is_diagonal:
             precisions[:size] = np.eye(d) / mixture.covariances[:, None]
         else:

@@ -18,7 +18,7 @@ from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.space import MixtureSpace
 from evoplug_mixture.search.problem import MixtureProblem
 
-_BOXES_TRIED = 10
+_BOXES_TRIED = 10  # A random box often holds no mean.
 
 
 @dataclass(frozen=True)

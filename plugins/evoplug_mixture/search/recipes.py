@@ -36,7 +36,7 @@ def mixture_ea(
     return ep.Algorithm(4, [step])
 
 
-def descent(em_steps: int, size: int = 1) -> ep.Algorithm:
+def merge_path(em_steps: int, size: int = 1) -> ep.Algorithm:
     """One mixture that loses its cheapest components each generation, down to `size`.
 
     Starting with too many components avoids most of the local optima of EM.

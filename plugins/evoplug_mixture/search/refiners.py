@@ -12,6 +12,8 @@ from evoplug_mixture.genome.roughness import penalised_step
 from evoplug_mixture.search.objectives import Smooth
 from evoplug_mixture.search.problem import MixtureProblem
 
+_LEAST_ROWS = 0.5  # A component with less is not the likeliest source of any row.
+
 
 @dataclass(frozen=True)
 class Em:
@@ -68,8 +70,8 @@ class ShrunkEm(Em):
     def step(self, mixture: Mixture, problem: MixtureProblem) -> Mixture:
         trainer = problem.trainer
         counts, means, covariances = trainer.estimate(mixture)
-        if counts.min() < 0.5:
-            kept = counts >= min(0.5, counts.max())
+        if counts.min() < _LEAST_ROWS:
+            kept = counts >= min(_LEAST_ROWS, counts.max())
             counts = counts[kept]
             means = means[kept]
             covariances = covariances[kept]
