@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import evoplug as ep
 from evoplug.atomic import FilePath
+from evoplug.cloning import SharedExecutorMixin
 from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
 from evoplug.estimators import FLOATS, RandomState, checked_inputs, seed_from, warn_interrupted
@@ -20,13 +21,14 @@ from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.space import MAX_COLUMNS, MAX_COMPONENTS
 from evoplug_mixture.kreutz.fit import evolve
 from evoplug_mixture.model.fitting import FitRequest, FitResult
+from evoplug_mixture.model.pictures import PicturesMixin
 from evoplug_mixture.model.table import Table
 from evoplug_mixture.posterior.fit import describe_posterior, sample_mixtures
 
 ACCEPTED: dict[str, Any] = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
 
 
-class MixtureEstimator(Displayed, BaseEstimator):  # type: ignore[misc]
+class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstimator):  # type: ignore[misc]
     """A normal mixture of rows in which NaN marks a missing value.
 
     Parameters

@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import joblib
 import numpy as np
 import pytest
+from sklearn.base import clone
 
 import evoplug as ep
 from evoplug_mixture import MixtureDensity, MixtureRegressor
@@ -39,6 +40,11 @@ def test_processes_do_not_change_a_regression_on_a_series():
 
     with joblib.parallel_config(backend="loky"):
         assert predictions(2) == predictions(1)
+
+
+def test_a_clone_shares_the_executor():
+    with ThreadPoolExecutor(2) as executor:
+        assert clone(MixtureDensity(n_jobs=executor)).n_jobs is executor
 
 
 def two_threads(n_jobs):
