@@ -11,6 +11,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_X_y, validate_data
 
 import evoplug as ep
+from evoplug.cloning import SharedExecutorMixin
 from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
 from evoplug.estimators import (
@@ -23,12 +24,12 @@ from evoplug.estimators import (
     seed_from,
 )
 from evoplug.narx import Feedback
-from evoplug.numerics.arrays import Floats, Ints
+from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.auto.recipe import ACTIVATIONS
 from evoplug_neural_tree.auto.search import MAX_MEMBERS
 from evoplug_neural_tree.model.committee import ROWS_AT_ONCE, Committee
 from evoplug_neural_tree.model.inspection import InspectionMixin
-from evoplug_neural_tree.model.simulate import simulate
+from evoplug_neural_tree.model.simulate import FreeRunMixin
 from evoplug_neural_tree.training import Trained, train
 from evoplug_neural_tree.zhang_cho import fit as zhang_cho
 
@@ -37,7 +38,9 @@ _FEWEST_GENERATIONS = 10
 
 class NeuralTreeRegressor(
     Displayed,
+    SharedExecutorMixin,
     InspectionMixin,
+    FreeRunMixin,
     MultiOutputMixin,  # type: ignore[misc]
     RegressorMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
@@ -133,11 +136,6 @@ class NeuralTreeRegressor(
         self.mean_depth = mean_depth
         self.noise = noise
 
-    @property
-    def fits_feedback(self) -> bool:
-        """Tells `evoplug.Narx` that this estimator can fit and run its own free run."""
-        return self.method == "auto"
-
     def fit(
         self,
         X: ArrayLike,
@@ -220,28 +218,6 @@ class NeuralTreeRegressor(
         scaled = self.y_scaling_.middle + (targets.reshape(shape) - self.y_scaling_.centre) / unit
         logs = self._in_batches(inputs, lambda each, X, cells: each.log_density(X, scaled[cells]))
         return np.asarray(logs.sum(axis=1) - np.log(unit).sum())
-
-    def simulate(
-        self, X: Floats, loops: Ints, shocks: Floats | None = None, member: int | None = None
-    ) -> Floats:
-        """The compiled free run that `evoplug.Narx` calls. Each array is paths x rows x columns.
-
-        `shocks` are added at each step. With `member`, only a few trees from that one on vote.
-        """
-        ensembles = [committee.ensemble for committee in self.committees_]
-        if member is not None:
-            ensembles = [ensemble.subset(member) for ensemble in ensembles]
-        scaled = None if shocks is None else shocks * self.y_scaling_.gain
-        inputs = self.x_scaling_.apply(X, "F" if len(X) == 1 else "C")
-        return self.y_scaling_.invert(simulate(ensembles, inputs, loops, scaled))
-
-    @property
-    def n_members_(self) -> int:
-        return len(self.committees_[0].ensemble.fitted_trees)
-
-    @property
-    def optimism_(self) -> Floats:
-        return np.array([committee.optimism for committee in self.committees_])
 
     def _predicted(self, inputs: Floats) -> Floats:
         found = self._in_batches(inputs, lambda each, X, _: each.predict(X))

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 import evoplug as ep
 from evoplug.engine import history
-from evoplug.engine.checkpoints import file as journal
+from evoplug.engine.checkpoints import file as checkpoint_file
 from evoplug.saving.archive import ArchiveError, read_archive, write_archive
 from evoplug_standard import Annealing
 from toys import Blend, Bowl, Line, Nudge, Peak, adaptive, strategy, summary
@@ -133,7 +133,7 @@ def test_writes_take_a_small_share_of_a_fast_run(path, monkeypatch):
 
     clock, writes = [0.0], []
     monkeypatch.setattr(time, "perf_counter", lambda: clock[0])
-    monkeypatch.setattr(journal, "write_archive", write)
+    monkeypatch.setattr(checkpoint_file, "write_archive", write)
     ep.run(Bowl(), strategy(), generations=1000, checkpoint=path, hooks=[tick])
     assert 4 <= len(writes) <= 7
 
@@ -251,9 +251,9 @@ def test_a_damaged_file_gets_a_plain_error_or_is_unharmed(tmp_path_factory, data
 )
 def test_a_file_with_senseless_content_is_called_damaged(change, path):
     ep.run(Bowl(), adaptive(), generations=2, checkpoint=path)
-    whole = read_archive(path, kind="checkpoint").content
+    whole = read_archive(path, kind="checkpoint", version=checkpoint_file.VERSION).content
     whole["content"]["state"] |= change
-    write_archive(path, whole, kind="checkpoint")
+    write_archive(path, whole, kind="checkpoint", version=checkpoint_file.VERSION)
     with pytest.raises(ArchiveError, match="damaged"):
         ep.run(Bowl(), adaptive(), generations=5, checkpoint=path)
 

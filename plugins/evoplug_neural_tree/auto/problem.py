@@ -17,11 +17,11 @@ from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.auto.branch_selection import log_prior
 from evoplug_neural_tree.auto.fitting import NEGLIGIBLE, Fit, fit, residuals_of
 from evoplug_neural_tree.auto.member import Draft, Hyperparameters, Member, joined
+from evoplug_neural_tree.auto.stability import StressTest
 from evoplug_neural_tree.genome.problem import check_data
 from evoplug_neural_tree.genome.space import MAX_DEPTH
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.genome.units import LINEAR, MONOMIAL, Unit
-from evoplug_neural_tree.kernels.evaluation import in_blocks
 from evoplug_neural_tree.kernels.least_squares import Rows
 from evoplug_neural_tree.kernels.node_info import DIRECT, OUTER, ROLES, TERM
 from evoplug_neural_tree.model.training_data import NO_LOOPS, TrainingData
@@ -30,8 +30,6 @@ MAX_INPUTS = 1000
 _ROWS_OF_THE_LINE = 20_000
 _INPUTS_TRIED_IN_PAIRS = 20  # Up to so many, random offers soon meet every pair.
 _PROMISING_PAIRS = 12
-_STRESS = 1.3  # How much the inputs are enlarged to test a free run's stability.
-_ROWS_OF_THE_STRESS = 2000
 _FEEDBACK_GAINS = (1.0, 0.99, 0.9, 0.5, NEGLIGIBLE)
 _NOISE_OF_A_RUNAWAY = 1.5  # Predicting the mean would leave 1.
 _STEPS_OF_A_START = 30
@@ -252,21 +250,11 @@ class EvidenceProblem:
         return fitted.revised(self._usual_variances, share)
 
     def is_stable(self, tree: NeuralTree) -> bool:
-        """Whether its free run stays in bounds on the inputs reversed in time and enlarged."""
-        if not len(self.data.loops):
-            return True
-        rows, bound = self._stress
-        return bound == math.inf or bool(np.abs(residuals_of(tree, rows)).max() < bound)
+        return not len(self.data.loops) or self._stress_test.is_passed_by(tree)
 
     @cached_property
-    def _stress(self) -> tuple[Rows, float]:
-        chosen = np.arange(min(len(self.data), _ROWS_OF_THE_STRESS))
-        rows = self.data.rows(chosen)
-        blocks = in_blocks(_STRESS * self.data.X[chosen[::-1]])
-        rows = rows._replace(blocks=blocks, targets=np.zeros_like(rows.targets))
-        # A plant that integrates may itself drift far on these inputs, as its line then shows.
-        drift = np.nan_to_num(np.abs(residuals_of(self.line.tree, rows)).max(), nan=math.inf)
-        return rows, 1 + 2 * float(max(np.abs(self.data.extremes).max(), drift))
+    def _stress_test(self) -> StressTest:
+        return StressTest(self.data, self.line.tree)
 
     def encode(self, genome: Member) -> dict[str, NDArray[Any]]:
         tree = genome.tree

@@ -1,4 +1,4 @@
-"""The free run of fitted panels, in scaled units."""
+"""The free run of a fitted model."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,49 @@ import numpy as np
 
 from evoplug.narx import carried_on
 from evoplug.numerics.arrays import Floats, Ints
+from evoplug.numerics.scaling import Scaling
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.kernels.evaluation import in_blocks
 from evoplug_neural_tree.kernels.free_run import free_run
-from evoplug_neural_tree.model.committee import Ensemble, starts_of
+from evoplug_neural_tree.model.committee import Committee, Ensemble, starts_of
 
 _STEPS_AT_ONCE = 2**13  # So that they stay in cache, and Ctrl-C is seen.
+
+
+class FreeRunMixin:
+    """What `evoplug.Narx` asks of an estimator that fits and runs its own free run."""
+
+    method: str
+    committees_: list[Committee]
+    x_scaling_: Scaling
+    y_scaling_: Scaling
+
+    @property
+    def fits_feedback(self) -> bool:
+        """Tells `evoplug.Narx` that this estimator can fit and run its own free run."""
+        return self.method == "auto"
+
+    def simulate(
+        self, X: Floats, loops: Ints, shocks: Floats | None = None, member: int | None = None
+    ) -> Floats:
+        """The compiled free run that `evoplug.Narx` calls. Each array is paths x rows x columns.
+
+        `shocks` are added at each step. With `member`, only a few trees from that one on vote.
+        """
+        ensembles = [committee.ensemble for committee in self.committees_]
+        if member is not None:
+            ensembles = [ensemble.subset(member) for ensemble in ensembles]
+        scaled = None if shocks is None else shocks * self.y_scaling_.gain
+        inputs = self.x_scaling_.apply(X, "F" if len(X) == 1 else "C")
+        return self.y_scaling_.invert(simulate(ensembles, inputs, loops, scaled))
+
+    @property
+    def n_members_(self) -> int:
+        return len(self.committees_[0].ensemble.fitted_trees)
+
+    @property
+    def optimism_(self) -> Floats:
+        return np.array([committee.optimism for committee in self.committees_])
 
 
 def simulate(
