@@ -126,9 +126,9 @@ class _Reader:
 
 
 def _is_default(value: Any, field: dataclasses.Field[Any]) -> bool:
-    found = getattr(value, field.name, None)
-    plain = isinstance(found, str | Number)
-    return found is field.default or (plain and bool(found == field.default))
+    setting = getattr(value, field.name, None)
+    plain = isinstance(setting, str | Number)
+    return setting is field.default or (plain and bool(setting == field.default))
 
 
 def _names(code: CodeType) -> list[str]:

@@ -36,7 +36,7 @@ class Fields:
         """A finite array of this type and shape, in which None allows any length."""
         array: NDArray[Any] = self.get(name, np.ndarray)
         fits = array.ndim == len(shape) and all(
-            wanted in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+            wanted in (None, size) for wanted, size in zip(shape, array.shape, strict=True)
         )
         if array.dtype != dtype or not fits or not np.isfinite(array).all():
             raise ValueError(f"{name} is not a finite {np.dtype(dtype)} array of shape {shape}")

@@ -84,7 +84,7 @@ def run_until_killed(path, delay, in_a_write, generation):
                 signal.signal(signal.SIGALRM, die)
                 signal.setitimer(signal.ITIMER_REAL, delay)
 
-    journal._WORK_FOR_EACH_WRITE = journal._SHARE_AT_RISK = 0
+    checkpoint_file._WORK_FOR_EACH_WRITE = checkpoint_file._SHARE_AT_RISK = 0
     ep.run(Bowl(), adaptive(), seed=0, generations=10**6, checkpoint=path, hooks=[arm])
 
 

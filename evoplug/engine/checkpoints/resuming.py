@@ -157,5 +157,5 @@ def _scored_again(search: Search, individuals: Sequence[Individual]) -> list[Ind
 
 
 def _agree(first: Sequence[Individual], second: Sequence[Individual], rounding: float) -> bool:
-    old, new = (np.array([as_tuple(each.score) for each in side]) for side in (first, second))
+    old, new = (np.array([as_tuple(one.score) for one in side]) for side in (first, second))
     return old.shape == new.shape and np.allclose(old, new, rtol=rounding, atol=0)
