@@ -4,16 +4,19 @@ import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 
 import numpy as np
 import pytest
 from hypothesis import settings
-from hypothesis.internal.conjecture import providers
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 # Or its examples would include constants from whichever modules the earlier tests imported.
-providers.is_local_module_file = lambda path: False
+with suppress(ImportError):  # The module is private.
+    from hypothesis.internal.conjecture import providers
+
+    providers.is_local_module_file = lambda path: False
 
 
 def pytest_configure(config):
@@ -41,6 +44,8 @@ def python(tmp_path):
     """Run code in a new interpreter, in an empty folder that is also on its path."""
 
     def run(code, **environment):
+        folders = [source.get("PYTHONPATH") for source in (environment, os.environ)]
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, folders))
         done = subprocess.run(
             [sys.executable, "-c", textwrap.dedent(code)],
             cwd=tmp_path,

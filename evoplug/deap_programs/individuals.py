@@ -12,6 +12,7 @@ from deap import base, creator, gp
 
 from evoplug.deap_programs.nodes import Nodes
 from evoplug.engine.individual import Individual, as_tuple
+from evoplug.engine.parallel.transport import is_created
 from evoplug.engine.parts.protocols import Score
 from evoplug.errors import CheckpointError, ScoreError
 
@@ -97,7 +98,7 @@ class DeapSpace:
 
     def _class_named(self, name: str) -> Any:
         created = vars(creator).get(name)
-        return self._classes.get(name, created if type(created) is creator.MetaCreator else None)
+        return self._classes.get(name, created if is_created(created) else None)
 
 
 def _as_array(items: Sequence[Any]) -> Any:

@@ -11,6 +11,7 @@ import numpy as np
 from deap import creator, gp
 
 from evoplug.engine.individual import Individual
+from evoplug.engine.parallel.transport import is_created
 from evoplug.engine.parts.protocols import Proposal, Select
 from evoplug.engine.parts.selection import Selector
 from evoplug.errors import CompositionError
@@ -72,7 +73,7 @@ class Copy(_Variation):
 def _cloned(individual: Any, clone: Function) -> Any:
     """`clone(individual)`. A deep copy is most of DEAP's loop, and is seldom needed."""
     cls = type(individual)
-    if clone is copy.deepcopy and type(cls) is creator.MetaCreator and len(vars(individual)) == 1:
+    if clone is copy.deepcopy and is_created(cls) and len(vars(individual)) == 1:
         base = cls.__base__
         if base in _FLAT or (base is list and _ATOMS.issuperset(map(type, individual))):
             twin = cls(individual)

@@ -1,21 +1,21 @@
 """Makes code that draws from `random` or `numpy.random` repeat, and leaves both as they were."""
 
 import random
-import sys
 import threading
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from types import BuiltinMethodType, MethodType, SimpleNamespace
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
+
+from evoplug.engine.parallel.dask_random import keep_dask_off
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
 
 
-class _Loan:
-    """Holds the global generators for one thread. Only the outermost loan saves and restores."""
+class _SavedGenerators:
+    """Holds the global generators for one thread. Only the outermost use saves and restores."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -26,6 +26,7 @@ class _Loan:
         self._lock.acquire()
         try:
             if not self._depth:
+                keep_dask_off()
                 self._saved = random.getstate(), np.random.get_state(legacy=False)
         except BaseException:  # Ctrl-C, which must not leave the lock held.
             self._lock.release()
@@ -45,30 +46,13 @@ class _Loan:
             self._lock.release()
 
 
-borrowed = _Loan()
+borrowed = _SavedGenerators()
 
 
 def global_generators() -> list[Any]:
     """The objects whose methods are the functions of `random` and of `numpy.random`."""
     functions: list[Any] = [random.getstate, np.random.get_state]
-    return [function.__self__ for function in functions]
-
-
-def keep_dask_off() -> None:
-    """Give Dask a generator of its own. Its threads draw from `random` at any moment."""
-    shared = global_generators()[0]
-    private = random.Random()
-
-    def is_draw(value: object) -> bool:
-        return isinstance(value, MethodType | BuiltinMethodType) and value.__self__ is shared
-
-    draws = {name: getattr(private, name) for name, f in vars(random).items() if is_draw(f)}
-    stand_in = SimpleNamespace(**vars(random) | draws)
-    for name, module in sys.modules.copy().items():
-        if name.partition(".")[0] in ("dask", "distributed"):
-            for alias, value in list(getattr(module, "__dict__", {}).items()):
-                if value is random or is_draw(value):
-                    setattr(module, alias, stand_in if value is random else draws[value.__name__])
+    return [getattr(function, "__self__", function) for function in functions]
 
 
 def seeding(

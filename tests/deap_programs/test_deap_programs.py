@@ -2,13 +2,16 @@
 
 import math
 import multiprocessing
+import os
 import pickle
 import random
 import re
 import subprocess
 import sys
-from concurrent.futures import ProcessPoolExecutor
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import joblib
 import numpy as np
@@ -53,6 +56,37 @@ def test_a_seed_fixes_a_program_anywhere(program, islands, spawned):
     assert untouched() == before
 
 
+def test_a_run_in_one_thread_does_not_hold_up_a_run_in_another():
+    """The first run waits for the second between its generations, where it needs no generator."""
+
+    class Waiting:
+        def __enter__(self):
+            return self.show
+
+        def __exit__(self, *_):
+            pass
+
+        def show(self, state, seconds):
+            if threading.current_thread() is caller and state.generation == 1:
+                others.append(other_thread.submit(run, onemax()).result(timeout=20))
+
+    caller, others = threading.current_thread(), []
+    expected = summary(run(onemax()).state)
+    display = mock.patch.object(sys.modules[ep.run.__module__], "progress_display")
+    with ThreadPoolExecutor(1) as other_thread, display as progress_display:
+        other_thread.submit(int).result()
+        progress_display.return_value = Waiting()
+        first = run(onemax())
+    assert [summary(result.state) for result in (first, *others)] == [expected] * 2
+
+
+def test_a_program_runs_without_the_name_of_deaps_metaclass(monkeypatch, tmp_path):
+    expected = summary(run(onemax()).state)
+    monkeypatch.delattr(creator, "MetaCreator")
+    run(onemax(), generations=3, checkpoint=tmp_path / "run.ckpt")
+    assert summary(run(onemax(), checkpoint=tmp_path / "run.ckpt").state) == expected
+
+
 def test_each_program_resumes_in_a_new_process(tmp_path, python):
     for program in PROGRAMS:
         run(program(), generations=3, checkpoint=tmp_path / program.__name__)
@@ -63,7 +97,8 @@ def test_each_program_resumes_in_a_new_process(tmp_path, python):
             state = run(program(), checkpoint=program.__name__, hooks=[seen.append]).state
             print(seen[0].generation, summary(state))
         """
-    resumed = python(code, PYTHONPATH=str(TESTS)).stdout.splitlines()
+    folders = os.pathsep.join([str(TESTS), str(Path(__file__).parent)])
+    resumed = python(code, PYTHONPATH=folders).stdout.splitlines()
     assert resumed == [f"3 {summary(run(program()).state)}" for program in PROGRAMS]
 
 

@@ -2,14 +2,18 @@
 
 import operator
 import os
+import random
 import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import joblib
 import pytest
 from test_workers import Failing, Witnessed, outcome, strangers
 
 import evoplug as ep
-from deap_toolboxes import noisy, regression
+from deap_toolboxes import noisy, onemax, regression
 from toys import Bowl, adaptive
 
 distributed = pytest.importorskip("distributed")
@@ -26,10 +30,23 @@ def client():
         yield client
 
 
-def parcels_held():
-    from evoplug.engine.parallel import transport as parcels
+def small_cluster(n_workers):
+    """Its scheduler and workers are threads of this process."""
+    return distributed.LocalCluster(
+        n_workers=n_workers,
+        threads_per_worker=1,
+        processes=False,
+        host="127.0.0.1",
+        protocol="tcp",
+        dashboard_address="127.0.0.1:0",
+        scheduler_kwargs={"dashboard": False},
+    )
 
-    return len(parcels._received)
+
+def copies_held():
+    from evoplug.engine.parallel import transport
+
+    return len(transport._received)
 
 
 def test_a_cluster_changes_nothing_and_gets_the_data_once(client, tmp_path):
@@ -38,7 +55,7 @@ def test_a_cluster_changes_nothing_and_gets_the_data_once(client, tmp_path):
     assert strangers(tmp_path)  # Which workers get the jobs is Dask's choice.
     assert strangers(tmp_path) <= set(client.run(os.getpid).values())
     assert [path.read_text() for path in tmp_path.glob("*.arrived")] == ["arrived\n"] * 2
-    assert set(client.run(parcels_held).values()) == {0}
+    assert set(client.run(copies_held).values()) == {0}
 
 
 @pytest.mark.parametrize("program", [noisy, regression])
@@ -49,18 +66,81 @@ def test_a_deap_program_and_its_islands(program, client):
     assert outcome(problem, islands, n_jobs=client.get_executor()) == outcome(problem, islands)
 
 
-def test_dask_takes_no_draw_from_the_global_generators(client):
-    """One taken in the middle of a DEAP program's generation would change its result."""
+def test_a_cluster_inside_this_process_takes_no_draw_from_a_seeded_job():
+    """Dask's threads draw from `random` whenever they send a message."""
+    slow = onemax(evaluate=lambda bits: (time.sleep(0.002) or sum(bits) + random.random(),))
+    problem, algorithm = ep.from_deap(slow, 10)
+    islands = ep.Islands(algorithm, 4, every=2)
+    with small_cluster(n_workers=2) as cluster, distributed.Client(cluster) as client:
+        for n_jobs in client, client.get_executor():
+            assert outcome(problem, islands, n_jobs=n_jobs) == outcome(problem, islands)
 
-    def global_state():
+
+def test_dask_has_its_own_generator_only_during_a_run_that_seeds_the_global_one(client):
+    def modules_are_untouched():
         import random
 
-        return random.getstate()
+        import dask.sizeof
 
-    outcome(Bowl(), generations=0, n_jobs=client)
-    before = global_state(), client.run(global_state)
-    outcome(Bowl(), ep.Islands(adaptive(), 3, every=1), n_jobs=client)
-    assert (global_state(), client.run(global_state)) == before
+        return dask.sizeof.random is random
+
+    def look(_state=None):
+        seen.add((modules_are_untouched(), all(client.run(modules_are_untouched).values())))
+
+    seen = set()
+    outcome(Bowl(), n_jobs=client, hooks=[look])
+    assert seen == {(True, True)}
+    outcome(*ep.from_deap(noisy(), 20), n_jobs=client, hooks=[look])
+    assert (False, False) in seen
+    seen.clear()
+    look()
+    assert seen == {(True, True)}
+
+
+def test_an_executor_keeps_to_its_workers(client, tmp_path):
+    address, pid = client.run(os.getpid).popitem()
+    executor = client.get_executor(workers=[address])
+    assert outcome(Witnessed(tmp_path), n_jobs=executor) == outcome(Bowl())
+    assert {path.name for path in tmp_path.iterdir()} == {f"{pid}.scored", f"{pid}.arrived"}
+
+
+@pytest.mark.parametrize("through", ["executor", "executor with other private names", "joblib"])
+def test_resources_and_retries_are_kept(through, tmp_path):
+    def fails_once(folder, item):
+        if not (mark := folder / str(item)).exists():
+            mark.touch()
+            raise OSError("try again")
+        return distributed.get_worker().name
+
+    options = {"resources": {"GPU": 1}, "retries": 1}
+    with small_cluster(n_workers=2) as cluster, distributed.Client(cluster) as client:
+        client.sync(cluster.workers[1].set_resources, GPU=1)
+        executor = client.get_executor(**options)
+        n_jobs = {"executor": executor, "joblib": -1}.get(
+            through, SimpleNamespace(submit=executor.submit, _max_workers=1)
+        )
+        with joblib.parallel_config("dask", **options), ep.Workers(tmp_path, n_jobs) as workers:
+            assert workers.map(fails_once, range(8)) == [1] * 8
+
+
+def test_a_cluster_that_starts_empty_is_used_in_full():
+    def chunk_lengths(shared, items):
+        return [len(items)] * len(items)
+
+    with (
+        small_cluster(n_workers=0) as cluster,
+        distributed.Client(cluster) as client,
+        ep.Workers(None, client) as workers,
+        ThreadPoolExecutor(1) as caller,
+    ):
+        first_batch = caller.submit(workers.map_batches, chunk_lengths, range(40))
+        while not (client.futures or first_batch.done()):
+            time.sleep(0.01)
+        cluster.scale(3)
+        assert first_batch.result() == [1] * 40
+        client.wait_for_workers(3)
+        assert workers.size == 3
+        assert workers.map_batches(chunk_lengths, range(30)) == [10] * 30
 
 
 def test_an_error_brings_its_genome(client, tmp_path):
@@ -85,20 +165,20 @@ class Fatal(Witnessed):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends a signal")
 def test_a_lost_worker_changes_nothing(client, tmp_path):
-    found = outcome(Fatal(tmp_path), adaptive(), generations=30, n_jobs=client)
+    survived = outcome(Fatal(tmp_path), adaptive(), generations=30, n_jobs=client)
     client.wait_for_workers(2, timeout=120)
     assert (tmp_path / "killed").exists()
-    assert found == outcome(Bowl(), generations=30)
+    assert survived == outcome(Bowl(), generations=30)
 
 
 def test_one_refused_job_brings_the_data_to_every_worker_that_lacks_it(client):
     def lose_the_data():
-        from evoplug.engine.parallel import transport as parcels
+        from evoplug.engine.parallel import transport
 
-        parcels._received.clear()
+        transport._received.clear()
 
     with ep.Workers(10, client) as workers:
         assert workers.map(operator.add, [1]) == [11]
         client.run(lose_the_data)
         assert workers.map(operator.add, [2]) == [12]
-        assert list(client.run(parcels_held).values()) == [1, 1]
+        assert list(client.run(copies_held).values()) == [1, 1]

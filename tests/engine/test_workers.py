@@ -10,8 +10,11 @@ import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from itertools import islice
+from contextlib import suppress
+from functools import partial
+from itertools import count, islice
 from pathlib import Path
+from types import SimpleNamespace
 
 import joblib
 import numpy as np
@@ -21,6 +24,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evoplug as ep
+from evoplug.engine.parallel.threads import stop_if_cancelled
 from toys import Bowl, Peak, adaptive, strategy, summary
 
 
@@ -132,6 +136,73 @@ def test_what_cannot_be_sent_runs_here_unless_workers_were_named(tmp_path):
         assert outcome(problem, n_jobs=2, generations=3) == outcome(Bowl(), generations=3)
     with joblib.parallel_config(backend="loky"), pytest.raises(ValueError, match="cannot be sent"):
         outcome(problem, n_jobs=2)
+
+
+def test_workers_that_prove_slower_are_seldom_tried(monkeypatch):
+    """On this clock an item takes 5 ms here, and a batch on the threads loses 50 ms."""
+
+    def job(shared, items):
+        is_here = threading.current_thread() is caller
+        now[0] += len(items) * (0.005 if is_here else 0.025)
+        return [is_here] * len(items)
+
+    now, caller = [0.0], threading.current_thread()
+    clock = SimpleNamespace(perf_counter=lambda: now[0])
+    monkeypatch.setattr("evoplug.engine.parallel.workers.time", clock)
+    monkeypatch.setattr(time, "thread_time", partial(next, count(step=0.001)))
+    with ep.Workers(None, 2, threads=True) as workers:
+        spread = [not any(workers.map_batches(job, [0, 1])) for _ in range(500)]
+    assert 2 <= sum(spread) <= 10
+
+
+def test_a_joblib_backend_that_cannot_be_used_is_named():
+    class Elsewhere(joblib.ParallelBackendBase):
+        def effective_n_jobs(self, n_jobs):
+            return 500
+
+    with joblib.parallel_config(Elsewhere()), pytest.warns(RuntimeWarning, match="Elsewhere"):
+        assert outcome(Bowl(), n_jobs=-1) == outcome(Bowl())
+
+
+def test_without_joblibs_copy_of_loky_a_run_has_no_workers(monkeypatch, tmp_path):
+    monkeypatch.delitem(sys.modules, "evoplug.engine.parallel.processes", raising=False)
+    monkeypatch.setitem(sys.modules, "joblib.externals.loky.backend.context", None)
+    with pytest.warns(RuntimeWarning, match="without workers.*loky"):
+        assert outcome(Witnessed(tmp_path, pause=0.005), n_jobs=2) == outcome(Bowl())
+
+
+def test_processes_end_without_psutil_or_pgrep(python):
+    done = python(
+        """
+        import os, sys
+        sys.modules["psutil"] = None
+        import joblib, evoplug as ep
+        with joblib.parallel_config("loky"), ep.Workers(None, 2) as workers:
+            print(*workers.map(lambda shared, item: os.getpid(), range(8)))
+        """,
+        PATH="",
+    )
+    assert done.stdout.split()
+    assert not alive(map(int, done.stdout.split()))
+
+
+def test_threads_take_no_new_item_after_an_error():
+    def fail_or_outlast(shared, item):
+        begun.append(item)
+        if item == 0:
+            assert other_has_begun.wait(60)
+            raise ZeroDivisionError
+        other_has_begun.set()
+        with suppress(KeyboardInterrupt):
+            while True:
+                stop_if_cancelled()
+                time.sleep(0.001)
+
+    begun, other_has_begun = [], threading.Event()
+    with pytest.raises(ZeroDivisionError), ep.Workers(None, 2, threads=True) as workers:
+        workers.map(fail_or_outlast, range(160))
+    assert len(begun) <= 3  # The thread that failed may have begun another chunk.
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("evoplug")]
 
 
 class StubbornError(Exception):

@@ -13,20 +13,32 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 from deap import creator
 
-from evoplug.engine.global_random import global_generators, keep_dask_off
+from evoplug.engine.global_random import global_generators
+from evoplug.engine.parallel import dask_random
 from evoplug.errors import EvoplugError
 
 Job = Callable[[Any, Sequence[Any]], Sequence[Any]]
-Done = tuple[Sequence[Any], float]  # A job's results, and the seconds of work in them.
+TimedResults = tuple[Sequence[Any], float]  # With the seconds of work in them.
 
 _MOST_RECEIVED = 4  # Someone else's executor outlives a run, and cannot be told to forget it.
 _GENERATORS = {id(generator): place for place, generator in enumerate(global_generators())}
-_sent: dict[str, "Parcel"] = {}
-_received: dict[str, "Parcel"] = {}
+_sent: dict[str, "SharedData"] = {}
+_received: dict[str, "SharedData"] = {}
 _unpacking = threading.Lock()
 
 
-class Parcel:
+class JobError(Exception):
+    """Tells an executor that a job failed, so that it may retry. `reply` holds the real error."""
+
+    def __init__(self, summary: str, reply: bytes) -> None:
+        super().__init__(summary)
+        self.reply = reply
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return JobError, (*self.args, self.reply)
+
+
+class SharedData:
     """The data that every job needs, and the classes that came with it.
 
     Messages name those classes by position. Pickled anew, a script's classes would be rebuilt
@@ -47,79 +59,85 @@ class Parcel:
     def _reduce_class(self, cls: type) -> Any:
         if id(cls) in self._positions:
             return _class_at, (self.key, self._positions[id(cls)])
-        return (getattr, (creator, cls.__name__)) if isinstance(cls, creator.MetaCreator) else None
+        return (getattr, (creator, cls.__name__)) if is_created(cls) else None
 
 
-def pack(shared: Any) -> tuple[Parcel, bytes]:
-    """The sender's parcel, which stays on record until `forget`, and the bytes for a worker."""
-    keep_dask_off()
+def is_created(cls: object) -> bool:
+    """Whether DEAP's `creator` made this class. Its metaclass has no documented name."""
+    return isinstance(cls, type) and type(cls).__module__ == creator.__name__
+
+
+def pack(shared: Any) -> tuple[SharedData, bytes]:
+    """The sender's copy, which stays on record until `forget`, and the bytes for a worker."""
     # A script's functions find these by name, so no pickle would lead to them.
-    created = [cls for cls in vars(creator).values() if isinstance(cls, creator.MetaCreator)]
+    created = [cls for cls in vars(creator).values() if is_created(cls)]
     classes: list[type] = []
     stream = io.BytesIO()
     pickler = _Pickler(stream, classes.append)
     pickler.dump((shared, created))
     pickler.dump(classes.copy())
     key = uuid.uuid4().hex
-    _sent[key] = Parcel(key, shared, classes)
+    _sent[key] = SharedData(key, shared, classes)
+    dask_random.run_began(key)
     return _sent[key], stream.getvalue()
 
 
 def receive(key: str, payload: bytes) -> None:
-    """Unpack a parcel on a worker, unless it is there already."""
+    """Unpack the shared data on a worker, unless it is there already."""
     with _unpacking:
         if _find(key) is None:
-            keep_dask_off()
             reader = pickle.Unpickler(io.BytesIO(payload))
-            _received[key] = Parcel(key, reader.load()[0], reader.load())
+            _received[key] = SharedData(key, reader.load()[0], reader.load())
+            dask_random.run_began(key)
             if len(_received) > _MOST_RECEIVED:
-                del _received[next(iter(_received))]
+                forget(next(iter(_received)))
 
 
 def forget(key: str) -> None:
     _sent.pop(key, None)
     _received.pop(key, None)
+    dask_random.run_ended(key)
 
 
 def serve(key: str, message: bytes, payload: bytes | None) -> bytes | None:
     """Do a job on a worker. None asks for it to be sent again with the payload."""
     if payload is not None:
         receive(key, payload)
-    if (parcel := _find(key)) is None:
+    if (data := _find(key)) is None:
         return None
-    job, items, _ = pickle.loads(message)
+    job, items = pickle.loads(message)
     began = time.perf_counter()
     try:
-        results = job(parcel.shared, items)
+        results = job(data.shared, items)
     except Exception as error:
-        return _portable(error, parcel)
-    return parcel.dumps((results, time.perf_counter() - began))
+        raise JobError(type(error).__name__, _pickled_error(error, data)) from None
+    return data.dumps((results, time.perf_counter() - began))
 
 
-def read(reply: bytes) -> Done:
+def read(reply: bytes) -> TimedResults:
     """What `serve` made of a job. Its error, if it met one, is raised here."""
-    outcome: Done | Exception = pickle.loads(reply)
+    outcome: TimedResults | Exception = pickle.loads(reply)
     if isinstance(outcome, Exception):
         raise outcome
     return outcome
 
 
-def _portable(error: Exception, parcel: Parcel) -> bytes:
+def _pickled_error(error: Exception, data: SharedData) -> bytes:
     frames = "".join(traceback.format_tb(error.__traceback__))
     error.add_note(f"Traceback on the worker:\n{frames.rstrip()}")
     try:
-        reply = parcel.dumps(error)
+        reply = data.dumps(error)
         pickle.loads(reply)
     except Exception:  # Many exceptions cannot be pickled, or rebuilt from their arguments.
         stand_in = EvoplugError(f"{type(error).__name__}: {error}")
         vars(stand_in).update(
-            {k: v for k, v in vars(error).items() if k in ("__notes__", "genome")}
+            {name: value for name, value in vars(error).items() if name in ("__notes__", "genome")}
         )
-        return parcel.dumps(stand_in)
+        return data.dumps(stand_in)
     return reply
 
 
-def _find(key: str) -> Parcel | None:
+def _find(key: str) -> SharedData | None:
     return _sent.get(key) or _received.get(key)
 
 

@@ -7,14 +7,16 @@ from functools import partial
 from itertools import pairwise
 from typing import Any, Self
 
-from evoplug.engine.parallel.backends import Jobs, Venue, venue_for
-from evoplug.engine.parallel.pools import Pool
+from evoplug.engine.parallel.backends import Backend, Jobs, Pool, backend_for
+from evoplug.engine.parallel.threads import stop_if_cancelled
 from evoplug.engine.parallel.transport import Job
 
-_GRAINS_IN_A_CHUNK = 10
-_CHUNKS_FOR_A_WORKER = 8
-_SHARE_RISKED = 0.05  # Of the time worked, what may be lost on trying the workers.
-_MOST_CREDIT = 0.5  # Seconds. Old gains must not excuse losses for long.
+# More chunks even out the load, but each costs a message, which should be a tenth of it at most.
+_MOST_CHUNKS_PER_WORKER = 8
+_LEAST_MESSAGE_TIMES_PER_CHUNK = 10
+_SLICE_SECONDS = 0.025  # How long to work here before looking again for workers.
+_LONG_ITEM_SECONDS = 0.5  # Processes load in less, so they are waited for.
+_PAUSE_PER_SECOND_LOST = 20  # Workers that never help then cost 5% of the time.
 
 
 class Workers:
@@ -27,11 +29,11 @@ class Workers:
 
     def __init__(self, shared: Any, n_jobs: Jobs = 1, threads: bool = False) -> None:
         self.shared = shared
-        self._venue = venue_for(n_jobs, threads)
+        self._backend = backend_for(n_jobs, threads)
         self._pool: Pool | None = None
         self._item_seconds: dict[object, float] = {}
-        self._missed = 0.0  # Seconds worked here that workers could have shared.
-        self._credit = 0.0  # Seconds that the workers have saved.
+        # Seconds of large batches to do here before the workers are started, or tried again.
+        self._pause_seconds = self._backend.startup_seconds if self._backend else 0.0
 
     def __enter__(self) -> Self:
         return self
@@ -40,7 +42,7 @@ class Workers:
         self.close()
 
     def close(self) -> None:
-        """End any workers that were started here, busy or not."""
+        """End any workers that were started here."""
         pool = self._pool
         self._pool = None
         if pool is not None:
@@ -48,11 +50,11 @@ class Workers:
 
     @property
     def size(self) -> int:
-        return self._venue.size if self._venue else 1
+        return self._backend.size() if self._backend else 1
 
     def map(self, function: Callable[[Any, Any], Any], items: Sequence[Any]) -> list[Any]:
         """``function(shared, item)`` for each item, in order."""
-        return self.map_batches(partial(_each, function), items, kind=function)
+        return self.map_batches(partial(_call_on_items, function), items, kind=function)
 
     def map_batches(self, job: Job, items: Sequence[Any], kind: object = None) -> list[Any]:
         """The joined results of ``job(shared, some_items)``, which gives one for each item.
@@ -62,55 +64,58 @@ class Workers:
         kind = kind or job
         results = list[Any]()
         while rest := items[len(results) :]:
-            if (venue := self._venue) is None:
+            stop_if_cancelled()
+            if (backend := self._backend) is None:
                 return [*results, *job(self.shared, rest)]
-            each = self._item_seconds.get(kind)
-            promising = len(rest) > 1 and (each is None or each * len(rest) > 2 * venue.grain)
-            if (venue.named or (promising and self._credit >= 0)) and (
-                pool := self._ready_pool(venue, each or 0.0)
-            ):
-                return results + self._spread(pool, venue, job, rest, kind)
-            if promising:  # Work only until the workers may have started, or earned another try.
-                pause = venue.patience / 4 if self._credit >= 0 else -self._credit / _SHARE_RISKED
-                rest = rest[: 1 + int(pause / each) if each else 1]
+            item_seconds = self._item_seconds.get(kind)
+            is_large = len(rest) > 1 and (
+                item_seconds is None or item_seconds * len(rest) > 2 * backend.message_seconds
+            )
+            wanted = backend.explicit or (is_large and self._pause_seconds <= 0)
+            if wanted and (pool := self._ready_pool(backend, item_seconds or 0.0)):
+                return results + self._spread(pool, backend, job, rest, kind)
+            if is_large:
+                slice_seconds = max(_SLICE_SECONDS, self._pause_seconds)
+                rest = rest[: 1 + int(slice_seconds / item_seconds) if item_seconds else 1]
             began = time.perf_counter()
             results += job(self.shared, rest)
             seconds = time.perf_counter() - began
             self._item_seconds[kind] = seconds / len(rest)
-            self._missed += seconds * promising
-            self._credit = min(self._credit + _SHARE_RISKED * seconds, max(self._credit, 0.0))
+            if is_large:
+                self._pause_seconds -= seconds
         return results
 
-    def _ready_pool(self, venue: Venue, item_seconds: float) -> Pool | None:
-        """The pool if it can take work now. It starts in the background once it seems worth it."""
-        if not venue.named and self._missed < venue.patience:
-            return None
+    def _ready_pool(self, backend: Backend, item_seconds: float) -> Pool | None:
+        """The pool if it can take work now. The first call starts it, in the background."""
         try:
-            self._pool = self._pool or venue.open(self.shared, venue.size)
-            wait = venue.named or item_seconds > 5 * venue.patience
+            self._pool = self._pool or backend.start(self.shared)
+            wait = backend.explicit or item_seconds > _LONG_ITEM_SECONDS
             return self._pool if self._pool.ready(wait) else None
         except Exception as error:
-            if venue.named:
+            if backend.explicit:
                 raise
             self.close()
-            self._venue = None
+            self._backend = None
             warnings.warn(f"Carrying on without workers. {error}", RuntimeWarning, stacklevel=2)
             return None
 
     def _spread(
-        self, pool: Pool, venue: Venue, job: Job, items: Sequence[Any], kind: object
+        self, pool: Pool, backend: Backend, job: Job, items: Sequence[Any], kind: object
     ) -> list[Any]:
-        rounds = _CHUNKS_FOR_A_WORKER  # More chunks even out the load, but each costs a message.
+        size = backend.size()
+        chunks_per_worker = _MOST_CHUNKS_PER_WORKER
         if kind in self._item_seconds:
-            share = self._item_seconds[kind] * len(items) / venue.size
-            rounds = max(1, min(rounds, int(share / (_GRAINS_IN_A_CHUNK * venue.grain))))
+            worker_seconds = self._item_seconds[kind] * len(items) / size
+            chunk_seconds = _LEAST_MESSAGE_TIMES_PER_CHUNK * backend.message_seconds
+            chunks_per_worker = max(1, min(chunks_per_worker, int(worker_seconds / chunk_seconds)))
         began = time.perf_counter()
-        done = pool.run(job, _divide(items, min(len(items), rounds * venue.size)))
-        work = sum(seconds for _, seconds in done)
-        gain = (1 + _SHARE_RISKED) * work - (time.perf_counter() - began)
-        self._credit = min(self._credit + gain, _MOST_CREDIT)
-        self._item_seconds[kind] = work / len(items)
-        return [result for results, _ in done for result in results]
+        replies = pool.run(job, _divide(items, min(len(items), chunks_per_worker * size)))
+        work_seconds = sum(seconds for _, seconds in replies)
+        lost_seconds = time.perf_counter() - began - work_seconds
+        # The batch's own work counts towards the pause, so a long one excuses a small loss.
+        self._pause_seconds = _PAUSE_PER_SECOND_LOST * lost_seconds - work_seconds
+        self._item_seconds[kind] = work_seconds / len(items)
+        return [result for results, _ in replies for result in results]
 
 
 def _divide(items: Sequence[Any], count: int) -> list[Sequence[Any]]:
@@ -120,5 +125,11 @@ def _divide(items: Sequence[Any], count: int) -> list[Sequence[Any]]:
     return [items[start:stop] for start, stop in pairwise(edges)]
 
 
-def _each(function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]) -> list[Any]:
-    return [function(shared, item) for item in items]
+def _call_on_items(
+    function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
+) -> list[Any]:
+    results = []
+    for item in items:
+        stop_if_cancelled()
+        results.append(function(shared, item))
+    return results
