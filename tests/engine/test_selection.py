@@ -3,15 +3,19 @@
 import math
 import pickle
 import random
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
 import pytest
 from deap import tools
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 import evoplug as ep
-from evoplug.engine.parts.selection import SeededSelector
+from evoplug.engine.individual import Scores
+from evoplug.engine.parts.selection import SeededSelector, select_best
 from toys import Peak, genomes, strategy
 
 POINTS = np.ones((1, 1))
@@ -84,6 +88,29 @@ def test_better_scores_are_favoured_whatever_their_sign(name, offset, rng):
     chosen = [position for _ in range(100) for position in select(individuals, 4)]
     assert len(chosen) == 400
     assert np.mean(chosen) > (5.8 if name == "wrapped wheel" else 6.5)  # No preference gives 5.5.
+
+
+LARGEST = sys.float_info.max
+EXTREMES = st.sampled_from([-math.inf, -LARGEST, -1e308, -1.0, 0.0, 2.0, 1e200, LARGEST, math.inf])
+
+
+@pytest.mark.parametrize("selector", [select_best, tools.selNSGA2])
+@given(rows=st.lists(st.tuples(EXTREMES, EXTREMES, EXTREMES), min_size=2, max_size=12))
+@example(rows=[(0, 3, -LARGEST), (1, 2, -LARGEST), (2, 1, -LARGEST), (3, 0, 1)])
+def test_huge_penalties_rank_no_one_above_one_that_dominates_it(selector, rows):
+    individuals = [ep.Individual(None, Scores(row)) for row in rows]
+    order = SeededSelector(selector, np.random.default_rng(0))(individuals, len(rows))
+    assert sorted(order) == list(range(len(rows)))
+    ranked = np.array(rows)[order]
+    for place, row in enumerate(ranked):
+        below = ranked[place + 1 :]
+        assert not ((below >= row).all(axis=1) & (below > row).any(axis=1)).any()
+
+
+def test_a_selector_repeats_if_deap_imports_its_draws_another_way():
+    module = {"__package__": "deap.tools"}
+    exec("from random import choices\ndef selLot(pool, k): return choices(pool, k=k)", module)
+    assert evolve("select", module["selLot"]) == evolve("select", module["selLot"])
 
 
 def test_a_roulette_wheel_is_cut_by_rank(rng):

@@ -23,6 +23,7 @@ Selector = Callable[..., Sequence[Any]]
 
 _PROPORTIONAL = (tools.selRoulette, tools.selStochasticUniversalSampling)
 _DETERMINISTIC = (tools.selBest, tools.selWorst, tools.selNSGA2)
+_HUGE = 1e100  # Far enough below the largest float that sums of squares stay finite.
 _genome = attrgetter("genome")
 
 select_best: Selector = partial(tools.selBest, fit_attr="score")  # Floats sort faster than Fitness.
@@ -144,7 +145,7 @@ def _seeded(selector: Selector, rng: np.random.Generator) -> Selector:
         return partial(selector, rng=rng)
     if innermost(selector) in _DETERMINISTIC:
         return selector
-    if is_deaps_own(selector):
+    if is_deaps_own(selector) and _can_rebuild(innermost(selector)):
         return _with_private_generators(selector, rng)
     return seeding(selector, rng)
 
@@ -156,14 +157,19 @@ def _ranks(scores: list[float]) -> list[float]:
 
 
 def _finite(scores: list[float]) -> list[float]:
-    """Move infinities to just outside the other scores, since selectors take differences."""
-    if math.isfinite(sum(scores)):
+    """Move infinite and huge scores to just outside the others, in the same order.
+
+    Selectors add, subtract and square scores. After an overflow, NSGA-II's sort never ends.
+    """
+    if math.hypot(*scores) < _HUGE:
         return scores
-    finite = [score for score in scores if math.isfinite(score)] or [0.0]
-    margin = max(map(abs, finite)) + 1
-    low = min(finite) - margin
-    high = max(finite) + margin
-    return [min(max(score, low), high) for score in scores]
+    ordinary = [score for score in scores if abs(score) < _HUGE] or [0.0]
+    margin = max(map(abs, ordinary)) + 1
+    moved: dict[float, float] = {}
+    for sign, edge in ((-1, min(ordinary)), (1, max(ordinary))):
+        beyond = sorted({score for score in scores if sign * score >= _HUGE}, key=abs)
+        moved |= {score: edge + sign * rank * margin for rank, score in enumerate(beyond, 1)}
+    return [moved.get(score, score) for score in scores]
 
 
 def _positive(scores: list[float]) -> list[float]:
@@ -178,6 +184,12 @@ def _positive(scores: list[float]) -> list[float]:
 
 def innermost(selector: Selector) -> Any:
     return innermost(selector.func) if isinstance(selector, partial) else selector
+
+
+def _can_rebuild(function: Any) -> bool:
+    """Whether DEAP's module is laid out as expected. If not, it draws from the global ones."""
+    module = function.__globals__
+    return module.get(function.__name__) is function and module.get("random") is random
 
 
 def _with_private_generators(selector: Selector, rng: np.random.Generator) -> Selector:
