@@ -1,6 +1,8 @@
 """The container gives back exactly what it was given, or one plain error."""
 
+import errno
 import json
+import os
 import struct
 import tracemalloc
 import zipfile
@@ -92,6 +94,42 @@ def test_an_interrupted_write_leaves_the_old_file_and_no_litter(tmp_path, monkey
         write_archive(path, "new", kind="checkpoint")
     assert read_archive(path, kind="checkpoint").content == "old"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("name", ["model.evo", "/dev/full"])
+def test_a_full_disk_names_the_file(name, tmp_path, monkeypatch):
+    def full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    path = tmp_path / name
+    if not (name == "model.evo" or path.exists()):
+        pytest.skip("no device that is always full")
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="No space") as caught, atomic.replacing(path) as stream:
+        stream.write(b"new")
+    assert caught.value.filename == str(path)
+
+
+@pytest.mark.parametrize(("refusals", "content"), [(20, b"new"), (10**6, b"old")])
+def test_a_write_waits_for_a_reader_on_windows(refusals, content, tmp_path, monkeypatch):
+    def replace_unless_held(source, target, replace=os.replace):
+        if len(pauses) < refusals:
+            error = PermissionError(errno.EACCES, "Access is denied", str(source))
+            error.winerror = 5
+            raise error
+        replace(source, target)
+
+    path, pauses, errors = tmp_path / "run.ckpt", [], []
+    path.write_bytes(b"old")
+    monkeypatch.setattr(os, "replace", replace_unless_held)
+    monkeypatch.setattr(atomic.time, "sleep", pauses.append)
+    try:
+        with atomic.replacing(path) as stream:
+            stream.write(b"new")
+    except atomic.FileBusyError as error:
+        errors.append(error.filename)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [content]
+    assert errors == ([str(path)] if content == b"old" else [])
 
 
 def test_foreign_and_newer_files_are_named(path):
