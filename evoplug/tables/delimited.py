@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from bs4 import UnicodeDammit
 from numpy.typing import NDArray
 
 from evoplug.tables.cells import ANY_NUMBER, TEXT, as_text, matches, plain
+from evoplug.tables.decoding import decode
 from evoplug.tables.dialect import (
     WIDE_SPACES,
     Dialect,
@@ -29,6 +29,11 @@ from evoplug.tables.layout import SAMPLE_ROWS, Kinds, Layout, Record, describe_l
 from evoplug.tables.options import ReadOptions, TableError, require_width
 
 HEAD_BYTES = 2**18
+_LINES_FOR_LAYOUT = 30
+_MOST_HEADS = 16  # Times HEAD_BYTES that are read to find those lines.
+# Before 3.1, pandas drops digits unless asked not to. From then on it warns if asked.
+_PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS_VERSION < (3, 1) else {}
 _LINE_END = re.compile(r"\r*\n|\r")
 _BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 _QUICK_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "NAN", "nan", "NULL", "null", "None"]
@@ -36,21 +41,14 @@ _QUICK_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "NAN", "nan", "NULL", "
 
 def read_delimited(path: Path, head: bytes, rest: IO[bytes], options: ReadOptions) -> Grid:
     """Read a file of which `head` is the start, and `rest` what follows."""
-    # Enough lines to show the layout, ending on a whole character.
-    while len(head) < 16 * HEAD_BYTES and (head[-1] > 127 or head.count(b"\n") < 30):
+    while len(head) < _MOST_HEADS * HEAD_BYTES and head.count(b"\n") < _LINES_FOR_LAYOUT:
         if not (more := rest.read(HEAD_BYTES)):
             break
         head += more
-    decoded = UnicodeDammit(
-        head,
-        known_definite_encodings=[options.encoding] if options.encoding else [],
-        user_encodings=["utf-8", "cp1252", "latin-1"],
-    )
-    text = str(decoded.unicode_markup)
-    encoding = str(decoded.original_encoding)
+    following = rest.read(2)
+    text, encoding = decode(head, options.encoding, is_whole=not following)
     if len(_BINARY.findall(text[:4096])) > 2 + len(text[:4096]) / 50:
         raise TableError("It is not text, an Excel workbook or Parquet. Save it as one of those.")
-    following = rest.read(2)
     lines = _lines_of(text)
     lines = (lines[:-1] or lines) if following else lines
     file = _Text(lines[: 5 * SAMPLE_ROWS], options)
@@ -58,7 +56,11 @@ def read_delimited(path: Path, head: bytes, rest: IO[bytes], options: ReadOption
         # pandas would count the lines of doubled carriage returns differently.
         if path.is_file() and "\r\r" not in text and (grid := file.read_quickly(path, encoding)):
             return grid
-        lines = _lines_of((head + following + rest.read()).decode(encoding, "replace"))
+        whole = head + following + rest.read()
+        if options.encoding or head.isascii():
+            lines = _lines_of(decode(whole, options.encoding)[0])
+        else:  # The head has shown the encoding, and one damaged cell must not respell the names.
+            lines = _lines_of(whole.decode(encoding, "replace"))
     return file.read_as_text(lines)
 
 
@@ -125,6 +127,7 @@ class _Text:
                 decimal=sample.decimal,
                 # In one column only an empty cell is NaN, so that a row of NaN is a blank line.
                 na_values={at: flags if at else [""] for at in range(self.width)},
+                **_EXACT_FLOATS,
             )
         except (TableError, UnicodeError, pd.errors.ParserError):
             return None
@@ -159,10 +162,10 @@ class _Text:
                 source, dialect, dtype=TEXT, skipinitialspace=not dialect.is_aligned
             )
         except pd.errors.ParserError as error:
-            if found := re.search(r"fields in line (\d+)", str(error)):
-                raise self._too_long(self.start - 1 + int(found[1])) from None
-            found = re.search(r"row (\d+)", str(error))
-            raise _open_quote(self.start + (int(found[1]) if found else 0)) from None
+            if line := re.search(r"fields in line (\d+)", str(error)):
+                raise self._too_long(self.start - 1 + int(line[1])) from None
+            row = re.search(r"row (\d+)", str(error))
+            raise _open_quote(self.start + (int(row[1]) if row else 0)) from None
         columns = [frame[at].fillna("") for at in frame]
         is_quoted = any('"' in line for line in body)
         starts = self._lines(columns if is_quoted else [], len(frame))

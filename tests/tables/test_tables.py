@@ -50,6 +50,8 @@ SPELLINGS = {
     "totals": PLAIN + "Total,12741,7.875\nEnd of report\n",
     "utf-8 mark": PLAIN.encode("utf-8-sig"),
     "utf-16": PLAIN.replace(",", "\t").encode("utf-16"),
+    "utf-16, big end first": ("\ufeff" + PLAIN).encode("utf-16-be"),
+    "utf-32": PLAIN.encode("utf-32"),
     "windows": GERMAN.encode("cp1252"),
 }
 
@@ -80,6 +82,47 @@ def test_each_spelling_gives_the_same_table(spelling, read, size):
     table = read(SPELLINGS[spelling])
     assert [column.name for column in table.columns] == NAMES
     assert values(table) == ROWS
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "shift_jis", "utf-16", "utf-16-be", "utf-8-sig"])
+def test_a_stated_encoding_is_obeyed(encoding, read, size):
+    table = read(("x,поток\n" + "1,да\n2,нет\n" * 40).encode(encoding), encoding=encoding)
+    assert [column.name for column in table.columns] == ["x", "поток"]
+    assert table.numbers(["x"])["x"].tolist() == [1, 2] * 40
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding", "cause"),
+    [
+        (PLAIN.encode("cp1252"), "utf-8", "Line 1 is not text in --encoding utf-8"),
+        (b"x,note\n" + b"1,ok\n" * 60 + b"2,\xe9\n", "utf-8", "Line 62 is not text"),
+        (PLAIN.encode("utf-8-sig"), "cp1252", "mark it as utf-8, not --encoding cp1252"),
+        (b"x,y\n1,2\n", "utf-16", "not text in --encoding utf-16"),
+    ],
+)
+def test_a_stated_encoding_that_is_wrong_is_refused(content, encoding, cause, read, size):
+    with pytest.raises(TableError, match=cause):
+        read(content, encoding=encoding)
+
+
+def test_a_late_accent_is_read_as_in_a_small_file(read, size):
+    table = read(("x,y\n" + "1,2\n" * 60 + "été,3\n").encode("cp1252"))
+    with pytest.raises(TableError, match="line 62 has 'été'"):
+        table.numbers(["x"])
+
+
+def test_a_damaged_byte_late_in_a_large_file_leaves_its_names(read, monkeypatch):
+    monkeypatch.setattr(delimited, "HEAD_BYTES", 12)
+    table = read("débit,note\n".encode() + b"1,ok\n" * 60 + b"2,\xff\n")
+    assert table.numbers(["débit"]).shape == (61, 1)
+
+
+@pytest.mark.parametrize("decimal", ".,")
+def test_every_digit_of_a_number_counts(decimal, read, size, rng):
+    numbers = [1.23e-17, *(rng.normal(size=200) * 10.0 ** rng.integers(-30, 15, 200))]
+    rows = [f"{np.format_float_positional(x, trim='0')};{x:.17e}\n" for x in numbers]
+    table = read("a;b\n" + "".join(rows).replace(".", decimal))
+    assert values(table) == [[x, x] for x in numbers]
 
 
 @pytest.mark.parametrize("content", [BODY, "Rig 4\n" + BODY, "# Rig: 4\n" + BODY.replace(",", " ")])
