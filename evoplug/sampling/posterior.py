@@ -73,13 +73,18 @@ class Posterior:
         variables = {
             name: (
                 [*sizes, *(f"{name}_dim_{axis}" for axis in range(values.ndim - 2))],
-                values.reshape(*sizes.values(), *values.shape[2:]),
+                _as_numbers(values).reshape(*sizes.values(), *values.shape[2:]),
             )
             for name, values in self.statistics.items()
         }
         coordinates = {name: np.arange(size) for name, size in sizes.items()}
         tree = xarray.DataTree.from_dict({"posterior": xarray.Dataset(variables, coordinates)})
         return arviz.from_datatree(tree) if arviz.__version__.startswith("0.") else tree
+
+
+def _as_numbers(values: NDArray[Any]) -> NDArray[Any]:
+    """Booleans as 0 and 1, since ArviZ subtracts draws to find their quantiles."""
+    return values.astype(np.int64) if values.dtype == bool else values
 
 
 def measured(name: str, statistic: Statistic, runs: Sequence[Sequence[Any]]) -> NDArray[Any]:

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 
 import joblib
 import numpy as np
@@ -105,6 +106,16 @@ def test_arviz_reads_the_export():
     )
     ends = quick(size=6).to_arviz()["posterior"]["ends"]
     assert dict(ends.sizes) == {"chain": 4, "draw": 30, "walker": 3, "ends_dim_0": 3}
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_a_boolean_statistic_is_exported_as_numbers_that_have_quantiles():
+    posterior = quick()
+    is_large = posterior["size"] > np.median(posterior["size"]) - 1
+    exported = replace(posterior, statistics={"is_large": is_large}).to_arviz()["posterior"]
+    draws = exported["is_large"].to_numpy()
+    assert np.quantile(draws, 1) == 1
+    assert (draws == is_large).all()
 
 
 def test_workers_and_checkpoints_change_nothing(tmp_path):
