@@ -9,6 +9,8 @@ from typing import Any
 
 from evoplug.formatting import printable, spell
 
+_NEVER_WRAP = 10_000
+
 
 def say(text: str = "") -> None:
     print(printable(text))
@@ -32,12 +34,12 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     cells = list(rows)
     table = Table(box=None, pad_edge=False)
-    for at, name in enumerate(header):
-        is_text = any(isinstance(row[at], str) for row in cells)
+    for position, name in enumerate(header):
+        is_text = any(isinstance(row[position], str) for row in cells)
         table.add_column(Text(name), justify="left" if is_text else "right")
     for row in cells:
         table.add_row(*(Text(printable(spell(cell))) for cell in row))
-    console = Console(width=10_000)
+    console = Console(width=_NEVER_WRAP, height=1)  # With TERM=dumb, a width alone is ignored.
     with console.capture() as captured:
         console.print(table)
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
