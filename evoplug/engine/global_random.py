@@ -8,7 +8,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 
-from evoplug.engine.parallel.dask_random import keep_dask_off
+from evoplug.engine.parallel import dask_random
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -26,7 +26,7 @@ class _SavedGenerators:
         self._lock.acquire()
         try:
             if not self._depth:
-                keep_dask_off()
+                dask_random.keep_dask_off()
                 self._saved = random.getstate(), np.random.get_state(legacy=False)
         except BaseException:  # Ctrl-C, which must not leave the lock held.
             self._lock.release()
@@ -42,6 +42,7 @@ class _SavedGenerators:
                     words["key"] = words["key"].tolist()  # NumPy reads a list far faster.
                 random.setstate(python_state)
                 np.random.set_state(numpy_state)
+                dask_random.release()
         finally:
             self._lock.release()
 

@@ -71,9 +71,10 @@ def test_a_cluster_inside_this_process_takes_no_draw_from_a_seeded_job():
     slow = onemax(evaluate=lambda bits: (time.sleep(0.002) or sum(bits) + random.random(),))
     problem, algorithm = ep.from_deap(slow, 10)
     islands = ep.Islands(algorithm, 4, every=2)
+    expected = outcome(problem, islands)
     with small_cluster(n_workers=2) as cluster, distributed.Client(cluster) as client:
-        for n_jobs in client, client.get_executor():
-            assert outcome(problem, islands, n_jobs=n_jobs) == outcome(problem, islands)
+        for n_jobs in 1, client, client.get_executor():
+            assert outcome(problem, islands, n_jobs=n_jobs) == expected
 
 
 def test_dask_has_its_own_generator_only_during_a_run_that_seeds_the_global_one(client):

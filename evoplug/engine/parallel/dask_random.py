@@ -2,49 +2,67 @@
 
 Dask samples with `random` whenever it sizes a message, heartbeats included, and has no setting
 for another generator. One such draw would change the result of a DEAP program. So its modules are
-given a generator of their own, only if a run on workers seeds `random`, and only until it ends.
+given a generator of their own once `random` is seeded, and get the global one back afterwards.
 """
 
 import random
 import sys
 import threading
 import time
+from functools import lru_cache
 from types import BuiltinMethodType, MethodType, ModuleType, SimpleNamespace
+from typing import NamedTuple
 
 _SECONDS_TO_FINISH_A_DRAW = 0.02  # A few of the interpreter's turns between threads.
+_SEEDED = "seeded"
 
 _lock = threading.Lock()
-_runs: set[str] = set()
-_originals: dict[tuple[ModuleType, str], object] | None = None
+_holds: set[str] = set()  # `_SEEDED`, and the keys of runs on workers.
+_applied: list["_Swap"] = []
 
 
-def run_began(key: str) -> None:
-    """Say that this process sends work to workers, or is one."""
+class _Swap(NamedTuple):
+    module: ModuleType
+    name: str
+    original: object
+    private: object
+
+
+def hold(key: str) -> None:
+    """Keep any swap in place until `release`. Dask is too busy in a run to swap for each call."""
     with _lock:
-        _runs.add(key)
-
-
-def run_ended(key: str) -> None:
-    global _originals
-    with _lock:
-        _runs.discard(key)
-        if not _runs:
-            for (module, name), original in (_originals or {}).items():
-                setattr(module, name, original)
-            _originals = None
+        _holds.add(key)
 
 
 def keep_dask_off() -> None:
-    """Call this before seeding `random`. It does nothing outside a run on workers."""
-    global _originals
-    if _runs and _originals is None and "distributed" in sys.modules:
-        with _lock:
-            if _runs and _originals is None:
-                _originals = _replace_in_dask()
+    """Call this before seeding `random`, and `release` afterwards."""
+    if "distributed" not in sys.modules:
+        return
+    with _lock:
+        _holds.add(_SEEDED)
+        if _applied:
+            return
+        _applied.extend(_swaps(len(sys.modules)))
+        for swap in _applied:
+            setattr(swap.module, swap.name, swap.private)
+    if len(_holds) > 1:
         time.sleep(_SECONDS_TO_FINISH_A_DRAW)
 
 
-def _replace_in_dask() -> dict[tuple[ModuleType, str], object]:
+def release(key: str = _SEEDED) -> None:
+    if key not in _holds:
+        return
+    with _lock:
+        _holds.discard(key)
+        if not _holds:
+            for swap in _applied:
+                setattr(swap.module, swap.name, swap.original)
+            _applied.clear()
+
+
+@lru_cache(maxsize=1)
+def _swaps(_module_count: int) -> list[_Swap]:
+    """Where Dask's modules refer to `random`. They are searched again after any import."""
     private = random.Random()
     draws = {
         value: getattr(private, name)
@@ -52,14 +70,13 @@ def _replace_in_dask() -> dict[tuple[ModuleType, str], object]:
         if _is_method(value) and isinstance(value.__self__, random.Random)
     }
     stand_in = SimpleNamespace(**vars(random) | {f.__name__: draw for f, draw in draws.items()})
-    originals: dict[tuple[ModuleType, str], object] = {}
-    for module_name, module in sys.modules.copy().items():
-        if module_name.partition(".")[0] in ("dask", "distributed"):
-            for name, value in list(getattr(module, "__dict__", {}).items()):
-                if value is random or (_is_method(value) and value in draws):
-                    originals[module, name] = value
-                    setattr(module, name, stand_in if value is random else draws[value])
-    return originals
+    return [
+        _Swap(module, name, value, stand_in if value is random else draws[value])
+        for module_name, module in sys.modules.copy().items()
+        if module_name.partition(".")[0] in ("dask", "distributed")
+        for name, value in list(getattr(module, "__dict__", {}).items())
+        if value is random or (_is_method(value) and value in draws)
+    ]
 
 
 def _is_method(value: object) -> bool:

@@ -78,7 +78,7 @@ def pack(shared: Any) -> tuple[SharedData, bytes]:
     pickler.dump(classes.copy())
     key = uuid.uuid4().hex
     _sent[key] = SharedData(key, shared, classes)
-    dask_random.run_began(key)
+    dask_random.hold(key)
     return _sent[key], stream.getvalue()
 
 
@@ -88,7 +88,7 @@ def receive(key: str, payload: bytes) -> None:
         if _find(key) is None:
             reader = pickle.Unpickler(io.BytesIO(payload))
             _received[key] = SharedData(key, reader.load()[0], reader.load())
-            dask_random.run_began(key)
+            dask_random.hold(key)
             if len(_received) > _MOST_RECEIVED:
                 forget(next(iter(_received)))
 
@@ -96,7 +96,7 @@ def receive(key: str, payload: bytes) -> None:
 def forget(key: str) -> None:
     _sent.pop(key, None)
     _received.pop(key, None)
-    dask_random.run_ended(key)
+    dask_random.release(key)
 
 
 def serve(key: str, message: bytes, payload: bytes | None) -> bytes | None:
