@@ -1,6 +1,8 @@
 """How fitted models look in a notebook."""
 
-from typing import Any
+from typing import Any, cast
+
+from evoplug.models import Model
 
 
 class Displayed:
@@ -12,9 +14,9 @@ class Displayed:
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
         if not any(name.endswith("_") and not name.startswith("_") for name in vars(self)):
             return dict(super()._repr_mimebundle_(**options))  # type: ignore[misc]
-        from evoplug.report import model_cell  # Matplotlib is slow to import.
+        from evoplug.plots.cell import model_cell  # Matplotlib is slow to import.
 
-        return {"text/plain": repr(self), "text/html": model_cell(self)}
+        return {"text/plain": repr(self), "text/html": model_cell(cast(Model, self))}
 
     def _repr_html_(self) -> str | None:
         return self._repr_mimebundle_().get("text/html")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from evoplug.formatting import printable, spell
+from evoplug.formatting import format_value, printable
 
 _NEVER_WRAP = 10_000
 
@@ -38,7 +38,7 @@ def say_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         is_text = any(isinstance(row[position], str) for row in cells)
         table.add_column(Text(name), justify="left" if is_text else "right")
     for row in cells:
-        table.add_row(*(Text(printable(spell(cell))) for cell in row))
+        table.add_row(*(Text(printable(format_value(cell))) for cell in row))
     console = Console(width=_NEVER_WRAP, height=1)  # With TERM=dumb, a width alone is ignored.
     with console.capture() as captured:
         console.print(table)

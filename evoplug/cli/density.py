@@ -15,6 +15,7 @@ def density(
     ] = None,
     kind: options.Kind = "mixture",
     method: options.Method = None,
+    algorithm: options.AlgorithmFile = None,
     seed: options.Seed = 0,
     out: options.ModelOut = None,
     report: options.Report = None,
@@ -31,14 +32,15 @@ def density(
     from evoplug.cli.fitting import Outputs, fitting
     from evoplug.jobs import dataset, densities, holdout, kinds
 
-    model = kinds.build(
-        kind, "density", seed, method=method, n_jobs=jobs, checkpoint=checkpoint, max_time=max_time
+    settings = kinds.search_settings(
+        algorithm, method=method, n_jobs=jobs, checkpoint=checkpoint, max_time=max_time
     )
-    plan = holdout.Plan(test_share, split, seed)
-    outputs = Outputs(files, out, report, checkpoint, force)
+    model = kinds.build_density(kind, seed, settings)
+    plan = holdout.Holdout(test_share, split, seed)
+    outputs = Outputs(files, out, report, checkpoint, force, algorithm)
     outputs.check_before_fit(model)
     data = dataset.gather(list(map(read, files)), None, columns, time).usable_by(model)
     note(*data.notes)
     with fitting(model, f"Fitting a {kind} density to {len(data):,} rows."):
-        trial = densities.fit_and_test(model, kind, data, plan)
-    outputs.finish_fit(trial, as_json)
+        result = densities.fit_and_test(model, kind, data, plan)
+    outputs.finish_fit(result, as_json)

@@ -1,12 +1,15 @@
 """``evoplug fit``."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from evoplug.cli import options
 from evoplug.cli.console import note
 from evoplug.cli.options import text_option
+from evoplug.jobs import DEFAULT_REGRESSOR
 
-DEFAULT_KIND = "neural-tree"
+if TYPE_CHECKING:
+    from evoplug.models import DynamicModel
+    from evoplug.tables import Table
 
 
 @options.reads_tables
@@ -27,8 +30,9 @@ def fit(
     horizon: Annotated[
         str | None, text_option("--horizon", "N", "Fit the error up to N steps ahead, or free.")
     ] = None,
-    kind: options.Kind = DEFAULT_KIND,
+    kind: options.Kind = DEFAULT_REGRESSOR,
     method: options.Method = None,
+    algorithm: options.AlgorithmFile = None,
     seed: options.Seed = 0,
     out: options.ModelOut = None,
     report: options.Report = None,
@@ -47,34 +51,37 @@ def fit(
     """Fit a model of one column, and test it on held-out rows."""
     from evoplug.cli.fitting import Outputs, fitting
     from evoplug.jobs import dataset, dynamic, holdout, kinds, lagging, regression
-    from evoplug.narx.model import Narx
 
-    model = kinds.build(
-        kind, "regressor", seed, method=method, n_jobs=jobs, checkpoint=checkpoint,
-        max_time=max_time, max_evaluations=max_evaluations,
+    settings = kinds.search_settings(
+        algorithm, method=method, n_jobs=jobs, checkpoint=checkpoint, max_time=max_time,
+        max_evaluations=max_evaluations,
     )  # fmt: skip
-    plan = holdout.Plan(test_share, split, seed)
-    settings = lagging.narx_settings(model, lags, input_lags, horizon)
-    outputs = Outputs(files, out, report, checkpoint, force)
-    outputs.check_before_fit(model)
-    tables = list(map(read, files))
-    if (
-        settings is None
-        and lags is None
-        and not dataset.has_inputs(tables[0], target, inputs, time)
-    ):
-        note("There is no input, so the target is fitted as a series, with --lags auto.")
-        settings = lagging.narx_settings(model, "auto", None, None)
-    if settings is None:
-        data = dataset.gather(tables, target, inputs, time).usable_by(model)
-        note(*data.notes)
-        with fitting(model, f"Fitting {kind} to {len(data):,} rows."):
-            trial = regression.fit_and_test(model, kind, data, plan)
-        if lags is None and holdout.looks_like_a_series(data):
-            note("Hint: the rows look like a series, but no lags were used. Try --lags auto.")
-    else:
+    lag_settings = lagging.lag_settings(lags, input_lags, horizon)
+    plan = holdout.Holdout(test_share, split, seed)
+    outputs = Outputs(files, out, report, checkpoint, force, algorithm)
+
+    def fit_series(model: "DynamicModel", tables: "list[Table]") -> None:
         data = dataset.gather_series(tables, target, inputs, time)
         note(*data.notes)
         with fitting(model, f"Fitting {kind} to a series of {len(data):,} rows."):
-            trial = dynamic.fit_and_test(Narx(model, **settings), kind, data, plan)
-    outputs.finish_fit(trial, as_json)
+            result = dynamic.fit_and_test(model, kind, data, plan)
+        outputs.finish_fit(result, as_json)
+
+    if kinds.is_dynamic_kind(kind) or lag_settings:
+        model = kinds.build_dynamic(kind, seed, settings, lag_settings)
+        outputs.check_before_fit(model)
+        return fit_series(model, list(map(read, files)))
+
+    regressor = kinds.build_regressor(kind, seed, settings)
+    outputs.check_before_fit(regressor)
+    tables = list(map(read, files))
+    if lags is None and not dataset.has_inputs(tables[0], target, inputs, time):
+        note("There is no input, so the target is fitted as a series, with --lags auto.")
+        return fit_series(kinds.build_dynamic(kind, seed, settings, lag_settings), tables)
+    data = dataset.gather(tables, target, inputs, time).usable_by(regressor)
+    note(*data.notes)
+    with fitting(regressor, f"Fitting {kind} to {len(data):,} rows."):
+        result = regression.fit_and_test(regressor, kind, data, plan)
+    if lags is None and holdout.looks_like_a_series(data):
+        note("Hint: the rows look like a series, but no lags were used. Try --lags auto.")
+    outputs.finish_fit(result, as_json)

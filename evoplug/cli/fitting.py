@@ -13,7 +13,9 @@ from typing import Any
 from evoplug.cli.console import note, working
 from evoplug.cli.outputs import check_output
 from evoplug.cli.summary import say_summary
-from evoplug.jobs.result import Trial
+from evoplug.jobs.result import FitResult
+from evoplug.models import Model
+from evoplug.models.settings import set_everywhere
 from evoplug.saving import require_codec, save
 
 
@@ -26,8 +28,13 @@ class Outputs:
     report: Path | None
     checkpoint: Path | None
     force: bool
+    algorithm: Path | None = None
 
-    def check_before_fit(self, estimator: Any) -> None:
+    @property
+    def inputs(self) -> list[Path]:
+        return [*self.files, *filter(None, [self.algorithm])]
+
+    def check_before_fit(self, model: Model) -> None:
         """Refuse now what would otherwise fail, or leak, after a long fit."""
         for earlier, file in combinations(self.files, 2):
             if file.samefile(earlier):
@@ -35,30 +42,33 @@ class Outputs:
         for one, other in combinations(filter(None, [self.model, self.report, self.checkpoint]), 2):
             if one.resolve() == other.resolve():
                 raise ValueError(f"{other} is named for two outputs. Give each its own name.")
-        check_output(self.model, self.files, self.force)
-        check_output(self.report, self.files, self.force or _is_a_report(self.report))
-        check_output(self.checkpoint, self.files, force=True)  # The engine refuses a foreign one.
+        check_output(self.model, self.inputs, self.force)
+        check_output(self.report, self.inputs, self.force or _is_a_report(self.report))
+        check_output(self.checkpoint, self.inputs, force=True)  # The engine refuses a foreign one.
         if self.model is not None:
-            require_codec(estimator)
+            require_codec(model)
+            inner = model.get_params(deep=False).get("estimator")
+            if inner is not None:
+                require_codec(inner)
 
-    def finish_fit(self, trial: Trial, as_json: bool) -> None:
+    def finish_fit(self, result: FitResult, as_json: bool) -> None:
         try:
             if self.model is None:
                 note("The model is not saved. Pass --out to keep it.")
             else:
-                write = partial(save, trial.model, about=trial.about.stored())
+                write = partial(save, result.model, about=result.card.stored())
                 self._write(self.model, write, self.force)
         finally:
-            say_summary(trial.model, trial.about, as_json)
+            say_summary(result.model, result.card, as_json)
         if self.report is not None:
             from evoplug.report import write_report
 
-            write = partial(write_report, trial, [file.name for file in self.files])
+            write = partial(write_report, result, [file.name for file in self.files])
             self._write(self.report, write, self.force or _is_a_report(self.report))
 
     def _write(self, path: Path, write: Callable[[Path], None], force: bool) -> None:
         try:
-            check_output(path, self.files, force)
+            check_output(path, self.inputs, force)
         except ValueError as error:  # It appeared during the fit, and neither file may be lost.
             write(spare := Path(tempfile.mkdtemp(prefix="evoplug-"), path.name))
             raise ValueError(f"{error} The new file is {spare}.") from None
@@ -75,11 +85,10 @@ def _is_a_report(path: Path | None) -> bool:
 
 
 @contextmanager
-def fitting(estimator: Any, activity: str) -> Iterator[None]:
-    """Show the estimator's own progress if it has any, and say when numba is compiling."""
-    has_progress = "progress" in estimator.get_params(deep=False)
+def fitting(model: Model, activity: str) -> Iterator[None]:
+    """Show the model's own progress if it has any, and say when numba is compiling."""
+    has_progress = set_everywhere(model, "progress", True)
     if has_progress:
-        estimator.set_params(progress=True)
         note(activity)
     with nullcontext() if has_progress else working(activity), _announcing_compilation():
         yield

@@ -38,6 +38,9 @@ Jobs = Annotated[int | None, text_option("--jobs", "N", "Workers to use, or -1 f
 Checkpoint = Annotated[
     Path | None, text_option("--checkpoint", "FILE", "Keep the search here, and resume from it.")
 ]
+AlgorithmFile = Annotated[
+    Path | None, text_option("--algorithm", "FILE", "A TOML file that changes parts of the search.")
+]
 MaxTime = Annotated[float | None, text_option("--max-time", "SECONDS", "End the search by then.")]
 TestShare = Annotated[float, Option(metavar="SHARE", help="The share of rows to hold out, or 0.")]
 Split = Annotated[
@@ -108,6 +111,9 @@ class ListsModels(TyperCommand):
     def format_epilog(self, ctx: Any, formatter: Any) -> None:
         from evoplug.jobs.kinds import installed_kinds
 
-        kinds = installed_kinds("density" if self.name == "density" else "regressor")
+        if self.name == "density":
+            kinds = installed_kinds("density")
+        else:
+            kinds = installed_kinds("regressor") | installed_kinds("dynamic model")
         formatter.write_paragraph()
         formatter.write_text(f"Installed kinds for --model: {', '.join(kinds)}.")

@@ -3,7 +3,7 @@
 import sys
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -13,8 +13,9 @@ from evoplug.cli.options import text_option
 from evoplug.cli.outputs import check_output
 
 if TYPE_CHECKING:
-    from evoplug.jobs.card import About
+    from evoplug.jobs.card import ModelCard
     from evoplug.jobs.prediction import Answer
+    from evoplug.models import Model
 
 Coverage = Annotated[float, Option(metavar="SHARE", help="The intervals' coverage.")]
 CsvOut = Annotated[Path | None, text_option("--out", "CSV", "Write here, not to standard output.")]
@@ -32,15 +33,15 @@ def predict(
     time: options.Time = None,
 ) -> None:
     """Predict each row of a file, as CSV with intervals."""
-    from evoplug.describing import is_dynamic
     from evoplug.jobs.prediction import predict_table
-    from evoplug.jobs.simulation import Replay
+    from evoplug.jobs.simulation import TableSimulator
+    from evoplug.models import DynamicModel, supports
 
-    model, about = _load(model_file, file, out, force)
-    if is_dynamic(model) or steps != 1:
-        _write(Replay.of(model, about, read(file), coverage, time).predict(steps), out)
+    model, card = _load(model_file, file, out, force)
+    if supports(model, DynamicModel) or steps != 1:
+        _write(TableSimulator.of(model, card, read(file), coverage, time).predict(steps), out)
     else:
-        _write(predict_table(model, about, read(file), coverage, time), out)
+        _write(predict_table(model, card, read(file), coverage, time), out)
 
 
 @options.reads_tables
@@ -57,10 +58,10 @@ def simulate(
     time: options.Time = None,
 ) -> None:
     """Run a dynamic model on a file's inputs and its own outputs."""
-    from evoplug.jobs.simulation import Replay
+    from evoplug.jobs.simulation import TableSimulator
 
-    model, about = _load(model_file, file, out, force)
-    _write(Replay.of(model, about, read(file), coverage, time, start).simulate(), out)
+    model, card = _load(model_file, file, out, force)
+    _write(TableSimulator.of(model, card, read(file), coverage, time, start).simulate(), out)
 
 
 @options.reads_tables
@@ -80,17 +81,19 @@ def forecast(
 
     Planned inputs go in the rows after that, with the target left empty.
     """
-    from evoplug.jobs.simulation import Replay
+    from evoplug.jobs.simulation import TableSimulator
 
-    model, about = _load(model_file, file, out, force)
-    _write(Replay.of(model, about, read(file), coverage, time).forecast(horizon), out)
+    model, card = _load(model_file, file, out, force)
+    _write(TableSimulator.of(model, card, read(file), coverage, time).forecast(horizon), out)
 
 
-def _load(model_file: Path, file: Path, out: Path | None, force: bool) -> tuple[Any, "About"]:
-    from evoplug.jobs.card import load_with_about
+def _load(
+    model_file: Path, file: Path, out: Path | None, force: bool
+) -> tuple["Model", "ModelCard"]:
+    from evoplug.jobs.card import load_with_card
 
     check_output(out, [model_file, file], force)
-    return load_with_about(model_file)
+    return load_with_card(model_file)
 
 
 def _write(answer: "Answer", out: Path | None) -> None:

@@ -18,17 +18,18 @@ def show(
 ) -> None:
     """Print a saved model and its scores, or pick one tree from it."""
     from evoplug.cli.summary import say_summary
-    from evoplug.jobs.card import load_with_about
+    from evoplug.jobs.card import load_with_card
+    from evoplug.models import HasFront, supports
     from evoplug.saving import save
 
     check_output(out, [model_file], force)
-    model, about = load_with_about(model_file)
+    model, card = load_with_card(model_file)
     if nodes is not None:
-        if not hasattr(model, "pick"):
-            raise ValueError(f"A {about.model} model has no trees to pick from. Leave --nodes out.")
+        if not supports(model, HasFront):
+            raise ValueError(f"A {card.model} model has no trees to pick from. Leave --nodes out.")
         model = model.pick(nodes)
-        about = about.untested()
+        card = card.untested()
     if out is not None:
-        save(model, out, about=None if about.split is None else about.stored())
+        save(model, out, about=None if card.split is None else card.stored())
         note(f"Saved {out}.")
-    say_summary(model, about, as_json, with_front=True)
+    say_summary(model, card, as_json, with_front=True)

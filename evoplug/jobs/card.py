@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evoplug.describing import is_dynamic
 from evoplug.jobs.dataset import Dataset
+from evoplug.models import Density, DynamicModel, HasInputNames, HasTargetNames, Model, supports
+from evoplug.models.queries import input_names, parts_of
 from evoplug.saving import read_saved
 from evoplug.saving.archive import reporting_damage
 from evoplug.saving.fields import Fields
@@ -21,7 +22,7 @@ _HEADINGS = {"rmse": "RMSE", "mae": "MAE", "r2": "R2"}
 
 
 @dataclass(frozen=True)
-class About:
+class ModelCard:
     """A model's columns, the range of its inputs in training, and how it scored."""
 
     model: str
@@ -40,7 +41,9 @@ class About:
     step: float | None = None
 
     @classmethod
-    def of_training(cls, kind: str, train: Dataset, seed: int, split: str, tested: int) -> "About":
+    def of_training(
+        cls, kind: str, train: Dataset, seed: int, split: str, tested: int
+    ) -> "ModelCard":
         target = None if train.target is None else str(train.target.name)
         low = train.inputs.min().tolist()
         high = train.inputs.max().tolist()
@@ -52,12 +55,12 @@ class About:
     def stored(self) -> dict[str, Any]:
         return asdict(self)
 
-    def untested(self) -> "About":
+    def untested(self) -> "ModelCard":
         """For another model of the same training rows."""
-        return replace(self, scores=[], beats_baselines=None, verdict=About.verdict)
+        return replace(self, scores=[], beats_baselines=None, verdict=ModelCard.verdict)
 
-    def subject(self, has_lags: bool) -> str:
-        sources = ", ".join(["its own past"] * has_lags + self.inputs)
+    def subject(self, is_dynamic: bool) -> str:
+        sources = ", ".join(["its own past"] * is_dynamic + self.inputs)
         return f"{self.target} from {sources}" if self.target else f"the density of {sources}"
 
     def describe_split(self) -> str:
@@ -81,31 +84,32 @@ def is_far(values: NDArray[Any], low: Sequence[float], high: Sequence[float]) ->
     return np.asarray((values < low - margin) | (values > high + margin))
 
 
-def load_with_about(path: Path) -> tuple[Any, About]:
+def load_with_card(path: Path) -> tuple[Model, ModelCard]:
     """A saved model, with what the command line saved about it or else what it says of itself."""
     model, stored = read_saved(path)
     if not {"model", "inputs", "verdict"} <= set(stored):
-        return model, _about_estimator(model)
+        return model, _card_of_model(model)
     with reporting_damage(path, KeyError, TypeError, ValueError):
         return model, _checked(Fields(stored))
 
 
-def _about_estimator(model: Any) -> About:
-    if is_dynamic(model):
-        kind = type(model.estimator).__name__
-        return About(kind, list(model.input_names_), ", ".join(model.output_names_))
-    numbered = [str(at + 1) for at in range(getattr(model, "n_features_in_", 0))]
-    targets = getattr(model, "target_names_", ["y"])
-    target = None if hasattr(model, "score_samples") else ", ".join(targets)
-    return About(type(model).__name__, list(getattr(model, "feature_names_in_", numbered)), target)
+def _card_of_model(model: Model) -> ModelCard:
+    kind = type(parts_of(model)[0].model).__name__
+    inputs = input_names(model)
+    if supports(model, DynamicModel):
+        return ModelCard(kind, inputs, ", ".join(model.output_names_))
+    if not supports(model, HasInputNames):
+        inputs = [str(place + 1) for place in range(len(inputs))]
+    targets = model.target_names_ if supports(model, HasTargetNames) else ["y"]
+    return ModelCard(kind, inputs, None if supports(model, Density) else ", ".join(targets))
 
 
-def _checked(fields: Fields) -> About:
+def _checked(fields: Fields) -> ModelCard:
     inputs = fields.list("inputs", str)
     scores = fields.list("scores", dict)
     if not all(type(k) is str and type(v) in (str, float) for s in scores for k, v in s.items()):
         raise TypeError("a score is neither a number nor a name")
-    return About(
+    return ModelCard(
         model=fields.get("model", str),
         inputs=inputs,
         target=fields.get("target", str, None),

@@ -4,15 +4,15 @@ import csv
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.utils import get_tags
 
-from evoplug.jobs.series import joined_stretches
+from evoplug.models import Model
+from evoplug.models.settings import takes_missing_inputs
 from evoplug.tables import Column, Table, TableError, Times, find_times
+from evoplug.tables.sampling import joined_stretches
 from evoplug.tables.table import name_key
 from evoplug.tables.times import has_a_times_name
 
@@ -49,7 +49,7 @@ class Dataset:
         times = None if self.times is None else self.times[rows]
         return replace(self, inputs=self.inputs[rows], target=target, times=times, stretches=())
 
-    def usable_by(self, model: Any) -> "Dataset":
+    def usable_by(self, model: Model) -> "Dataset":
         """Without the rows whose gaps `model` cannot take."""
         usable = predictable_rows(model, self.inputs)
         if self.target is not None:
@@ -62,10 +62,9 @@ class Dataset:
         return replace(self.take(usable), notes=[*self.notes, left_out])
 
 
-def predictable_rows(model: Any, inputs: pd.DataFrame) -> NDArray[np.bool_]:
+def predictable_rows(model: Model, inputs: pd.DataFrame) -> NDArray[np.bool_]:
     known = inputs.notna().to_numpy()
-    takes_gaps = hasattr(model, "__sklearn_tags__") and get_tags(model).input_tags.allow_nan
-    return np.asarray(known.any(axis=1) if takes_gaps else known.all(axis=1))
+    return np.asarray(known.any(axis=1) if takes_missing_inputs(model) else known.all(axis=1))
 
 
 def gather(
@@ -126,7 +125,7 @@ def _joined(
     data = Dataset(frame[names], frame[targets[0]] if targets else None, None, None, notes)
     if (times := clocks[0]) is None:
         return data
-    values = np.concatenate([each.values for each in clocks if each])
+    values = np.concatenate([clock.values for clock in clocks if clock])
     return replace(data, time_column=times.columns[0].name, times=values, is_dated=times.is_dated)
 
 

@@ -15,7 +15,7 @@ _SERIAL_CORRELATION = 0.7
 
 
 @dataclass(frozen=True)
-class Plan:
+class Holdout:
     """The share of rows to hold out, and whether they are the "last", "random" or "auto"."""
 
     share: float

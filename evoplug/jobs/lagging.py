@@ -1,26 +1,30 @@
-"""Reads ``--lags``, ``--input-lags`` and ``--horizon`` as the settings of a `Narx`."""
+"""Reads ``--lags``, ``--input-lags`` and ``--horizon`` as the settings of a dynamic model."""
 
 import re
 from typing import Any
 
 from evoplug.errors import require_count
-from evoplug.narx.feedback import feeds_back
+from evoplug.models import Horizon, Regressor, fits_free_run
 from evoplug.narx.lags import MAX_LAG, MAX_REGRESSORS
 from evoplug.narx.model import MAX_STEPS
 
 _SPAN = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
 
 
-def narx_settings(
-    estimator: Any, lags: str | None, input_lags: str | None, horizon: str | None
-) -> dict[str, Any] | None:
-    """None if the options do not ask for a dynamic model."""
+def lag_settings(lags: str | None, input_lags: str | None, horizon: str | None) -> dict[str, Any]:
+    """The settings that these options state; none if they do not ask for a dynamic model."""
+    settings: dict[str, Any] = {}
     if lags in (None, "0") and input_lags is None and horizon is None:
-        return None
-    y_lags = u_lags = _lags("--lags", lags or "auto", least=1)
+        return settings
+    if lags is not None:
+        settings["y_lags"] = _lags("--lags", lags or "auto", least=1)
     if input_lags is not None:
-        u_lags = [0] if input_lags == "0" else _lags("--input-lags", input_lags, least=0)
-    return {"y_lags": y_lags, "u_lags": u_lags, "horizon": _horizon(estimator, horizon)}
+        settings["u_lags"] = [0] if input_lags == "0" else _lags("--input-lags", input_lags, 0)
+    if horizon is not None:
+        settings["horizon"] = int(horizon) if horizon.isdecimal() else horizon
+        if horizon != "free":
+            require_count("--horizon, unless it is free,", settings["horizon"], most=MAX_STEPS)
+    return settings
 
 
 def _lags(option: str, text: str, least: int) -> str | int | list[int]:
@@ -44,15 +48,9 @@ def _lags(option: str, text: str, least: int) -> str | int | list[int]:
     return sorted(lags)
 
 
-def _horizon(estimator: Any, text: str | None) -> int | str | None:
-    if text is None:
-        return None
-    horizon = int(text) if text.isdecimal() else text
-    if horizon != "free":
-        require_count("--horizon, unless it is free,", horizon, most=MAX_STEPS)
-    if horizon != 1 and not feeds_back(estimator):
+def check_horizon(regressor: Regressor, horizon: Horizon) -> None:
+    if horizon != 1 and not fits_free_run(regressor):
         raise ValueError(
             "This --model and --method can fit only the one-step error. Leave --horizon out, or "
             "use the default neural tree."
         )
-    return horizon

@@ -1,14 +1,16 @@
 """A model's answers for each row of a table, as named columns."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from evoplug.jobs.card import About
+from evoplug.jobs.card import ModelCard
 from evoplug.jobs.dataset import predictable_rows
+from evoplug.models import Density, HasInputNames, HasIntervals, Model, Regressor, supports
 from evoplug.tables import Table, TableError, Times, find_times
 from evoplug.tables.layout import list_lines
 from evoplug.tables.table import name_key
@@ -19,40 +21,42 @@ Answer = tuple[Columns, list[str]]
 
 
 def predict_table(
-    model: Any, about: About, table: Table, coverage: float, time: str | None
+    model: Model, card: ModelCard, table: Table, coverage: float, time: str | None
 ) -> Answer:
     """One row for each of the table's, in its order."""
     if not 0 < coverage < 1:
         raise ValueError(f"--coverage must lie between 0 and 1, as 0.9 does, but is {coverage}.")
-    if not about.inputs:
-        raise ValueError(f"A saved {about.model} has no input columns, so it cannot predict.")
-    inputs = _inputs(model, about, table)
+    if not card.inputs:
+        raise ValueError(f"A saved {card.model} has no input columns, so it cannot predict.")
+    inputs = _inputs(model, card, table)
     usable = predictable_rows(model, inputs)
-    given = inputs[usable] if hasattr(model, "feature_names_in_") else inputs[usable].to_numpy()
+    given = inputs[usable] if supports(model, HasInputNames) else inputs[usable].to_numpy()
 
     def answers(method: Callable[[Any], ArrayLike], *shape: int) -> NDArray[np.float64]:
-        found = np.full((len(table), *shape), np.nan)
+        values = np.full((len(table), *shape), np.nan)
         if usable.any():
             part = np.asarray(method(given))
-            if part.size != found[usable].size:
+            if part.size != values[usable].size:
                 raise ValueError(
                     "This model has several targets. Use it from Python, with ep.load."
                 )
-            found[usable] = part.reshape(-1, *shape)
-        return found
+            values[usable] = part.reshape(-1, *shape)
+        return values
 
-    columns = row_labels(table, times_for(table, about, time))
-    if about.target is None:
+    columns = row_labels(table, times_for(table, card, time))
+    if card.target is None and supports(model, Density):
         columns.append(("log_density", answers(model.score_samples)))
-    else:
+    elif supports(model, Regressor):
         columns.append(("prediction", answers(model.predict)))
-        if hasattr(model, "predict_interval"):
-            ends = answers(lambda X: model.predict_interval(X, coverage=coverage), 2)
+        if supports(model, HasIntervals):
+            ends = answers(partial(model.predict_interval, coverage=coverage), 2)
             columns += [("lower", ends[:, 0]), ("upper", ends[:, 1])]
+    else:
+        raise ValueError(f"A saved {card.model} is neither a regressor nor a density.")
     notes = []
     if not usable.all():
         notes.append(f"No prediction for {list_lines(table.lines[~usable])}: inputs are missing.")
-    return flag_far((columns, notes), about.far_outside(inputs), table)
+    return flag_far((columns, notes), card.far_outside(inputs), table)
 
 
 def flag_far(answer: Answer, far: NDArray[np.bool_] | None, table: Table) -> Answer:
@@ -63,11 +67,11 @@ def flag_far(answer: Answer, far: NDArray[np.bool_] | None, table: Table) -> Ans
     return [*columns, ("far_outside", far.astype(int))], notes + [warning] * bool(far.any())
 
 
-def times_for(table: Table, about: About, time: str | None) -> Times | None:
+def times_for(table: Table, card: ModelCard, time: str | None) -> Times | None:
     """The table's time column: the one named, the model's, or the one found."""
-    if time is None and any(name_key(c.name) == name_key(about.time or "") for c in table.columns):
-        time = about.time
-    targets = [c.name for c in table.columns if name_key(c.name) == name_key(about.target or "")]
+    if time is None and any(name_key(c.name) == name_key(card.time or "") for c in table.columns):
+        time = card.time
+    targets = [c.name for c in table.columns if name_key(c.name) == name_key(card.target or "")]
     return find_times(table, time, unlike=targets)
 
 
@@ -83,12 +87,12 @@ def time_columns(times: Times | None) -> Columns:
     return [(column.name, column.cells) for column in times.columns] if times else []
 
 
-def _inputs(model: Any, about: About, table: Table) -> pd.DataFrame:
-    if hasattr(model, "feature_names_in_") or about.low is not None:
-        return table.numbers(about.inputs)
-    if len(table.columns) != len(about.inputs):
+def _inputs(model: Model, card: ModelCard, table: Table) -> pd.DataFrame:
+    if supports(model, HasInputNames) or card.low is not None:
+        return table.numbers(card.inputs)
+    if len(table.columns) != len(card.inputs):
         raise TableError(
-            f"This model was fitted on {len(about.inputs)} unnamed columns, and {table.source} has "
+            f"This model was fitted on {len(card.inputs)} unnamed columns, and {table.source} has "
             f"{len(table.columns)}. Give exactly those, in the same order."
         )
     return table.numbers([column.name for column in table.columns])

@@ -1,7 +1,6 @@
 """Fits a regressor to a plain table, and tests it beside the mean and a linear model."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from sklearn.impute import SimpleImputer
@@ -9,11 +8,13 @@ from sklearn.linear_model import LinearRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from evoplug.jobs.card import About
+from evoplug.jobs.card import ModelCard, Score
 from evoplug.jobs.dataset import Dataset
-from evoplug.jobs.holdout import Plan
-from evoplug.jobs.result import Trace, Trial
-from evoplug.jobs.scores import COVERAGE, FORMULA, error_scores, formula_alone, verdict
+from evoplug.jobs.holdout import Holdout
+from evoplug.jobs.result import FORMULA, FitResult, Trace
+from evoplug.models import HasIntervals, Regressor, supports
+from evoplug.models.queries import formula_alone
+from evoplug.series.scores import COVERAGE, error_scores, verdict
 
 
 def linear_baseline() -> Pipeline:
@@ -21,26 +22,26 @@ def linear_baseline() -> Pipeline:
     return make_pipeline(SimpleImputer(add_indicator=True), StandardScaler(), LinearRegression())
 
 
-def fit_and_test(model: Any, kind: str, data: Dataset, plan: Plan) -> Trial:
-    train, test, split = plan.apply(data)
+def fit_and_test(model: Regressor, kind: str, data: Dataset, holdout: Holdout) -> FitResult:
+    train, test, split = holdout.apply(data)
     model.fit(train.inputs, train.target)
-    about = About.of_training(kind, train, plan.seed, split, len(test))
+    card = ModelCard.of_training(kind, train, holdout.seed, split, len(test))
     rows = test if len(test) else train
     measured = np.asarray(rows.target)
     predicted = np.asarray(model.predict(rows.inputs), np.float64).reshape(len(rows))
     interval = None
-    if hasattr(model, "predict_interval"):
+    if supports(model, HasIntervals):
         interval = model.predict_interval(rows.inputs, coverage=COVERAGE)
     baselines = {
         "linear": linear_baseline().fit(train.inputs, train.target).predict(rows.inputs),
         "naive": np.full(len(rows), np.asarray(train.target).mean()),
     }
     if len(test):
-        scores = [{"model": kind, **error_scores(measured, predicted, interval)}]
+        scores: list[Score] = [{"model": kind, **error_scores(measured, predicted, interval)}]
         scores += [{"model": name, **error_scores(measured, p)} for name, p in baselines.items()]
         if (formula := formula_alone(model)) is not None:
             scores += [{"model": FORMULA, **error_scores(measured, formula.predict(rows.inputs))}]
         losses = {name: (measured - p) ** 2 for name, p in baselines.items()}
         beats, words = verdict((measured - predicted) ** 2, losses)
-        about = replace(about, scores=scores, beats_baselines=beats, verdict=words)
-    return Trial(model, about, rows, [Trace(None, predicted, interval, baselines["linear"])])
+        card = replace(card, scores=scores, beats_baselines=beats, verdict=words)
+    return FitResult(model, card, rows, [Trace(None, predicted, interval, baselines["linear"])])

@@ -2,18 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.jobs.card import About
+from evoplug.jobs.card import ModelCard
 from evoplug.jobs.dataset import Dataset
+from evoplug.models import Model
+
+FORMULA = "formula alone"
 
 
 @dataclass(frozen=True, eq=False)
 class Trace:
-    """Predictions for each of a trial's rows, at a horizon such as "one-step"; NaN where none."""
+    """Predictions for each of a result's rows, at a horizon such as "one-step"; NaN where none."""
 
     horizon: str | None
     predicted: NDArray[np.float64]
@@ -22,10 +24,10 @@ class Trace:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class FitResult:
     """`rows` are the held-out ones, or the training rows if none were held out."""
 
-    model: Any
-    about: About
+    model: Model
+    card: ModelCard
     rows: Dataset
     traces: Sequence[Trace] = ()

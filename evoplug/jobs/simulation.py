@@ -2,23 +2,30 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from evoplug.describing import is_dynamic, lags_of
 from evoplug.errors import require_between, require_count
-from evoplug.jobs.card import About, is_far
+from evoplug.jobs.card import ModelCard, is_far
 from evoplug.jobs.prediction import Answer, Columns, flag_far, row_labels, time_columns, times_for
-from evoplug.jobs.series import Series, free_runs, joined_stretches, predict_ahead, run_freely
-from evoplug.narx import DivergenceError
+from evoplug.models import (
+    DivergenceError,
+    DynamicModel,
+    HasDynamicIntervals,
+    HasLags,
+    HasOutputRange,
+    Model,
+    supports,
+)
 from evoplug.narx.model import MAX_HORIZON, MAX_STEPS
-from evoplug.narx.validation import horizon_label
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Bools, Floats
+from evoplug.series.comparison import horizon_label
+from evoplug.series.running import Predictions, Series, predict_ahead, require_finite, run_freely
 from evoplug.tables import Table, TableError, Times
 from evoplug.tables.future import times_after
 from evoplug.tables.layout import list_lines
+from evoplug.tables.sampling import joined_stretches
 
 _UNBOUNDED = "Some intervals have no bound, because runs that were sampled for them diverged."
 _CURE = (
@@ -28,11 +35,11 @@ _CURE = (
 
 
 @dataclass(frozen=True, eq=False)
-class Replay:
+class TableSimulator:
     """A dynamic model, and the table that it is to answer for."""
 
-    model: Any
-    about: About
+    model: DynamicModel
+    card: ModelCard
     table: Table
     times: Times | None
     series: Series
@@ -42,11 +49,11 @@ class Replay:
 
     @classmethod
     def of(
-        cls, model: Any, about: About, table: Table, coverage: float, time: str | None,
+        cls, model: Model, card: ModelCard, table: Table, coverage: float, time: str | None,
         start: float | None = None,
-    ) -> "Replay":  # fmt: skip
+    ) -> "TableSimulator":  # fmt: skip
         """`start` stands in for the measured target."""
-        if not is_dynamic(model):
+        if not supports(model, DynamicModel):
             raise ValueError(
                 "This model has no lags, so it cannot run on its own outputs. Use evoplug "
                 "predict, or fit it again with --lags."
@@ -61,35 +68,35 @@ class Replay:
         frame = table.numbers([*inputs, target] if start is None else inputs)
         frame = frame.reindex(range(len(table)))
         y = frame[target] if start is None else pd.Series(start, frame.index, name=target)
-        times = times_for(table, about, time)
-        stretches, step, notes = joined_stretches([table], [times], about.step)
-        series = Series(frame[inputs], y, stretches)
-        return cls(model, about, table, times, series, step, notes, coverage)
+        times = times_for(table, card, time)
+        stretches, step, notes = joined_stretches([table], [times], card.step)
+        series = Series.of_columns(y, frame[inputs], stretches)
+        return cls(model, card, table, times, series, step, notes, coverage)
 
     def predict(self, steps: int) -> Answer:
         require_count("--steps", steps, most=MAX_STEPS)
         try:
-            found = predict_ahead(self.model, self.series, steps, self.coverage)
+            values = _as_columns(predict_ahead(self.model, self.series, steps, self.coverage))
         except DivergenceError as error:
             line = self.table.lines[error.step]
             raise ValueError(
                 f"The model diverged within {steps:,} steps, at line {line}. {_CURE}"
             ) from None
         label = f"These are {horizon_label(steps)} predictions, from earlier measured values."
-        return self._for_every_row(found, self.series.target.to_numpy(), label)
+        return self._for_every_row(values, self.series.outputs[:, 0], label)
 
     def simulate(self) -> Answer:
         history = self.model.history_
-        y = self.series.target.to_numpy()
-        runs = list(free_runs(self.series, history))
+        y = self.series.outputs[:, 0]
+        runs = self.series.free_runs(history)
         if not runs:
             raise TableError(
-                f"A run starts from {history} measured value(s) of {self.about.target!r} and needs "
+                f"A run starts from {history} measured value(s) of {self.card.target!r} and needs "
                 f"a row after them, with no gap or missing input, and {self.table.source} has none "
                 f"such. Add them, or pass --start VALUE."
             )
         try:
-            found = run_freely(self.model, self.series, self.coverage)
+            values = _as_columns(run_freely(self.model, self.series, self.coverage))
         except DivergenceError as error:
             step = error.step + 1 - history - max(r.start for r in runs if r.start <= error.step)
             line = self.table.lines[error.step]
@@ -97,15 +104,15 @@ class Replay:
                 f"The model diverged at step {step:,}, on line {line}. {_CURE}"
             ) from None
         for run in runs:
-            found[run][:history] = y[run][:history, None]
+            values[run][:history] = y[run][:history, None]
         starts = list_lines(self.table.lines[[run.start for run in runs]])
         label = f"This is a free run, which begins with {history} given value(s) at {starts}."
-        return self._for_every_row(found, found[:, 0], label)
+        return self._for_every_row(values, values[:, 0], label)
 
     def forecast(self, horizon: int | None) -> Answer:
         """From the last measured target. The rows after it hold the planned inputs."""
-        y = self.series.target.to_numpy()
-        u = self.series.inputs.to_numpy()
+        y = self.series.outputs[:, 0]
+        u = self.series.inputs
         now = int(np.flatnonzero(~np.isnan(y)).max(initial=-1)) + 1
         if horizon is None and now == len(y):
             raise ValueError("Say how many steps to forecast, with --horizon.")
@@ -114,10 +121,13 @@ class Replay:
         rows = self._rows_to_forecast_from(now, horizon)
         given = y[rows.start : now], horizon, u[rows] if u.size else None
         try:
-            centre = self.model.forecast(*given)
+            centre = np.ravel(self.model.forecast(*given))
+            require_finite(centre, first_step=1)
         except DivergenceError as error:
             raise ValueError(f"The model diverged at step {error.step:,}. {_CURE}") from None
-        ends = self.model.forecast_interval(*given, coverage=self.coverage)
+        ends = np.empty((horizon, 0))
+        if supports(self.model, HasDynamicIntervals):
+            ends = self.model.forecast_interval(*given, coverage=self.coverage)
         columns = [*self._times_from(now, horizon), ("step", np.arange(1, horizon + 1))]
         columns += _named(np.column_stack([centre, ends]))
         notes = [f"This is a free-run forecast from line {self.table.lines[now - 1]}."]
@@ -134,10 +144,11 @@ class Replay:
         """The last measured rows, and then those whose inputs can reach the forecast."""
         table = self.table
         history = self.model.history_
-        target = self.about.target
-        lags = [lag for each in self.model.u_lags_ for lag in each]
+        target = self.card.target
+        input_lags = self._lags()[1:]
+        lags = [lag for own in input_lags for lag in own]
         rows = slice(now - history, max(now, now + horizon - min(lags, default=horizon)))
-        if rows.start < 0 or self.series.target.iloc[rows.start : now].hasnans:
+        if rows.start < 0 or np.isnan(self.series.outputs[rows.start : now]).any():
             raise TableError(
                 f"A forecast starts from the last {history} value(s) of {target!r}, and "
                 f"{table.source} lacks some. Fill them in."
@@ -154,9 +165,9 @@ class Replay:
                     f"{table.source}: the sampling breaks before line "
                     f"{table.lines[stretch.start]}, and a forecast cannot cross that. Fill the gap."
                 )
-        for name, each in zip(self.model.input_names_, self.model.u_lags_, strict=True):
-            missing = np.flatnonzero(self.series.inputs[name].isna())
-            for lag in each:
+        for column, name in enumerate(self.model.input_names_):
+            missing = np.flatnonzero(np.isnan(self.series.inputs[:, column]))
+            for lag in input_lags[column]:
                 for row in missing[(missing >= now - lag) & (missing < now + horizon - lag)]:
                     raise TableError(
                         f"{table.source}: the forecast needs {name!r} on line {table.lines[row]}. "
@@ -170,35 +181,51 @@ class Replay:
             return [(name, pd.Series(cells).iloc[now : now + horizon]) for name, cells in columns]
         if self.step is None:
             return []
-        first = max(each.start for each in self.series.stretches if each.start < now)
+        first = max(rows.start for rows in self.series.stretches if rows.start < now)
         name = " ".join(column.name for column in self.times.columns)
         return [(name, times_after(self.times, slice(first, now), self.step, horizon))]
 
-    def _for_every_row(self, found: Floats, y: Floats, label: str) -> Answer:
-        columns = row_labels(self.table, self.times) + _named(found)
+    def _for_every_row(self, values: Floats, y: Floats, label: str) -> Answer:
+        columns = row_labels(self.table, self.times) + _named(values)
         notes = [*self.notes, label]
-        notes += [_UNBOUNDED] * bool(np.isinf(found).any())
-        if (blank := np.isnan(found[:, 0])).any():
+        notes += [_UNBOUNDED] * bool(np.isinf(values).any())
+        if (blank := np.isnan(values[:, 0])).any():
             lines = list_lines(self.table.lines[blank])
             notes.append(f"No prediction for {lines}: earlier values or inputs are missing.")
-        far = self._far(y, self.series.inputs.to_numpy())
+        far = self._far(y, self.series.inputs)
         return flag_far((columns, notes), None if far is None else far & ~blank, self.table)
 
-    def _far(self, y: Floats, u: Floats) -> Any:
+    def _far(self, y: Floats, u: Floats) -> Bools | None:
         """The rows with a regressor well beyond its training range, if that is known."""
-        about = self.about
-        dynamics = self.model.dynamics_
-        if about.low is None or about.high is None:
+        card = self.card
+        if card.low is None or card.high is None:
             return None
-        low = [*dynamics.low, *about.low]
-        high = [*dynamics.high, *about.high]
+        least, greatest = np.array([[-np.inf], [np.inf]])
+        if supports(self.model, HasOutputRange):
+            least, greatest = self.model.output_range_
+        low = [*least, *card.low]
+        high = [*greatest, *card.high]
         outside = is_far(np.column_stack([y, u]), low, high)
         far = np.zeros(len(y), bool)
-        for signal, lags in zip(outside.T, lags_of(self.model).values(), strict=True):
+        for signal, lags in zip(outside.T, self._lags(), strict=True):
             for lag in lags:
                 far[lag:] |= signal[: max(len(y) - lag, 0)]
         return far
 
+    def _lags(self) -> list[list[int]]:
+        """The target's and then each input's. Unless the model says, any within its history."""
+        if supports(self.model, HasLags):
+            return self.model.y_lags_ + self.model.u_lags_
+        recent = list(range(self.model.history_ + 1))
+        return [recent[1:], *[recent] * len(self.model.input_names_)]
 
-def _named(found: Floats) -> Columns:
-    return list(zip(("prediction", "lower", "upper"), found.T, strict=True))
+
+def _as_columns(predictions: Predictions) -> Floats:
+    """Each row's prediction, and its interval's two ends if there are any."""
+    if predictions.intervals is None:
+        return predictions.values
+    return np.column_stack([predictions.values, predictions.intervals[:, 0]])
+
+
+def _named(values: Floats) -> Columns:
+    return list(zip(("prediction", "lower", "upper"), values.T, strict=False))

@@ -1,8 +1,22 @@
-"""Reads and changes a model's settings, including those of the models inside it."""
+"""A model's scikit-learn tags and settings, including those of the models inside it."""
 
 from typing import Any
 
+from sklearn.utils import get_tags
+
 from evoplug.models.protocols import Model, supports
+
+
+def takes_several_targets(model: Model) -> bool:
+    return _has_tags(model) and bool(get_tags(model).target_tags.multi_output)
+
+
+def takes_missing_inputs(model: Model) -> bool:
+    return _has_tags(model) and bool(get_tags(model).input_tags.allow_nan)
+
+
+def _has_tags(model: Model) -> bool:
+    return hasattr(model, "__sklearn_tags__")
 
 
 def set_everywhere(model: Model, setting: str, value: Any) -> bool:

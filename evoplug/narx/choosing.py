@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from evoplug.narx.lags import MAX_REGRESSORS, Lags, Wanted
-from evoplug.narx.records import Record
 from evoplug.narx.stepwise import MOST_ROWS, useful_terms
 from evoplug.numerics.arrays import Floats
+from evoplug.series.records import Record
 
 LONGEST = 30
 _ROWS_A_LAG = 15
@@ -30,12 +30,12 @@ def choose_lags(record: Record, wanted: Sequence[Wanted], delays: Sequence[int])
         if longest <= 2 or len(X) >= min(MOST_ROWS, len(record.values)) / 2:
             break
         longest //= 2  # Long lags would lose too many rows to the gaps.
-    found = {(output, 1) for output in range(n_outputs)}
+    useful = {(output, 1) for output in range(n_outputs)}
     short = [c for c, (s, lag) in enumerate(candidates.pairs) if lag in offered[s][:3]]
     for y in Y.T if len(X) > 2 else ():
-        found |= {candidates.pairs[c] for term in useful_terms(X, y, short) for c in term}
+        useful |= {candidates.pairs[c] for term in useful_terms(X, y, short) for c in term}
     chosen = [
-        sorted(lag for s, lag in found if s == signal) if lags is None else lags
+        sorted(lag for s, lag in useful if s == signal) if lags is None else lags
         for signal, lags in enumerate(wanted)
     ]
     return Lags(tuple(map(tuple, chosen)), n_outputs)

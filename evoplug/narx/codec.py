@@ -7,8 +7,8 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from evoplug.errors import require_count
+from evoplug.models import fits_free_run
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import feeds_back
 from evoplug.narx.intervals import Errors
 from evoplug.narx.lags import MAX_LAG, Lags
 from evoplug.narx.linear import Line
@@ -29,7 +29,7 @@ class NarxCodec:
         require_codec(dynamics.estimators[0])  # Before the errors, which may take refits.
         return {
             "settings": {name: _plain(getattr(model, name)) for name in _SETTINGS},
-            "estimators": dynamics.estimators,
+            "estimators": list(dynamics.estimators),
             "output_names": model.output_names_,
             "input_names": model.input_names_,
             "has_names": model.has_names_,
@@ -49,8 +49,8 @@ class NarxCodec:
         n_outputs = len(model.output_names_)
         n_inputs = len(model.input_names_)
         by_signal = fields.list("lags", list, length=n_outputs + n_inputs)
-        for signal, each in enumerate(by_signal):
-            for lag in each:
+        for signal, own_lags in enumerate(by_signal):
+            for lag in own_lags:
                 require_count("a lag", lag, least=int(signal < n_outputs), most=MAX_LAG)
         lags = Lags(tuple(map(tuple, by_signal)), n_outputs)
         low, high = fields.array("range", float, 2, n_outputs)
@@ -68,12 +68,12 @@ class NarxCodec:
         errors = Fields(fields.get("errors", dict))
         model._errors = Errors(*(errors.array(n, float, None, n_outputs) for n in Errors._fields))
         require_count("the number of errors", len(model.errors_.one_step))
-        if len(model.errors_.free_run) and not feeds_back(estimators[0]):
+        if len(model.errors_.free_run) and not fits_free_run(estimators[0]):
             raise ValueError("the estimator cannot have been fitted in free run")
         return model
 
 
 def _plain(setting: Any) -> Any:
     if isinstance(setting, dict):
-        return {name: _plain(each) for name, each in setting.items()}
+        return {name: _plain(value) for name, value in setting.items()}
     return list(map(_plain, setting)) if isinstance(setting, list | tuple | range) else setting

@@ -1,15 +1,16 @@
 """A regressor and its lags, run on plain arrays."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.narx.feedback import carried_on, feeds_back, free_run, lent, steps_ahead
+from evoplug.models import FreeRunRegressor, Regressor, fits_free_run
+from evoplug.models.feedback import with_past_outputs
 from evoplug.narx.lags import Lags
 from evoplug.narx.linear import Line
+from evoplug.narx.recursion import defensive_copy, free_run, steps_ahead
 from evoplug.numerics.arrays import Floats
 
 _RANGES_TO_DIVERGE = 1000
@@ -24,7 +25,7 @@ class Dynamics:
     `low` and `high` are each output's range in training.
     """
 
-    estimators: list[Any]
+    estimators: Sequence[Regressor]
     lags: Lags
     low: Floats
     high: Floats
@@ -32,7 +33,10 @@ class Dynamics:
     def one_step(self, X: Floats) -> Floats:
         if line := Line.of(self.estimators):
             return line.predict(X)
-        parts = [np.asarray(each.predict(lent(X, each)), np.float64) for each in self.estimators]
+        parts = [
+            np.asarray(model.predict(defensive_copy(X, model)), np.float64)
+            for model in self.estimators
+        ]
         return parts[0].reshape(len(X), -1) if len(parts) == 1 else np.column_stack(parts)
 
     def ahead(self, X: Floats, steps: int, shocks: Floats | None = None) -> Floats:
@@ -52,10 +56,10 @@ class Dynamics:
         """
         loops = self.lags.loops
         n_outputs = self.lags.n_outputs
-        if feeds_back(estimator := self.estimators[0]):
+        if fits_free_run(estimator := self.estimators[0]):
             if shocks is None:
                 return np.asarray(estimator.simulate(X[None], loops))
-            return self._run_by_members(X, shocks, earlier, in_turns)
+            return self._run_by_members(estimator, X, shocks, earlier, in_turns)
         shocks = np.zeros((1, len(X), n_outputs)) if shocks is None else shocks
         if not len(loops):
             return self.one_step(X) + shocks
@@ -65,12 +69,16 @@ class Dynamics:
         return free_run(line.predict if line else self.one_step, X, loops, shocks, earlier)
 
     def _run_by_members(
-        self, X: Floats, shocks: Floats, earlier: Floats | None, in_turns: bool
+        self,
+        estimator: FreeRunRegressor,
+        X: Floats,
+        shocks: Floats,
+        earlier: Floats | None,
+        in_turns: bool,
     ) -> Floats:
         """Each call runs several paths, if they are short."""
-        estimator = self.estimators[0]
         loops = self.lags.loops
-        found = np.empty_like(shocks)
+        outputs = np.empty_like(shocks)
         turn = estimator.n_members_ if in_turns else 1
         stride = turn * max(1, _STEPS_OF_STACKED_PATHS // len(X))
         for member in range(turn):
@@ -78,23 +86,16 @@ class Dynamics:
                 paths = slice(first, first + stride, turn)
                 tables = np.broadcast_to(X, (len(shocks[paths]), *X.shape))
                 if earlier is not None:
-                    tables = carried_on(tables, loops, earlier[paths])
+                    tables = with_past_outputs(tables, loops, earlier[paths])
                 whose = member if in_turns else None
-                found[paths] = estimator.simulate(tables, loops, shocks[paths], member=whose)
-        return found
-
-    def runs(self, X: Floats) -> Floats:
-        """A free run over each stretch of a record, from its first complete row."""
-        found = np.full((len(X), self.lags.n_outputs), np.nan)
-        for rows in _runnable(X, self.lags):
-            found[rows] = self.plain_run(X[rows])
-        return found
+                outputs[paths] = estimator.simulate(tables, loops, shocks[paths], member=whose)
+        return outputs
 
     def plain_run(self, X: Floats) -> Floats:
         """Rows x outputs of a free run without shocks, in which infinity marks divergence."""
-        found: Floats = self.run(X)[0]
-        found[np.isnan(found)] = np.inf
-        return found
+        outputs: Floats = self.run(X)[0]
+        outputs[np.isnan(outputs)] = np.inf
+        return outputs
 
     def is_wild(self, values: Floats, measured: Floats) -> NDArray[np.bool_]:
         """Whether each row is far beyond both the training range and the `measured` values."""
@@ -102,16 +103,3 @@ class Dynamics:
         high = np.fmax(self.high, np.fmax.reduce(measured, initial=-np.inf))
         span = np.where(high > low, high - low, np.abs(high) + 1)
         return np.asarray((np.abs(values - low) > _RANGES_TO_DIVERGE * span).any(axis=-1))
-
-
-def _runnable(X: Floats, lags: Lags) -> Iterator[slice]:
-    """Runs of rows that a free run can cross. It needs measured outputs only to start."""
-    missing = np.isnan(X)
-    blocked = missing.all(axis=1) | np.delete(missing, lags.loops[:, 0], axis=1).any(axis=1)
-    longest = int(lags.loops[:, 1].max(initial=1))
-    complete = np.append(~missing.any(axis=1), np.ones(longest, bool))
-    starts = np.convolve(complete, np.ones(longest), "valid") == longest
-    edges = np.flatnonzero(np.diff(blocked, prepend=True, append=True)).reshape(-1, 2)
-    for first, last in edges.tolist():
-        if starts[first:last].any():
-            yield slice(first + int(starts[first:last].argmax()), last)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from evoplug.errors import require_between
+from evoplug.models import fits_free_run
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import feeds_back
 from evoplug.narx.lags import MAX_LAG
-from evoplug.narx.validation import correlate
 from evoplug.numerics.arrays import Floats
+from evoplug.series.residuals import correlate
 
 N_PATHS = 200
 _ROWS_AT_ONCE = MAX_LAG
@@ -43,16 +43,16 @@ def around_run(
     runs = None
     for first in range(0, len(X), _ROWS_AT_ONCE):
         rows = slice(first, min(first + _ROWS_AT_ONCE, len(X)))
-        if len(errors.free_run):
-            calm = np.zeros((dynamics.estimators[0].n_members_, *centre[rows].shape))
+        if len(errors.free_run) and fits_free_run(estimator := dynamics.estimators[0]):
+            calm = np.zeros((estimator.n_members_, *centre[rows].shape))
             runs = dynamics.run(X[rows], calm, earlier=runs)
             apart = centre[rows] + _SCATTER * (runs - centre[rows])
-            found = _since_a_start(errors.free_run, rows)
+            paths = _since_a_start(errors.free_run, rows)
             for member, own in enumerate(apart):
-                found[member :: len(apart)] += own
+                paths[member :: len(apart)] += own
         else:
-            found = runs = _shaken(dynamics, X[rows], centre[rows], errors, rows, runs)
-        ends[rows] = _band(found, centre[rows], coverage)
+            paths = runs = _shaken(dynamics, X[rows], centre[rows], errors, rows, runs)
+        ends[rows] = _band(paths, centre[rows], coverage)
     return ends
 
 
@@ -63,7 +63,7 @@ def _shaken(
     """Runs with errors fed back. The whole committee redoes any on which a few members ran off."""
     shocks = _stretches(errors.one_step, rows)
     runs = dynamics.run(X, shocks, earlier)
-    if feeds_back(dynamics.estimators[0]):
+    if fits_free_run(dynamics.estimators[0]):
         is_near = np.abs(runs - centre) <= _RANGES_TO_STRAY * (dynamics.high - dynamics.low)
         if (strays := ~is_near.all(axis=(1, 2))).any():
             before = None if earlier is None else earlier[strays]
@@ -81,10 +81,10 @@ def around_predictions(
         shocks = _stretches(errors.one_step, rows)
         piece = X[rows]
         if steps == 1:
-            found = centre[rows] + shocks
+            paths = centre[rows] + shocks
         else:
-            found = np.array([dynamics.ahead(piece, steps, each) for each in shocks])
-        ends[first : rows.stop] = _band(found, centre[rows], coverage)[first - rows.start :]
+            paths = np.array([dynamics.ahead(piece, steps, path) for path in shocks])
+        ends[first : rows.stop] = _band(paths, centre[rows], coverage)[first - rows.start :]
     return ends
 
 
@@ -98,12 +98,12 @@ def _stretches(errors: Floats, rows: slice) -> Floats:
 
 def _since_a_start(errors: Floats, rows: slice) -> Floats:
     """Stretches less what remains of the error just before them, which a fresh start removes."""
-    found = _stretches(errors, rows)
+    paths = _stretches(errors, rows)
     reach = min(len(errors) // 4, _LONGEST_MEMORY)
-    memory = np.column_stack([correlate(each, each, reach)[reach + 1 :] for each in errors.T])
+    memory = np.column_stack([correlate(own, own, reach)[reach + 1 :] for own in errors.T])
     remaining = memory[rows]
-    found[:, : len(remaining)] -= remaining * _stretches(errors, slice(-1, 0))
-    return found
+    paths[:, : len(remaining)] -= remaining * _stretches(errors, slice(-1, 0))
+    return paths
 
 
 def _band(paths: Floats, centre: Floats, coverage: float) -> Floats:

@@ -1,20 +1,28 @@
 """Linear dynamics: the baseline, and scikit-learn's linear models without their cost a call."""
 
-import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import linalg
+from sklearn import linear_model
 
-from evoplug.narx.feedback import WILD
+from evoplug.models import Regressor
+from evoplug.narx.recursion import WILD
 from evoplug.numerics.arrays import Floats, Ints
 
 _ROWS_AT_ONCE = 4096
-_PLAINLY_LINEAR = (
-    "LinearRegression", "Ridge", "RidgeCV", "Lasso", "LassoCV", "ElasticNet", "ElasticNetCV",
-)  # fmt: skip
+# Exactly these classes, since a subclass may predict something else.
+_PLAINLY_LINEAR = {
+    linear_model.LinearRegression,
+    linear_model.Ridge,
+    linear_model.RidgeCV,
+    linear_model.Lasso,
+    linear_model.LassoCV,
+    linear_model.ElasticNet,
+    linear_model.ElasticNetCV,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,15 +56,21 @@ class Line:
     @classmethod
     def of(cls, estimators: Sequence[Any]) -> "Line | None":
         """What these regressors predict together, if they are known to be linear."""
-        kind = type(estimators[0])
-        module = sys.modules.get("sklearn.linear_model")
-        if isinstance(estimators[0], Line):
-            return estimators[0]
-        if kind.__name__ not in _PLAINLY_LINEAR or kind is not getattr(module, kind.__name__, None):
+        if type(estimators[0]) not in _PLAINLY_LINEAR:
             return None
-        slopes = np.vstack([each.coef_ for each in estimators], dtype=np.float64).T
-        level = np.zeros(slopes.shape[1]) + np.ravel([each.intercept_ for each in estimators])
+        slopes = np.vstack([model.coef_ for model in estimators], dtype=np.float64).T
+        level = np.zeros(slopes.shape[1]) + np.ravel([model.intercept_ for model in estimators])
         return cls(np.zeros(len(slopes)), slopes, level)
+
+    def as_regressor(self) -> Regressor:
+        """A fitted `LinearRegression` that predicts the same."""
+        regressor = linear_model.LinearRegression()
+        intercepts = self.level - self.centre @ self.slopes
+        is_single = len(intercepts) == 1
+        regressor.coef_ = self.slopes[:, 0] if is_single else self.slopes.T
+        regressor.intercept_ = intercepts[0] if is_single else intercepts
+        regressor.n_features_in_ = len(self.slopes)
+        return regressor  # type: ignore[no-any-return]
 
     def predict(self, X: Floats) -> Floats:
         return X @ self.slopes + (self.level - self.centre @ self.slopes)
@@ -75,5 +89,5 @@ class Line:
                 if earlier is not None:
                     drive[:, :lag] += self.slopes[column] * earlier[:, -lag:][:, : len(X)]
         drive += self.predict(table)
-        found = lfilter([1.0], denominator, drive, axis=1)
-        return np.where(np.abs(found) < WILD, found, np.inf)
+        paths = lfilter([1.0], denominator, drive, axis=1)
+        return np.where(np.abs(paths) < WILD, paths, np.inf)

@@ -1,30 +1,47 @@
 """The NARX model that users call."""
 
 import copy
-from collections.abc import Callable, Mapping
+import warnings
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.linear_model import LinearRegression
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from evoplug.display import Displayed
 from evoplug.errors import require_count
+from evoplug.models import (
+    DivergenceError,
+    Feedback,
+    Front,
+    HasFormula,
+    HasFront,
+    HasIntervals,
+    Horizon,
+    Part,
+    Regressor,
+    Renamable,
+    fits_free_run,
+    supports,
+)
+from evoplug.models.settings import models_inside
 from evoplug.narx import intervals
 from evoplug.narx.choosing import choose_lags
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import DivergenceError, Feedback, feeds_back
 from evoplug.narx.lags import MAX_LAG, Lags, for_each, wanted_lags
 from evoplug.narx.linear import Line
-from evoplug.narx.records import Record, Signals
 from evoplug.narx.screening import line_suffices, without_flags
 from evoplug.narx.starting import Start
 from evoplug.narx.training import fitted_estimators, training_errors, training_rows
-from evoplug.narx.validation import Validation, validate
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Floats, Ints
 from evoplug.series.indexes import following
+from evoplug.series.records import Record, Signals
+from evoplug.series.validation import Validation as Validation
+from evoplug.series.validation import validate
 
 Method = TypeVar("Method")
 
@@ -33,8 +50,19 @@ MAX_HORIZON = 1_000_000
 _ERRORS_KEPT = 5000
 
 
-def _estimator_has(name: str) -> Callable[[Method], Method]:
-    return available_if(lambda self: hasattr(self.estimator, name))  # type: ignore[no-any-return]
+def _estimator_is(protocol: Callable[..., object]) -> Callable[[Method], Method]:
+    return available_if(lambda self: supports(self.estimator, protocol))  # type: ignore[no-any-return]
+
+
+def _warn_if_wrapped(estimator: Regressor) -> None:
+    """A wrapper may change the columns, so nothing inside it can know which ones are fed back."""
+    for inner in filter(fits_free_run, models_inside(estimator)):
+        warnings.warn(
+            f"{type(inner).__name__} can fit its free run only if Narx is given it directly. "
+            f"Inside a {type(estimator).__name__} it is fitted one step ahead. Take it out, or "
+            f"pass horizon=1.",
+            stacklevel=4,
+        )
 
 
 class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
@@ -54,9 +82,9 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
     delay
         Dead time that is added to the inputs' lags: one count, or a list or dict of them.
     horizon
-        The error to fit: 1, up to n steps ahead, or ``"free"`` run. Only neural trees can fit more
-        than one step, and by default they fit free run if there is an input, unless a linear model
-        leaves nothing but white noise.
+        The error to fit: 1, up to n steps ahead, or ``"free"`` run. Only a `FreeRunRegressor`,
+        such as a neural tree, can fit more than one step. By default it fits free run if there is
+        an input, unless a linear model leaves nothing but white noise.
 
     Attributes
     ----------
@@ -68,14 +96,17 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         The longest lag: how many rows it takes to start.
     """
 
+    # The last training rows, from which errors are found. A model file holds the errors instead.
+    _training: tuple[Floats, Floats, Ints | None] | None = None
+
     def __init__(
         self,
-        estimator: Any,
+        estimator: Any = None,
         y_lags: Any = 3,
         u_lags: Any = 3,
         *,
         delay: Any = 0,
-        horizon: int | str | None = None,
+        horizon: Horizon | None = None,
     ) -> None:
         self.estimator = estimator
         self.y_lags = y_lags
@@ -85,7 +116,7 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
 
     def fit(self, y: Any, u: Any = None) -> Self:
         """Fit on every row whose outputs and regressors are all known."""
-        if not hasattr(self.estimator, "fit") or isinstance(self.estimator, type):
+        if not supports(self.estimator, Regressor) or isinstance(self.estimator, type):
             raise ValueError(f"estimator must be a regressor object, but is {self.estimator!r}.")
         record = Record.read(y, u)
         y_names, u_names = record.names()
@@ -97,18 +128,16 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         if self.horizon is None and horizon == "free" and line_suffices(line, X, Y):
             horizon = 1
         feedback = Feedback(lags.loops, ages, None if horizon == "free" else int(horizon))
-        warm = (
-            getattr(self, "dynamics_", None) if getattr(self.estimator, "warm_start", 0) else None
-        )
-        earlier = warm.estimators if warm and warm.lags == lags else None
+        is_warm = self.estimator.get_params(deep=False).get("warm_start") and self._is_fitted
+        earlier = self.dynamics_.estimators if is_warm and self.dynamics_.lags == lags else None
         estimators = fitted_estimators(self.estimator, X, Y, feedback, earlier)
         low = Y.min(axis=0)
         high = Y.max(axis=0)
-        self.dynamics_ = Dynamics(estimators, lags, low, high)
+        self.dynamics_: Dynamics = Dynamics(estimators, lags, low, high)
         self.line_ = line
         self.output_names_ = y_names
         self.input_names_ = u_names
-        self.horizon_ = horizon
+        self.horizon_: Horizon = horizon
         self.has_names_ = [bool(s and s[0].names) for s in (record.outputs, record.inputs)]
         recent = slice(-_ERRORS_KEPT, None)
         self._errors: intervals.Errors | None = None
@@ -126,13 +155,12 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
 
     def simulate(self, y_start: Any, u: Any) -> Any:
         """Free run: as long as `u`, and beginning with `y_start`, of at least `history_` rows."""
-        start = Start.of_simulation(self, y_start, u)
+        start = self._simulation_start(y_start, u)
         return start.y.shaped(np.vstack([start.y.values, self._run(start)]), start.times)
 
     def forecast(self, y: Any, horizon: int, u: Any = None) -> Any:
         """The `horizon` values after `y`. `u` starts with `y`, and goes on as far as is needed."""
-        require_count("horizon", horizon, most=MAX_HORIZON)
-        start = Start.of_forecast(self, y, horizon, u)
+        start = self._forecast_start(y, horizon, u)
         return start.y.shaped(self._run(start), following(start.y.index, horizon))
 
     def predict_interval(self, y: Any, u: Any = None, steps: int = 1, coverage: float = 0.9) -> Any:
@@ -140,7 +168,7 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         record, X = self._table(y, u, steps)
         centre = self._ahead(record, X, steps)
         dynamics = self.dynamics_
-        if steps == self.horizon_ == 1 and hasattr(self.estimator_, "predict_interval"):
+        if steps == self.horizon_ == 1 and supports(self.estimator_, HasIntervals):
             known = ~np.isnan(centre[:, 0])
             ends = np.full((*centre.shape, 2), np.nan)
             if known.any():
@@ -152,7 +180,7 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
 
     def simulate_interval(self, y_start: Any, u: Any, coverage: float = 0.9) -> Floats:
         """Intervals around `simulate`, of no width over `y_start`."""
-        start = Start.of_simulation(self, y_start, u)
+        start = self._simulation_start(y_start, u)
         given = start.y.values[..., None].repeat(2, axis=-1)
         return start.y.squeezed(np.vstack([given, self._band(start, coverage)]))
 
@@ -160,8 +188,7 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         self, y: Any, horizon: int, u: Any = None, coverage: float = 0.9
     ) -> Floats:
         """Intervals around `forecast`."""
-        require_count("horizon", horizon, most=MAX_HORIZON)
-        start = Start.of_forecast(self, y, horizon, u)
+        start = self._forecast_start(y, horizon, u)
         return start.y.squeezed(self._band(start, coverage))
 
     def validate(
@@ -173,44 +200,68 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         The first `skip` rows of each stretch only set the state, and are not scored.
         """
         require_count("skip", skip, least=0)
-        record, X = self._table(y, u, 1 if steps is None else steps)
-        X[record.ages < skip] = np.nan
-        horizons = [1, steps or 1, self.horizon_, "free" if self.input_names_ else 1]
-        names = self.output_names_, self.input_names_
-        residual = "free" if self.horizon_ == "free" else 1
-        ordered = sorted(set(horizons), key=lambda each: np.inf if each == "free" else each)
-        return validate(self.dynamics_, self.line_, record, X, names, ordered, residual)
+        record = self._record(y, u, 1 if steps is None else steps)
+        return validate(self, self.linear_baseline(), self.line_.level, record, steps, skip)
 
     def score(self, y: Any, u: Any = None) -> float:
         """R² at the fitted horizon, averaged over the outputs."""
         report = self.validate(y, u)
         return report.r_squared(self.horizon_)
 
-    @_estimator_has("to_text")
+    @_estimator_is(HasFormula)
     def to_text(self, **settings: Any) -> Any:
         """The estimator's formula, in the signals' names."""
         return self.estimator_.to_text(self.regressor_names_, **settings)
 
-    @_estimator_has("to_latex")
+    @_estimator_is(HasFormula)
     def to_latex(self, **settings: Any) -> Any:
         return self.estimator_.to_latex(self.regressor_names_, **settings)
 
-    @_estimator_has("to_sympy")
+    @_estimator_is(HasFormula)
     def to_sympy(self, **settings: Any) -> Any:
         return self.estimator_.to_sympy(self.regressor_names_, **settings)
 
-    @_estimator_has("pick")
-    def pick(self, nodes: int | None = None) -> "Narx":
-        """This model around ``estimator_.pick(nodes)``: one readable tree for each output."""
-        picked = copy.copy(self)
-        single = self.estimator_.pick(nodes)
-        picked.dynamics_ = replace(self.dynamics_, estimators=[single])
-        if hasattr(self, "_training"):
+    @_estimator_is(HasFront)
+    def size_front(self) -> Front:
+        """The first estimator's."""
+        return self._with_fronts[0].size_front()
+
+    @_estimator_is(HasFront)
+    def pick(self, nodes: int | None = None) -> Self:
+        """This model around ``estimator_.pick(nodes)``: one readable formula for each output."""
+        picked = self._around([estimator.pick(nodes) for estimator in self._with_fronts])
+        if self._training is None:  # A loaded model has no rows, so its own errors stand in.
+            ratio = picked.size_front().train_mse / (self.size_front().train_mse or 1.0)
+            growth = max(ratio, 1.0) ** 0.5
+            picked._errors = intervals.Errors(*(growth * errors for errors in self.errors_))
+        else:
             picked._errors = None
-        else:  # A loaded model has no training rows, so the committee's errors stand in.
-            growth = max(single.train_mse_ / (self.estimator_.train_mse_ or 1.0), 1.0) ** 0.5
-            picked._errors = intervals.Errors(*(growth * each for each in self.errors_))
         return picked
+
+    def linear_baseline(self) -> Self:
+        """Least squares on the same lags and rows, fitted one step ahead."""
+        baseline = self._around([self.line_.as_regressor()])
+        baseline.estimator = LinearRegression()
+        baseline.horizon = baseline.horizon_ = 1
+        baseline._errors = None
+        return baseline
+
+    def named_parts(self) -> list[Part]:
+        """The estimators, in the signals' names where they can take them."""
+        inputs = self.regressor_names_
+        outputs = [f"{name}[t]" for name in self.output_names_]
+        parts = []
+        for place, estimator in enumerate(self.dynamics_.estimators):
+            targets = outputs if len(self.dynamics_.estimators) == 1 else [outputs[place]]
+            if supports(estimator, Renamable):
+                parts.append(Part(estimator.with_names(inputs, targets), inputs))
+            else:
+                parts.append(Part(estimator, inputs))
+        return parts
+
+    @property
+    def output_range_(self) -> tuple[Floats, Floats]:
+        return self.dynamics_.low, self.dynamics_.high
 
     @property
     def estimator_(self) -> Any:
@@ -237,12 +288,14 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
     def errors_(self) -> intervals.Errors:
         """Those of the last training rows, found on first use since that may take refits."""
         if self._errors is None:
+            if self._training is None:
+                raise ValueError("A loaded model's baseline has no intervals. Fit it again.")
             self._errors = training_errors(self.dynamics_, *self._training)
         return self._errors
 
-    def check_signals(self, y: Signals, u: Signals | None) -> None:
+    def _check_signals(self, y: Signals, u: Signals | None) -> None:
         """Refuse signals that are not those of the fit."""
-        if not hasattr(self, "dynamics_"):
+        if not self._is_fitted:
             check_is_fitted(self)
         if (u is None) != (not self.input_names_):
             cure = "so pass u" if u is None else "so leave u out"
@@ -253,24 +306,59 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         if u is not None:
             u.require_like("u", len(self.input_names_), self.input_names_ if named_u else None)
 
-    def _table(self, y: Any, u: Any, steps: int) -> tuple[Record, Floats]:
+    @property
+    def _is_fitted(self) -> bool:
+        return hasattr(self, "dynamics_")
+
+    @property
+    def _with_fronts(self) -> list[HasFront]:
+        return [
+            estimator for estimator in self.dynamics_.estimators if supports(estimator, HasFront)
+        ]
+
+    def _around(self, estimators: Sequence[Regressor]) -> Self:
+        """A new model with these fitted estimators, on the same lags."""
+        other = copy.copy(self)
+        other.dynamics_ = replace(self.dynamics_, estimators=estimators)
+        return other
+
+    def _record(self, y: Any, u: Any, steps: int) -> Record:
         require_count("steps", steps, most=MAX_STEPS)
         record = Record.read(y, u)
-        self.check_signals(record.outputs[0], record.inputs[0] if record.inputs else None)
+        self._check_signals(record.outputs[0], record.inputs[0] if record.inputs else None)
+        return record
+
+    def _table(self, y: Any, u: Any, steps: int) -> tuple[Record, Floats]:
+        record = self._record(y, u, steps)
         return record, self.dynamics_.lags.table(record.values, record.ages)
 
+    def _simulation_start(self, y_start: Any, u: Any) -> Start:
+        if u is None:
+            raise ValueError("simulate() runs as long as u. Without inputs, use forecast().")
+        outputs = Signals.read(y_start, "y_start")
+        inputs = Signals.read(u, "u")
+        self._check_signals(outputs, inputs)
+        return Start.of_simulation(self.dynamics_.lags, outputs, inputs)
+
+    def _forecast_start(self, y: Any, horizon: int, u: Any) -> Start:
+        require_count("horizon", horizon, most=MAX_HORIZON)
+        outputs = Signals.read(y, "y")
+        inputs = None if u is None else Signals.read(u, "u")
+        self._check_signals(outputs, inputs)
+        return Start.of_forecast(self.dynamics_.lags, outputs, horizon, inputs)
+
     def _ahead(self, record: Record, X: Floats, steps: int) -> Floats:
-        found = self.dynamics_.ahead(X, steps)
+        outputs = self.dynamics_.ahead(X, steps)
         if steps > 1:
-            self._require_tame(found, record.values[:, : record.n_outputs], 0)
-        return found
+            self._require_tame(outputs, record.values[:, : record.n_outputs], 0)
+        return outputs
 
     def _run(self, start: Start) -> Floats:
         if not len(start.X):
             return start.y.values[:0]
-        found = self.dynamics_.plain_run(start.X)
-        self._require_tame(found, start.y.values, start.first_step)
-        return found
+        outputs = self.dynamics_.plain_run(start.X)
+        self._require_tame(outputs, start.y.values, start.first_step)
+        return outputs
 
     def _band(self, start: Start, coverage: float) -> Floats:
         return intervals.around_run(
@@ -281,12 +369,14 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         if (wild := self.dynamics_.is_wild(values, measured)).any():
             raise DivergenceError(first_step + int(wild.argmax()))
 
-    def _horizon(self, has_inputs: bool) -> int | str:
+    def _horizon(self, has_inputs: bool) -> Horizon:
         if self.horizon is None:
-            return "free" if has_inputs and feeds_back(self.estimator) else 1
+            if has_inputs and not fits_free_run(self.estimator):
+                _warn_if_wrapped(self.estimator)
+            return "free" if has_inputs and fits_free_run(self.estimator) else 1
         if self.horizon != "free":
             require_count("horizon, unless it is 'free',", self.horizon, most=MAX_STEPS)
-        if self.horizon != 1 and not feeds_back(self.estimator):
+        if self.horizon != 1 and not fits_free_run(self.estimator):
             raise ValueError(
                 f"horizon={self.horizon!r} needs an estimator that can fit its own free run, such "
                 f"as NeuralTreeRegressor(), and {self.estimator!r} cannot. Leave horizon out."

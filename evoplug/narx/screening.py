@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from evoplug.narx.linear import Line
-from evoplug.narx.records import Record
 from evoplug.narx.stepwise import has_curvature
-from evoplug.narx.validation import autocorrelation
 from evoplug.numerics.arrays import Floats
+from evoplug.series.records import Record
+from evoplug.series.residuals import autocorrelation
 
 _SPANS_TO_A_FLAG = 20
 _FEWEST_ROWS = 50

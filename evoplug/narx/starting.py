@@ -1,17 +1,14 @@
 """The checked beginning of a simulation or a forecast."""
 
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from evoplug.narx.lags import Lags
-from evoplug.narx.records import Signals, shared_index
 from evoplug.numerics.arrays import Floats
 from evoplug.series.indexes import stretch_openings
-
-if TYPE_CHECKING:
-    from evoplug.narx.model import Narx
+from evoplug.series.records import Signals, shared_index
 
 
 class Start(NamedTuple):
@@ -26,24 +23,15 @@ class Start(NamedTuple):
     first_step: int
 
     @classmethod
-    def of_simulation(cls, model: "Narx", y_start: Any, u: Any) -> "Start":
-        if u is None:
-            raise ValueError("simulate() runs as long as u. Without inputs, use forecast().")
-        y = Signals.read(y_start, "y_start")
-        inputs = Signals.read(u, "u")
-        model.check_signals(y, inputs)
+    def of_simulation(cls, lags: Lags, y: Signals, inputs: Signals) -> "Start":
         if len(y) > len(inputs):
             raise ValueError(f"y_start has {len(y)} rows, which is more than u's {len(inputs)}.")
         index = shared_index(y, inputs)
-        X = _regressors(model.dynamics_.lags, y, inputs, len(inputs), index)
+        X = _regressors(lags, y, inputs, len(inputs), index)
         return cls(y, X, inputs.index, len(y))
 
     @classmethod
-    def of_forecast(cls, model: "Narx", past: Any, horizon: int, u: Any) -> "Start":
-        y = Signals.read(past, "y")
-        inputs = None if u is None else Signals.read(u, "u")
-        model.check_signals(y, inputs)
-        lags = model.dynamics_.lags
+    def of_forecast(cls, lags: Lags, y: Signals, horizon: int, inputs: Signals | None) -> "Start":
         length = len(y) + horizon
         shortest = min((lag for s, lag in lags.pairs if s >= lags.n_outputs), default=length)
         if inputs is not None and len(inputs) < length - shortest:

@@ -7,6 +7,7 @@ from itertools import combinations_with_replacement
 import numpy as np
 
 from evoplug.numerics.arrays import Floats
+from evoplug.numerics.scaling import Scaling
 
 MOST_ROWS = 4000
 _MOST_TERMS = 30
@@ -23,7 +24,7 @@ def has_curvature(X: Floats, y: Floats) -> bool:
 
 def useful_terms(X: Floats, y: Floats, likely: Iterable[int]) -> list[Term]:
     """A column may matter only in a product, so the `likely` ones get that chance too."""
-    X = (X - X.mean(axis=0)) / np.where(np.ptp(X, axis=0) > 0, X.std(axis=0), np.inf)
+    X = Scaling.to_standard(X, np.ones(len(X))).apply(X, "F")
     powers = [(column,) * power for power in (1, 2, 3) for column in range(X.shape[1])]
     first = _stepwise(X, y, powers)
     factors = list(dict.fromkeys([*(term[0] for term in first), *likely]))[:_MOST_FACTORS]

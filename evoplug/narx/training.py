@@ -1,17 +1,19 @@
 """Fits regressors to a record's lagged rows, and finds out how wrong they will be."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import get_tags
 
+from evoplug.models import Feedback, HasOptimism, Regressor, fits_free_run, supports
+from evoplug.models.feedback import ages_since
+from evoplug.models.settings import set_everywhere, takes_several_targets
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.feedback import Feedback, ages_since, as_index, feeds_back, lent
 from evoplug.narx.intervals import Errors
 from evoplug.narx.lags import Lags
-from evoplug.narx.records import Record
+from evoplug.narx.recursion import as_index, defensive_copy
 from evoplug.numerics.arrays import Floats, Ints
+from evoplug.series.records import Record
 
 _FEWEST_ROWS = 3
 _FOLDS = 3
@@ -41,41 +43,42 @@ def training_rows(record: Record, lags: Lags) -> tuple[Floats, Floats, Ints]:
 
 
 def fitted_estimators(
-    estimator: Any,
+    estimator: Regressor,
     X: Floats,
     Y: Floats,
     feedback: Feedback | None = None,
-    earlier: list[Any] | None = None,
-) -> list[Any]:
+    earlier: Sequence[Regressor] | None = None,
+) -> Sequence[Regressor]:
     """One regressor for all outputs if it takes several, and otherwise one for each."""
-    takes_several = hasattr(estimator, "__sklearn_tags__") and (
-        get_tags(estimator).target_tags.multi_output
-    )
+    takes_several = takes_several_targets(estimator)
     targets = [Y] if takes_several and Y.shape[1] > 1 else list(Y.T)
-    extras = {"feedback": feedback} if feeds_back(estimator) else {}
     fitted = earlier or [clone(estimator) for _ in targets]
-    for each, target in zip(fitted, targets, strict=True):
+    for model, target in zip(fitted, targets, strict=True):
         if earlier:
-            each.set_params(**estimator.get_params(deep=False))
-        each.fit(lent(X, each), lent(target, each), **extras)
+            model.set_params(**estimator.get_params(deep=False))
+        if fits_free_run(model):
+            model.fit(X, target, feedback=feedback)
+        else:
+            model.fit(defensive_copy(X, model), defensive_copy(target, model))
     return fitted
 
 
 def training_errors(dynamics: Dynamics, X: Floats, Y: Floats, ages: Ints | None) -> Errors:
     """With `ages`, of the free run too. Without an `optimism_`, an estimator is cross-validated."""
     estimator = dynamics.estimators[0]
-    if not hasattr(estimator, "optimism_"):
+    if not supports(estimator, HasOptimism):
         errors = np.empty_like(Y)
-        estimator = clone(estimator)
-        settings = estimator.get_params()
-        estimator.set_params(**{name: None for name in settings if name.endswith("checkpoint")})
+        # The refits stay quiet, and off the fit's checkpoint.
+        template = clone(estimator)
+        set_everywhere(template, "checkpoint", None)
+        set_everywhere(template, "progress", False)
         for fold in np.array_split(np.arange(len(X)), _FOLDS):
-            others = fitted_estimators(estimator, np.delete(X, fold, 0), np.delete(Y, fold, 0))
-            errors[fold] = Y[fold] - np.column_stack([each.predict(X[fold]) for each in others])
+            others = fitted_estimators(template, np.delete(X, fold, 0), np.delete(Y, fold, 0))
+            errors[fold] = Y[fold] - np.column_stack([model.predict(X[fold]) for model in others])
         return Errors(errors, Y[:0])
     free_run = Y[:0]
     if ages is not None:
         stretches = np.split(X, np.flatnonzero(ages[1:] == 0) + 1)
         free_run = Y - np.vstack([dynamics.run(stretch)[0] for stretch in stretches])
         free_run = free_run[np.isfinite(free_run).all(axis=1)]
-    return Errors(*(each * estimator.optimism_ for each in (Y - dynamics.one_step(X), free_run)))
+    return Errors((Y - dynamics.one_step(X)) * estimator.optimism_, free_run * estimator.optimism_)

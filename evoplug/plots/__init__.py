@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from evoplug.plots.models import plot_front as plot_front
     from evoplug.plots.models import plot_inclusion as plot_inclusion
     from evoplug.plots.models import plot_mixture as plot_mixture
+    from evoplug.plots.models import plot_picture as plot_picture
     from evoplug.plots.models import plot_relevance as plot_relevance
     from evoplug.plots.models import plot_sizes as plot_sizes
     from evoplug.plots.models import plot_tree as plot_tree
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 # A plugin that imports `canvas` for its pictures should not load Matplotlib until it draws.
 _PLOTS_IN = {
     "errors": "correlation parity predictions residuals",
-    "models": "front inclusion mixture relevance sizes tree",
+    "models": "front inclusion mixture picture relevance sizes tree",
     "search": "progress rates",
 }
 _MODULE_OF = {

@@ -6,8 +6,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
-from evoplug.narx.validation import Correlation
 from evoplug.plots.canvas import BLUE, GREY, INK, ORANGE, add_legend, add_points, labelled
+from evoplug.series.residuals import Correlation
 
 
 def plot_predictions(

@@ -4,6 +4,11 @@ from evoplug.plugins.hooks import Factories, hookimpl
 
 
 @hookimpl
+def evoplug_dynamic_models() -> Factories:
+    return {"narx": "evoplug.narx.model:Narx"}
+
+
+@hookimpl
 def evoplug_codecs() -> Factories:
     return {
         "narx": "evoplug.narx.codec:NarxCodec",

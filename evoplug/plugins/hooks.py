@@ -25,6 +25,7 @@ Kind = Literal[
     "scheduler",
     "activation",
     "model",
+    "dynamic_model",
     "codec",
 ]
 
@@ -76,10 +77,15 @@ def evoplug_activations() -> Factories | None:
 
 @hookspec
 def evoplug_models() -> Factories | None:
-    """Name scikit-learn estimators for the command line's ``--model``.
+    """Name kinds for ``--model``, each a `Regressor` or a `Density` of `evoplug.models`.
 
     ``--model acme`` means ``acme.regressor`` or plain ``acme``, and ``acme.density`` to `density`.
     """
+
+
+@hookspec
+def evoplug_dynamic_models() -> Factories | None:
+    """Name kinds of model for ``fit --model``, each an `evoplug.models.DynamicModel`."""
 
 
 @hookspec

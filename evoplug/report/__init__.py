@@ -1,51 +1,44 @@
-"""A fit as one self-contained HTML page, and a model as a notebook's cell."""
+"""A fit as one self-contained HTML page."""
 
 from collections.abc import Sequence
 from importlib import metadata
-from typing import Any
-
-import jinja2
 
 from evoplug.atomic import FilePath, replacing
-from evoplug.describing import describe, describe_lags, is_dynamic
-from evoplug.formatting import printable, spell
-from evoplug.jobs.result import Trial
-from evoplug.report import of_errors, of_model
+from evoplug.jobs.result import FitResult
+from evoplug.models import DynamicModel, supports
+from evoplug.models.queries import describe_lags
+from evoplug.plots import sections as of_model
+from evoplug.plots.rendering import templates_of
+from evoplug.report import of_errors
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader(__name__),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    finalize=lambda value: printable(value) if type(value) is str else value,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters["spell"] = spell
+_TEMPLATES = templates_of(__name__)
 
 
-def write_report(trial: Trial, sources: Sequence[str], path: FilePath) -> None:
+def write_report(result: FitResult, sources: Sequence[str], path: FilePath) -> None:
     """`sources` are the names of the files that were fitted."""
-    model = trial.model
-    about = trial.about
+    model = result.model
+    card = result.card
+    is_dynamic = supports(model, DynamicModel)
     facts = {
         "Data": ", ".join(sources),
-        "Model": about.model,
-        "Inputs" if about.target else "Columns": ", ".join(about.inputs),
+        "Model": card.model,
+        "Inputs" if card.target else "Columns": ", ".join(card.inputs),
         "Lags": describe_lags(model),
-        "Rows": about.describe_split() if about.test_rows else f"Trained on {about.train_rows:,}",
-        "Seed": str(about.seed),
+        "Rows": card.describe_split() if card.test_rows else f"Trained on {card.train_rows:,}",
+        "Seed": str(card.seed),
     }
     sections = [
-        *of_errors.predictions(trial),
-        *of_model.structure(model, trial.rows.columns),
+        *of_errors.predictions(result),
+        *of_model.structure(model, result.rows.columns),
         *of_model.posterior(model),
-        *of_errors.residuals(trial),
+        *of_errors.residuals(result),
         *of_model.choices(model),
         *of_model.search(model),
     ]
     page = _TEMPLATES.get_template("page.html").render(
-        about=about,
-        subject=about.subject(is_dynamic(model)),
+        card=card,
+        subject=card.subject(is_dynamic),
+        is_dynamic=is_dynamic,
         facts=facts,
         unconverged=of_model.is_unconverged(model),
         sections=sections,
@@ -53,12 +46,3 @@ def write_report(trial: Trial, sources: Sequence[str], path: FilePath) -> None:
     )
     with replacing(path) as stream:
         stream.write(page.encode(errors="xmlcharrefreplace"))
-
-
-def model_cell(model: Any) -> str:
-    """A fitted model's description and pictures, as a fragment of HTML."""
-    sections = [*of_model.structure(model), *of_model.posterior(model), *of_model.choices(model)]
-    pictures = [picture for section in sections for picture in section.pictures]
-    return _TEMPLATES.get_template("cell.html").render(
-        title=repr(model), description=describe(model), pictures=pictures
-    )

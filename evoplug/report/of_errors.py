@@ -1,17 +1,18 @@
 """The sections on predictions and their errors."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from evoplug import plots
-from evoplug.describing import is_dynamic
-from evoplug.jobs.result import Trace, Trial
-from evoplug.jobs.scores import COVERAGE
-from evoplug.narx import validation
-from evoplug.report.parts import WIDE, Picture, Section
+from evoplug.jobs.result import FitResult, Trace
+from evoplug.models import DynamicModel, supports
+from evoplug.numerics.arrays import Floats, Indices
+from evoplug.plots.rendering import WIDE, Image, Section
+from evoplug.series.comparison import horizon_label
+from evoplug.series.residuals import CONFIDENCE, autocorrelation, cross_correlation
+from evoplug.series.scores import COVERAGE
 
 _ROWS_DRAWN = 400
 _INPUTS_TESTED = 20
@@ -23,11 +24,11 @@ _MEANINGS = {
 }
 
 
-def predictions(trial: Trial) -> Iterator[Section]:
-    for trace in trial.traces:
+def predictions(result: FitResult) -> Iterator[Section]:
+    for trace in result.traces:
         if not len(known := np.flatnonzero(np.isfinite(trace.predicted))):
             continue
-        which = "held-out" if trial.about.test_rows else "training"
+        which = "held-out" if result.card.test_rows else "training"
         drawn = f"The {which} rows" if len(known) <= _ROWS_DRAWN else f"A part of the {which} rows"
         band = "" if trace.interval is None else f", with the {COVERAGE:.0%} interval"
         if trace.horizon is None:
@@ -40,18 +41,19 @@ def predictions(trial: Trial) -> Iterator[Section]:
             text += (
                 " Where the interval fills the plot it has no bound: some sampled runs diverged."
             )
-        order = ", in order of prediction" if _is_unordered(trial) else ""
-        picture = Picture.of(f"{drawn}{band}{order}.", _drawing(trial, trace, known), WIDE)
+        order = ", in order of prediction" if _is_unordered(result) else ""
+        picture = Image.of(f"{drawn}{band}{order}.", _drawing(result, trace, known), WIDE)
         yield Section(title, text, [picture])
 
 
-def residuals(trial: Trial) -> Iterator[Section]:
-    if not trial.traces:
+def residuals(result: FitResult) -> Iterator[Section]:
+    if not result.traces:
         return
-    fitted = validation.horizon_label(trial.model.horizon_) if is_dynamic(trial.model) else None
-    trace = next((each for each in trial.traces if each.horizon == fitted), trial.traces[0])
-    measured = np.asarray(trial.rows.target)
-    name = str(trial.about.target)
+    model = result.model
+    fitted = horizon_label(model.horizon_) if supports(model, DynamicModel) else None
+    trace = next((one for one in result.traces if one.horizon == fitted), result.traces[0])
+    measured = np.asarray(result.rows.target)
+    name = str(result.card.target)
     errors = measured - trace.predicted
     if not np.isfinite(errors).any():
         return
@@ -60,26 +62,26 @@ def residuals(trial: Trial) -> Iterator[Section]:
         for plot in (plots.plot_parity, plots.plot_residuals)
     )
     pictures = [
-        Picture.of("A perfect model's points lie on the line.", parity),
-        Picture.of("A bend is structure that was missed; a fan is uneven noise.", scatter),
+        Image.of("A perfect model's points lie on the line.", parity),
+        Image.of("A bend is structure that was missed; a fan is uneven noise.", scatter),
     ]
     title = f"{trace.horizon.capitalize()} residuals" if trace.horizon else "Residuals"
     yield Section(title, pictures=pictures)
-    if not _is_unordered(trial) and np.isfinite(errors).sum() >= _FEWEST_TO_TEST:
-        yield _tests(trial, trace, errors, name)
+    if not _is_unordered(result) and np.isfinite(errors).sum() >= _FEWEST_TO_TEST:
+        yield _tests(result, trace, errors, name)
 
 
-def _tests(trial: Trial, trace: Trace, errors: Any, name: str) -> Section:
-    tests = [validation.autocorrelation(errors, name)]
+def _tests(result: FitResult, trace: Trace, errors: Floats, name: str) -> Section:
+    tests = [autocorrelation(errors, name)]
     pictures = []
-    for other, signal in trial.rows.inputs.iloc[:, :_INPUTS_TESTED].items():
-        tests.append(validation.cross_correlation(errors, name, signal.to_numpy(), str(other)))
+    for other, signal in result.rows.inputs.iloc[:, :_INPUTS_TESTED].items():
+        tests.append(cross_correlation(errors, name, signal.to_numpy(), str(other)))
     for test in sorted(tests, key=lambda test: test.passes)[:_TESTS_DRAWN]:
         draw = partial(plots.plot_correlation, test)
-        pictures.append(Picture.of(f"The residual against {test.other}.", draw))
+        pictures.append(Image.of(f"The residual against {test.other}.", draw))
     text = (
         f"If the model has caught all that can be predicted, its errors are unrelated to earlier "
-        f"errors and inputs, and stay in the grey {validation.CONFIDENCE:.0%} band."
+        f"errors and inputs, and stay in the grey {CONFIDENCE:.0%} band."
     )
     if trace.horizon == "free-run":
         text += " Free-run errors do follow their own past, so the inputs' tests matter more."
@@ -91,15 +93,15 @@ def _tests(trial: Trial, trace: Trace, errors: Any, name: str) -> Section:
     return Section("Residual tests", text, pictures, table=(header, rows))
 
 
-def _is_unordered(trial: Trial) -> bool:
-    return trial.about.split == "random"
+def _is_unordered(result: FitResult) -> bool:
+    return result.card.split == "random"
 
 
-def _drawing(trial: Trial, trace: Trace, known: Any) -> Any:
-    data = trial.rows
+def _drawing(result: FitResult, trace: Trace, known: Indices) -> Callable[..., object]:
+    data = result.rows
     times = None
-    time_name = "held-out row" if trial.about.test_rows else "row"
-    if _is_unordered(trial):
+    time_name = "held-out row" if result.card.test_rows else "row"
+    if _is_unordered(result):
         rows = known[np.argsort(trace.predicted[known])][:: 1 + (len(known) - 1) // _ROWS_DRAWN]
         time_name = "rank of the prediction"
     else:
@@ -114,8 +116,8 @@ def _drawing(trial: Trial, trace: Trace, known: Any) -> Any:
         trace.predicted[rows],
         None if trace.interval is None else trace.interval[rows],
         times=times,
-        linear=None if _is_unordered(trial) else trace.linear[rows],
-        name=str(trial.about.target),
+        linear=None if _is_unordered(result) else trace.linear[rows],
+        name=str(result.card.target),
         time_name=time_name,
-        joined=not _is_unordered(trial),
+        joined=not _is_unordered(result),
     )

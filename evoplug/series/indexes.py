@@ -6,15 +6,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evoplug.series.spacing import (
-    WITH_OFFSET,
-    business_steps,
-    calendar_of,
-    dates_after,
-    skips,
-    spans_days,
-    usual_step,
-)
+from evoplug.series.gaps import Gaps, find_gaps
+from evoplug.series.spacing import WITH_OFFSET, calendar_of, dates_after, spans_days, usual_step
 
 
 def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
@@ -26,14 +19,14 @@ def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
         opens[1:] |= np.diff(codes) != 0
     if (times := _as_times(index.get_level_values(-1))) is None:
         return opens
-    steps = _steps(times)
-    if (disordered := (steps <= 0) & ~opens[1:]).any():
+    gaps = _gaps(times, opens[1:])
+    if (disordered := (gaps.steps <= 0) & ~opens[1:]).any():
         row = disordered.argmax() + 1
         raise ValueError(
             f"The index repeats or runs backwards at {index[row]} (row {row}). Sort the rows, pass "
             f"separate recordings as a list, or pass arrays if the index is not time."
         )
-    opens[1:] |= skips(steps, usual_step(steps[~opens[1:]]) or 1.0)
+    opens[1:] = gaps.breaks
     return opens
 
 
@@ -72,12 +65,14 @@ def _as_dates(index: pd.Index) -> pd.Index:
     return local if spans_days(days) else utc
 
 
-def _steps(times: pd.Index) -> NDArray[np.float64]:
-    if isinstance(times, pd.DatetimeIndex) and times.dropna().is_monotonic_increasing:
-        rule = calendar_of(times)
-        if not times.freq and (steps := business_steps(times, rule)) is not None:
-            return steps
-        if times.freq or (isinstance(rule, pd.offsets.BusinessHour) and not times.hasnans):
-            return np.ones(len(times) - 1)
+def _gaps(times: pd.Index, known_breaks: NDArray[np.bool_]) -> Gaps:
     differences = times[1:] - times[:-1]
-    return np.asarray(getattr(differences, "total_seconds", differences.copy)(), np.float64)
+    if isinstance(differences, pd.TimedeltaIndex):
+        differences = differences.total_seconds()
+    steps = np.asarray(differences, np.float64)
+    if not (isinstance(times, pd.DatetimeIndex) and times.dropna().is_monotonic_increasing):
+        return find_gaps(steps, known_breaks=known_breaks)
+    calendar = calendar_of(times)
+    if times.freq or (isinstance(calendar, pd.offsets.BusinessHour) and not times.hasnans):
+        return find_gaps(np.ones(len(steps)), known_breaks=known_breaks)
+    return find_gaps(steps, times, calendar, known_breaks)

@@ -1,4 +1,4 @@
-"""How a sequence of times is spaced: its step, its calendar and its skips."""
+"""How a sequence of times is spaced: its step and its calendar."""
 
 import warnings
 from typing import Any
@@ -22,11 +22,6 @@ def usual_step(steps: NDArray[np.float64]) -> float:
     middle = np.quantile(forward, 0.5, method="lower")
     # The mean, because rounded times give steps such as 0.2 and 0.3 for 0.25.
     return float(forward[np.abs(forward / middle - 1) < 0.51].mean())
-
-
-def skips(steps: NDArray[np.float64], step: float) -> NDArray[np.bool_]:
-    """Marks the steps that are not `step`, and those that are unknown."""
-    return ~(np.abs(steps / step - 1) <= JITTER)
 
 
 def spans_days(days: float) -> bool:

@@ -1,6 +1,6 @@
 """Splits a table where its sampling breaks, so that no lag reaches across a break."""
 
-from itertools import pairwise
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +8,12 @@ import pandas as pd
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from evoplug.series.spacing import JITTER, business_steps, skips, usual_step
+from evoplug.series.gaps import find_gaps, stretches_from
+from evoplug.series.spacing import JITTER, usual_step
 from evoplug.tables.layout import list_lines
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Table
-from evoplug.tables.times import DAY, Times
+from evoplug.tables.times import Times
 
 _DRIFT = 0.1
 _DRIFT_STEPS = 16
@@ -39,9 +40,34 @@ def even_stretches(table: Table, times: Times | None) -> Stretches:
     if times is not None and len(table) > 1:
         step, breaks = _breaks(times)
     starts = np.flatnonzero(breaks) + 1
-    rows = [slice(*ends) for ends in pairwise([0, *starts.tolist(), len(table)])]
+    rows = stretches_from([0, *starts.tolist()], len(table))
     note = f"The sampling breaks before {list_lines(table.lines[starts])}. No lag crosses a break."
     return Stretches(rows, step, [note] if len(starts) else [])
+
+
+def joined_stretches(
+    tables: Sequence[Table], times: Sequence[Times | None], step: float | None = None
+) -> Stretches:
+    """The stretches of tables laid end to end, which must have one sampling interval.
+
+    `step` is that interval, if it is known already.
+    """
+    rows = []
+    notes = []
+    offset = 0
+    for table, clock in zip(tables, times, strict=True):
+        own = even_stretches(table, clock)
+        if step and own.step and not is_same_step(own.step, step, len(table)):
+            raise TableError(
+                f"{table.source} has a time step of {own.step:g}, but the model's is {step:g}, "
+                f"so its lags would mean other times. Resample the table or, if only the time's "
+                f"unit differs, pass --time none."
+            )
+        rows += [slice(offset + stretch.start, offset + stretch.stop) for stretch in own.rows]
+        notes += [f"{table.source}: {remark}" for remark in own.notes]
+        step = step or own.step
+        offset = offset + len(table)
+    return Stretches(rows, step, notes)
 
 
 def is_same_step(step: float, other: float, n_rows: int) -> bool:
@@ -56,10 +82,7 @@ def _breaks(times: Times) -> tuple[float, NDArray[np.bool_]]:
     if not step:
         raise TableError(f"{times.table.source}: {times.name} has too few times. Fill it, {_CURE}.")
     calendar = times.calendar(step)
-    if calendar and (days := business_steps(times.local_dates, calendar)) is not None:
-        steps = DAY * days
-        step = usual_step(steps)
-    breaks = skips(steps, step)
+    steps, step, breaks = find_gaps(steps, times.local_dates if calendar else None, calendar)
     row = _first_uneven_step(steps / step, breaks)
     if row is not None:
         raise TableError(

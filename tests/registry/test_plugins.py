@@ -123,7 +123,9 @@ def test_a_misspelt_setting_is_named():
         ep.registry.create("acceptance", "annealing", colling=0.9)
 
 
-@pytest.mark.parametrize("kind", sorted(set(KINDS) - {"activation", "codec", "model"}))
+@pytest.mark.parametrize(
+    "kind", sorted(set(KINDS) - {"activation", "codec", "dynamic_model", "model"})
+)
 def test_every_built_in_name_builds(kind):
     parts = [built(kind, name) for name in built_in_names(kind)]
     assert len({(type(part), repr(part)) for part in parts}) == len(parts) > 1

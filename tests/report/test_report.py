@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 import evoplug as ep
 from commands import FLOW, command_runner  # noqa: F401
 from evoplug import plots
-from evoplug.report import model_cell
+from evoplug.plots.cell import model_cell
 from evoplug_mixture import MixtureDensity
 from evoplug_neural_tree import NeuralTreeRegressor
 

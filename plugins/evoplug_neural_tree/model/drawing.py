@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from evoplug.formatting import printable
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.genome.units import Unit
 from evoplug_neural_tree.kernels.labels import BIAS
@@ -35,7 +36,11 @@ def draw(tree: NeuralTree, names: Sequence[str], target: str, ax: "Axes | None" 
         if labels[node] > BIAS:
             box = {"boxstyle": "round,pad=0.2", "fc": _INPUT, "ec": "none"}
             ax.text(
-                depths[node], lines[node], names[labels[node]][:_LONGEST_NAME], bbox=box, **style
+                depths[node],
+                lines[node],
+                printable(names[labels[node]][:_LONGEST_NAME]),
+                bbox=box,
+                **style,
             )
         elif labels[node] < BIAS:
             unit = Unit.of_label(labels[node])
@@ -54,7 +59,7 @@ def draw(tree: NeuralTree, names: Sequence[str], target: str, ax: "Axes | None" 
                     ax.text(x + 0.6, y, f"{weight:.3g}", ha="center", bbox=blank, **style)
             sign = "Σ" if unit.combination == "sum" else "Π"
             text = sign if unit.activation == "identity" else f"{unit.activation} {sign}"
-            text = text if node else f"{target[:_LONGEST_NAME]} = {text}"
+            text = text if node else f"{printable(target[:_LONGEST_NAME])} = {text}"
             box = {"boxstyle": "round,pad=0.25", "fc": _UNIT, "ec": "#5b6b7a", "lw": 0.6}
             ax.text(x, lines[node], text, ha="center" if node else "right", bbox=box, **style)
     ax.set(xlim=(-0.9, tree.depth + 0.9), ylim=(len(leaves) - 0.4, -0.6))

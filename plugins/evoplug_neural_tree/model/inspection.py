@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 from evoplug.errors import require_count
+from evoplug.models import Front, Picture, PosteriorSummary, RenamingMixin
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug.numerics.scaling import Scaling
 from evoplug_neural_tree.genome.tree import NeuralTree
@@ -17,8 +18,10 @@ from evoplug_neural_tree.model import expressions
 from evoplug_neural_tree.model.committee import Committee
 from evoplug_neural_tree.model.drawing import draw
 from evoplug_neural_tree.model.draws import Draws
+from evoplug_neural_tree.model.pictures import tree_picture
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
 
 Names = Sequence[str] | None
@@ -31,7 +34,7 @@ class Tradeoff(NamedTuple):
     rmse: float
 
 
-class InspectionMixin:
+class InspectionMixin(RenamingMixin):
     """With several targets, trees, fronts, formulas and a posterior's summaries come in lists."""
 
     committees_: list[Committee]
@@ -80,6 +83,23 @@ class InspectionMixin:
         if not isinstance(draws := self.committees_[target], Draws):
             raise AttributeError("Only a model fitted with method='posterior' has this.")
         return draws
+
+    def size_front(self) -> Front:
+        """`front_` for reports, which show none for several targets."""
+        rmse = dict(self.front_) if len(self.committees_) == 1 else {}
+        n_members = len(self.committees_[0].ensemble.fitted_trees)
+        return Front(rmse, self.n_nodes_, n_members, self.train_mse_)
+
+    def posterior_summary(self) -> PosteriorSummary | None:
+        """For reports, which show none for several targets."""
+        draws = self.committees_[0]
+        if len(self.committees_) > 1 or not isinstance(draws, Draws):
+            return None
+        return PosteriorSummary("nodes", draws.sizes, draws.diagnostics, draws.inclusion)
+
+    def report_pictures(self, rows: "pd.DataFrame | None" = None) -> list[Picture]:
+        """The first target's `tree_`."""
+        return [tree_picture(self._shown(0), self.plot_tree)]
 
     def pick(self, nodes: int | None = None) -> Self:
         """A model that predicts with one tree: `tree_`, or the front's largest within `nodes`.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evoplug.narx import carried_on
+from evoplug.narx import with_past_outputs
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.scaling import Scaling
 from evoplug_neural_tree.genome.tree import NeuralTree
@@ -62,7 +62,7 @@ def simulate(
     stride = max(_STEPS_AT_ONCE, int(loops[:, 1].max(initial=0)))
     for first in range(0, n_rows, stride):
         rows = slice(first, first + stride)
-        piece = carried_on(X[:, rows], loops, found[:, :first]) if first else X[:, rows]
+        piece = with_past_outputs(X[:, rows], loops, found[:, :first]) if first else X[:, rows]
         ages = np.arange(n_paths * piece.shape[1], dtype=np.int32) % piece.shape[1]
         outputs = np.empty((len(ensembles), len(ages)))
         added = outputs[:0] if shocks is None else shocks[:, rows].reshape(len(ages), -1).T.copy()

@@ -1,23 +1,22 @@
 """Scores on held-out rows, and a plain verdict on them."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 
-from evoplug.jobs.card import Score
 from evoplug.numerics.arrays import Floats
 
 COVERAGE = 0.9
-FORMULA = "formula alone"
-_BLOCKS = 20
+_BLOCKS = 20  # Enough for a standard error, and each is long beside the errors' memory.
 
 
-def error_scores(measured: Floats, predicted: Floats, interval: Floats | None = None) -> Score:
+def error_scores(
+    measured: Floats, predicted: Floats, interval: Floats | None = None
+) -> dict[str, float]:
     errors = measured - predicted
     spread = float(measured.var())
     squared = float(np.mean(errors**2))
-    scores: Score = {
+    scores = {
         "rmse": squared**0.5,
         "mae": float(np.abs(errors).mean()),
         "r2": 1 - squared / spread if spread else np.nan,
@@ -26,12 +25,6 @@ def error_scores(measured: Floats, predicted: Floats, interval: Floats | None = 
         inside = (interval[:, 0] <= measured) & (measured <= interval[:, 1])
         scores[f"in_{COVERAGE:.0%}_interval"] = float(inside.mean())
     return scores
-
-
-def formula_alone(model: Any) -> Any:
-    """The one tree that is printed, if the predictions come from more than that."""
-    members = getattr(getattr(model, "estimator_", model), "n_members_", 1)
-    return model.pick() if hasattr(model, "pick") and members > 1 else None
 
 
 def verdict(losses: Floats, baselines: Mapping[str, Floats]) -> tuple[bool, str]:

@@ -1,4 +1,4 @@
-"""What a page is made of: sections, and pictures that carry their own bytes."""
+"""What a page is made of: sections, templates, and images that carry their own bytes."""
 
 import base64
 import io
@@ -7,11 +7,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import jinja2
 import matplotlib
 from matplotlib.figure import Figure
 
+from evoplug.formatting import format_value, printable
+from evoplug.models.extras import HALF_PAGE
+
 Size = tuple[float, float]
-HALF = (4.6, 3.0)
 WIDE = (9.6, 3.2)
 PHONE = (4.4, 3.0)
 
@@ -27,7 +30,7 @@ _STYLE: Any = {
 
 
 @dataclass(frozen=True)
-class Picture:
+class Image:
     """`image` is a data address. A wide picture is drawn again for a phone, or else scrolls."""
 
     caption: str
@@ -36,13 +39,13 @@ class Picture:
     for_phone: str | None = None
 
     @classmethod
-    def of(cls, caption: str, draw: Callable[..., object], size: Size = HALF) -> "Picture":
+    def of(cls, caption: str, draw: Callable[..., object], size: Size = HALF_PAGE) -> "Image":
         phone = _drawn(draw, PHONE) if size == WIDE else None
         return cls(caption, _drawn(draw, size), size[0], phone)
 
     @property
     def is_wide(self) -> bool:
-        return self.inches > HALF[0]
+        return self.inches > HALF_PAGE[0]
 
 
 @dataclass(frozen=True)
@@ -51,10 +54,24 @@ class Section:
 
     title: str
     text: str = ""
-    pictures: Sequence[Picture] = ()
+    pictures: Sequence[Image] = ()
     listing: str = ""
     wraps: bool = False
     table: tuple[Sequence[str], Sequence[Sequence[object]]] | None = None
+
+
+def templates_of(package: str) -> jinja2.Environment:
+    """Those in the package's folder `templates`. Whatever they are given stays text."""
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(package),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["format_value"] = format_value
+    return templates
 
 
 def _drawn(draw: Callable[..., object], size: Size) -> str:

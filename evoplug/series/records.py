@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evoplug.estimators import require_numbers
-from evoplug.narx.feedback import ages_since
+from evoplug.models.feedback import ages_since
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.series.indexes import stretch_openings
 

@@ -2,12 +2,11 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.errors import EvoplugError
+from evoplug.models import fits_free_run
 from evoplug.numerics.arrays import Floats, Ints
 
 Predict = Callable[[Floats], Floats]
@@ -16,49 +15,9 @@ Predict = Callable[[Floats], Floats]
 WILD = 1e30  # Beyond any plant, and still finite in float32.
 
 
-class Feedback(NamedTuple):
-    """Which regressors are earlier outputs, in a table whose rows are in time order.
-
-    Each row of `loops` is ``(column, lag, output)``. `ages` counts, for each row, the rows before
-    it in its unbroken stretch. In free run a row takes that column from the model's own output
-    `lag` rows back if ``lag <= age``, and otherwise from the table. A fit is to restart from the
-    table every `horizon` rows, or never if that is None.
-    """
-
-    loops: Ints
-    ages: Ints
-    horizon: int | None = None
-
-
-class DivergenceError(EvoplugError, ArithmeticError):
-    """A model blew up on its own outputs. `step` is the position at which it did."""
-
-    def __init__(self, step: int) -> None:
-        super().__init__(step)
-        self.step = step
-
-    def __str__(self) -> str:
-        return (
-            f"The model diverged at step {self.step}: fed its own outputs, it left the training "
-            f"range a thousand times over. Fit it on data that covers these inputs, or with a "
-            f"longer horizon or fewer lags."
-        )
-
-
-def ages_since(opens: NDArray[np.bool_]) -> Ints:
-    """Each row's age, where `opens` marks the first row of each stretch."""
-    positions = np.arange(len(opens), dtype=np.int32)
-    return np.asarray(positions - np.maximum.accumulate(positions * opens))
-
-
-def feeds_back(estimator: Any) -> bool:
-    """Whether the estimator takes ``fit(X, y, feedback=)``, and has ``simulate``."""
-    return bool(getattr(estimator, "fits_feedback", False))
-
-
-def lent(values: Floats, estimator: Any) -> Floats:
+def defensive_copy(values: Floats, estimator: object) -> Floats:
     """A copy for an estimator that might work in place, as ``StandardScaler(copy=False)`` does."""
-    return values if feeds_back(estimator) else values.copy("K")
+    return values if fits_free_run(estimator) else values.copy("K")
 
 
 def free_run(
@@ -83,14 +42,6 @@ def free_run(
     return paths[:, known:]
 
 
-def carried_on(X: Floats, loops: Ints, earlier: Floats) -> Floats:
-    """Paths x rows x regressors, with the outputs before each path taken from `earlier`'s end."""
-    tables = X.copy()
-    for column, lag, output in loops.tolist():
-        tables[:, :lag, column] = earlier[:, -lag:, output][:, : X.shape[1]]
-    return tables
-
-
 def steps_ahead(
     predict: Predict, X: Floats, loops: Ints, steps: int, n_outputs: int, shocks: Floats | None
 ) -> Floats:
@@ -100,8 +51,8 @@ def steps_ahead(
     """
 
     def step(rows: Floats) -> Floats:
-        found = where_known(predict, rows, n_outputs)
-        return found if shocks is None else found + shocks
+        outputs = where_known(predict, rows, n_outputs)
+        return outputs if shocks is None else outputs + shocks
 
     if steps == 1 or not len(loops):
         return step(X)
@@ -123,12 +74,12 @@ def where_known(predict: Predict, rows: Floats, n_outputs: int) -> Floats:
     known = squares < WILD**2
     if len(rows) and known.all():
         return predict(rows)
-    found = np.full((len(rows), n_outputs), np.nan)
-    found[squares >= WILD**2] = np.inf
+    outputs = np.full((len(rows), n_outputs), np.nan)
+    outputs[squares >= WILD**2] = np.inf
     if known.any():
         chosen = as_index(known)
-        found[chosen] = predict(rows[chosen])
-    return found
+        outputs[chosen] = predict(rows[chosen])
+    return outputs
 
 
 def as_index(mask: NDArray[np.bool_]) -> slice | NDArray[np.bool_]:

@@ -1,0 +1,130 @@
+"""How well a model explains a record: scores beside baselines, and residual tests."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from evoplug.models import DynamicModel, Horizon
+from evoplug.numerics.arrays import Floats
+from evoplug.series.comparison import LINEAR, NAIVE, Comparison, compare, horizon_label
+from evoplug.series.records import Record
+from evoplug.series.residuals import CONFIDENCE, Correlation, autocorrelation, cross_correlation
+from evoplug.series.running import Series
+from evoplug.series.scores import error_scores
+
+MODEL = "model"
+
+
+class Score(NamedTuple):
+    """One predictor's error on one output, at a `horizon` such as "one-step" or "free-run".
+
+    `fit` is ``100 (1 - rmse / sd)``, in percent. A predictor that diverged has an infinite `rmse`,
+    and the row at which it did in `diverged_at`.
+    """
+
+    output: str
+    horizon: str
+    predictor: str
+    rmse: float
+    fit: float
+    diverged_at: int | None
+
+
+@dataclass(frozen=True)
+class Validation:
+    """What `validate` found. The tests are of the residuals at `residual_horizon`."""
+
+    scores: list[Score]
+    autocorrelations: list[Correlation]
+    cross_correlations: list[Correlation]
+    residual_horizon: str
+
+    def score(self, horizon: str, predictor: str = "model", output: str | None = None) -> Score:
+        """One of `scores`; by default the first output's."""
+        for score in self.scores:
+            is_wanted = (score.horizon, score.predictor) == (horizon, predictor)
+            if is_wanted and output in (None, score.output):
+                return score
+        known = sorted({score[:3] for score in self.scores})
+        raise ValueError(f"There is no score for {output, horizon, predictor}, only for {known}.")
+
+    def r_squared(self, horizon: Horizon) -> float:
+        """The model's, averaged over the outputs."""
+        wanted = horizon_label(horizon), "model"
+        fits = np.array([score.fit for score in self.scores if score[1:3] == wanted])
+        return float(np.mean(1 - (1 - fits / 100) ** 2))
+
+    def __str__(self) -> str:
+        width = max(len("output"), *(len(score.output) for score in self.scores))
+        lines = [f"{'output':{width}}  {'horizon':10}{'predictor':10}{'RMSE':>11}{'fit':>9}"]
+        for output, horizon, predictor, rmse, fit, diverged_at in self.scores:
+            figures = f"{rmse:11.4g}{fit:8.1f}%"
+            result = figures if diverged_at is None else f"  diverged at step {diverged_at}"
+            lines.append(f"{output:{width}}  {horizon:10}{predictor:10}{result}")
+        for test in self.autocorrelations + self.cross_correlations:
+            lines.append(
+                f"The {self.residual_horizon} residual of {test.output} against {test.other}: "
+                f"{test.outside} of {len(test.lags)} lags outside the {CONFIDENCE:.0%} bound, so "
+                f"{'no structure shows' if test.passes else 'some structure is left'}."
+            )
+        return "\n".join(lines)
+
+
+def validate(
+    model: DynamicModel,
+    linear: DynamicModel,
+    mean: Floats,
+    record: Record,
+    steps: int | None = None,
+    skip: int = 0,
+) -> Validation:
+    """Score a model on the same rows as a `linear` one and a naive one, and test its residuals.
+
+    `mean` is each output's in training. The horizons are one step, `steps`, the fitted one, and
+    free run if there is an input. The first `skip` rows of each stretch only set the state.
+    """
+    series = Series.of_record(record)
+    horizons = {1, steps or 1, model.horizon_, "free" if model.input_names_ else 1}
+    scores = []
+    residuals = {}
+    for horizon in sorted(horizons, key=lambda h: math.inf if isinstance(h, str) else h):
+        lead = 0 if isinstance(horizon, str) else horizon - 1
+        rows = record.ages >= skip + lead
+        comparison = compare({MODEL: model, LINEAR: linear}, series, rows, horizon, mean)
+        if np.isnan(comparison.measured).all(axis=0).any():
+            raise ValueError(
+                f"No row has enough unbroken history for a {horizon_label(horizon)} prediction. "
+                f"Give a longer record."
+            )
+        for predictor in (MODEL, LINEAR, NAIVE):
+            scores += _scores(comparison, model.output_names_, horizon_label(horizon), predictor)
+        if MODEL in comparison.predicted:
+            residuals[horizon] = comparison.measured - comparison.predicted[MODEL]
+    tested: Horizon = "free" if model.horizon_ == "free" and "free" in residuals else 1
+    if tested not in residuals:
+        return Validation(scores, [], [], horizon_label(tested))
+    outputs = list(zip(residuals[tested].T, model.output_names_, strict=True))
+    inputs = list(zip(series.inputs.T, model.input_names_, strict=True))
+    return Validation(
+        scores,
+        [autocorrelation(*output) for output in outputs],
+        [cross_correlation(*output, *other) for output in outputs for other in inputs],
+        horizon_label(tested),
+    )
+
+
+def _scores(comparison: Comparison, names: list[str], horizon: str, predictor: str) -> list[Score]:
+    scores = []
+    diverged_at = comparison.diverged.get(predictor)
+    for output, name in enumerate(names):
+        rows = ~np.isnan(comparison.measured[:, output])
+        y = comparison.measured[rows, output]
+        rmse = math.inf
+        if diverged_at is None:
+            rmse = error_scores(y, comparison.predicted[predictor][rows, output])["rmse"]
+        spread = float(y.std())
+        fit = 100 * (1 - rmse / spread) if spread else math.nan
+        scores.append(Score(name, horizon, predictor, rmse, fit, diverged_at))
+    return scores
