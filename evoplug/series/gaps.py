@@ -49,7 +49,7 @@ def free_runs(
     outputs: Floats, inputs: Floats, stretches: Sequence[slice], history: int
 ) -> Iterator[slice]:
     """Rows with no break and no missing input, of which the first `history` are measured."""
-    blocked = np.isnan(inputs).any(axis=1)
+    blocked = np.asarray(np.isnan(inputs).any(axis=1))
     gaps_before = np.append(0, np.isnan(outputs).any(axis=1).cumsum())
     can_start = gaps_before[history:] == gaps_before[: max(len(gaps_before) - history, 0)]
     for stretch in stretches:
