@@ -67,9 +67,9 @@ class Lags:
 
 def wanted_lags(setting: str, value: Any, names: Sequence[str], least: int) -> list[Wanted]:
     """Each signal's lags, from one choice for all, a list of lists, or a dict by name."""
-    is_nested = isinstance(value, list | tuple) and any(np.ndim(each) for each in value)
+    is_nested = isinstance(value, list | tuple) and any(map(np.ndim, value))
     if isinstance(value, Mapping) or is_nested:
-        return [_lags(setting, each, least) for each in for_each(setting, value, names)]
+        return [_lags(setting, own, least) for own in for_each(setting, value, names)]
     return [_lags(setting, value, least)] * len(names)
 
 

@@ -92,11 +92,11 @@ class Record:
         ys = list(y) if is_several else [y]
         if u is not None and is_several and not (_is_several(u) and len(u) == len(y)):
             raise ValueError(f"y is a list of {len(y)} recordings, so u must be such a list too.")
-        outputs = [Signals.read(each, "y") for each in ys]
+        outputs = [Signals.read(recording, "y") for recording in ys]
         inputs = [] if u is None else [Signals.read(e, "u") for e in (u if is_several else [u])]
         for role, signals in (("y", outputs), ("u", inputs)):
-            for each in signals[1:]:
-                each.require_like(role, signals[0].values.shape[1], signals[0].names)
+            for later in signals[1:]:
+                later.require_like(role, signals[0].values.shape[1], signals[0].names)
         widths = [signals[0].values.shape[1] for signals in (outputs, inputs) if signals]
         values = np.empty((sum(map(len, outputs)), sum(widths)), order="F")
         opens = np.empty(len(values), bool)
@@ -109,8 +109,8 @@ class Record:
                     f"length, one row for each time."
                 )
             rows = slice(first, first + len(output))
-            first = first + len(output)
-            np.concatenate([each.values for each in both], axis=1, out=values[rows])
+            first = rows.stop
+            np.concatenate([part.values for part in both], axis=1, out=values[rows])
             opens[rows] = stretch_openings(shared_index(*both), len(output))
         return cls(values, ages_since(opens), outputs, inputs, is_several)
 
@@ -120,14 +120,11 @@ class Record:
 
     def names(self) -> tuple[list[str], list[str]]:
         """The outputs' and the inputs' names: pandas', or else y and u, numbered if several."""
-        found = []
-        for stem, signals in (("y", self.outputs), ("u", self.inputs)):
-            count = signals[0].values.shape[1] if signals else 0
-            made = [stem] if count == 1 else [f"{stem}{place}" for place in range(count)]
-            found.append((signals[0].names if signals else None) or made)
-        if len({*found[0], *found[1]}) < len(found[0] + found[1]):
-            raise ValueError(f"The signals {found[0] + found[1]} repeat a name. Rename one.")
-        return found[0], found[1]
+        outputs = _names(self.outputs, "y")
+        inputs = _names(self.inputs, "u")
+        if len({*outputs, *inputs}) < len(outputs + inputs):
+            raise ValueError(f"The signals {outputs + inputs} repeat a name. Rename one.")
+        return outputs, inputs
 
     def split(self, values: NDArray[Any], plain: bool = False) -> Any:
         """Values for every row, divided as the recordings were, and unless `plain` so shaped."""
@@ -140,13 +137,21 @@ class Record:
 
 def shared_index(*signals: Signals) -> pd.Index | None:
     """The longest of the indexes, with which the others must begin."""
-    indexes = sorted((each.index for each in signals if each.index is not None), key=len)
+    indexes = sorted((part.index for part in signals if part.index is not None), key=len)
     if len(indexes) > 1 and not indexes[0].equals(indexes[1][: len(indexes[0])]):
         raise ValueError(
             "y and u have different indexes, so their rows may not be of the same times. Align "
             "them, or pass arrays."
         )
     return indexes[-1] if indexes else None
+
+
+def _names(recordings: list[Signals], stem: str) -> list[str]:
+    if not recordings:
+        return []
+    count = recordings[0].values.shape[1]
+    numbered = [stem] if count == 1 else [f"{stem}{place}" for place in range(count)]
+    return recordings[0].names or numbered
 
 
 def _is_several(given: Any) -> bool:

@@ -99,8 +99,8 @@ def run_freely(model: DynamicModel, series: Series, coverage: float | None = Non
     """As `predict_ahead`, from the start of each free run, whose own rows are left NaN."""
     history = model.history_
     values = np.full(series.outputs.shape, np.nan)
-    intervals = np.full((*values.shape, 2), np.nan)
     bounded = model if coverage is not None and supports(model, HasDynamicIntervals) else None
+    intervals = np.full((*values.shape, 0 if bounded is None else 2), np.nan)
     for run in series.free_runs(history):
         rows = slice(run.start + history, run.stop)
         length = rows.stop - rows.start

@@ -18,14 +18,14 @@ def times_after(times: Times, rows: slice, step: float, count: int) -> ArrayLike
     steps = np.diff(past)
     if len(steps) and (steps == np.median(steps)).mean() > 0.75:
         step = float(np.median(steps))  # A few odd steps must not make the rest uneven.
-    found = past[-1] + step * ahead
+    future = past[-1] + step * ahead
     if not times.is_dated and times.columns[0].kind == "number":
-        found = found.round(6 - int(np.floor(np.log10(step))))
-        is_whole = (found % 1 == 0).all() and found[-1] < 2**53
-        return np.asarray(found, np.int64 if is_whole else np.float64)
+        future = future.round(6 - int(np.floor(np.log10(step))))
+        is_whole = (future % 1 == 0).all() and future[-1] < 2**53
+        return np.asarray(future, np.int64 if is_whole else np.float64)
     last = rows.stop - 1
     calendar = times.calendar(step)
-    dates = _by_calendar(times, last, calendar, count) if calendar else as_dates(found)
+    dates = _by_calendar(times, last, calendar, count) if calendar else as_dates(future)
     unit: Any = next(u for u in ("D", "s", "ms") if (dates == dates.astype(f"M8[{u}]")).all())
     if not times.is_dated:
         text = pd.Series(np.datetime_as_string(dates, "s" if unit == "D" else unit))

@@ -112,17 +112,17 @@ class Times:
         known = ~self.table.missing(column)
         cells = plain(as_text(column.cells[known]))
         if column.kind == "clock":
-            found = _clock_seconds(cells)
+            parsed = _clock_seconds(cells)
         else:
-            found = _seconds(_parse_dates(self._year_first(cells, column)))
-        if np.isnan(found).any():
-            row = np.flatnonzero(known)[np.isnan(found).argmax()]
+            parsed = _seconds(_parse_dates(self._year_first(cells, column)))
+        if np.isnan(parsed).any():
+            row = np.flatnonzero(known)[np.isnan(parsed).argmax()]
             raise TableError(
                 f"{self.table.source}: {self.describe(row)} is not a time like the others in "
                 f"column {column.name!r}. Correct it."
             )
         seconds = np.full(len(known), np.nan)
-        seconds[known] = found
+        seconds[known] = parsed
         return seconds
 
     def _year_first(self, cells: pd.Series, column: Column) -> pd.Series:
@@ -161,16 +161,16 @@ def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()
     columns = [column for column in table.columns if column not in others]
     clocks = [column for column in columns if column.kind == "clock"]
     if name is not None:
-        found = [table.column(name)]
+        chosen = [table.column(name)]
     else:
         dates = [column for column in columns if column.kind == "date"]
-        found = dates or clocks or [column for column in columns if has_a_times_name(column)]
-    if not found:
+        chosen = dates or clocks or [column for column in columns if has_a_times_name(column)]
+    if not chosen:
         return None
     needs_clock = (
-        found[0].kind == "date" and not found[0].cells.str.contains(r"[1-9]\d?:|:0?[1-9]").any()
+        chosen[0].kind == "date" and not chosen[0].cells.str.contains(r"[1-9]\d?:|:0?[1-9]").any()
     )
-    return Times(table, [found[0], *clocks[: int(needs_clock)]])
+    return Times(table, [chosen[0], *clocks[: int(needs_clock)]])
 
 
 def as_dates(seconds: NDArray[np.float64]) -> NDArray[np.datetime64]:

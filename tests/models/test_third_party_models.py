@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.signal import lfilter
+from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from toy_models import Plugin, Staircase, Tank
@@ -18,7 +19,7 @@ import evoplug as ep
 from commands import command_runner, table  # noqa: F401
 from evoplug import plots
 from evoplug_mixture import MixtureDensity
-from evoplug_neural_tree import NeuralTreeRegressor
+from evoplug_neural_tree import Member, NeuralTreeRegressor
 
 
 @pytest.fixture
@@ -123,28 +124,38 @@ class Borrowed:
 
     name: str
     arity = 1
+    genome_type = Member
 
     def propose(self, parents, problem, rng):
         return ep.registry.create("operator", self.name).propose(parents, problem, rng)
 
 
-@pytest.mark.parametrize(
-    ("command", "operator"),
-    [
-        ("fit plant.csv --target level --model sapling --lags 0", "grow.unit"),
-        ("fit plant.csv --target level --model sapling --lags 1", "grow.unit"),
-        ("density plant.csv --method evolve --max-time 1", "mixture.split"),
-    ],
-)
-def test_an_operator_in_an_algorithm_file_is_used(command, operator, evoplug, plant):
-    operators = ep.hookimpl(lambda: {"toy.move": lambda: Borrowed(operator)})
+@pytest.mark.parametrize("lags", [0, 1])
+def test_an_operator_in_an_algorithm_file_is_used(lags, evoplug, plant):
+    operators = ep.hookimpl(lambda: {"toy.move": lambda: Borrowed("grow.unit")})
     ep.registry.register(SimpleNamespace(evoplug_operators=operators), "toys")
     Path("a.toml").write_text('[algorithm]\nextra_operators = ["toy.move"]\n')
-    evoplug(f"{command} --algorithm a.toml --out m")
+    evoplug(
+        f"fit plant.csv --target level --model sapling --lags {lags} --algorithm a.toml --out m"
+    )
     model = ep.load("m")
-    chapters = getattr(model, "estimator_", model).logbook_.chapters
+    chapters = (model.estimator_ if lags else model).logbook_.chapters
     assert sum(chapters["toy.move"].select("uses")) > 0
-    assert operator in chapters
+    assert "grow.prune" in chapters
+
+
+def test_a_density_is_given_the_algorithm_file(evoplug, plant):
+    class Searching(KernelDensity):
+        def __repr__(self):
+            return f"size {self.algorithm['size']}"
+
+        def fit(self, X):
+            self.score_samples = KernelDensity().fit(X).score_samples
+
+    models = ep.hookimpl(lambda: {"toy.density": Searching})
+    ep.registry.register(SimpleNamespace(evoplug_models=models), "toys")
+    Path("a.toml").write_text("size = 7\n")
+    assert "size 7" in evoplug("density plant.csv --model toy --algorithm a.toml").out
 
 
 def test_an_algorithm_file_is_refused_where_it_would_be_ignored_or_overwritten(evoplug, plant):

@@ -17,7 +17,7 @@ _LONGEST_NAME = 28
 
 def draw(tree: NeuralTree, names: Sequence[str], target: str, ax: "Axes | None" = None) -> "Axes":
     """The root is on the left, and each input has a line to itself. Biases are left out."""
-    labels, depths, weights = (each.tolist() for each in (tree.labels, tree.depths, tree.weights))
+    labels, depths, weights = (array.tolist() for array in (tree.labels, tree.depths, tree.weights))
     leaves = [node for node, label in enumerate(labels) if label > BIAS]
     if ax is None:
         from matplotlib import pyplot

@@ -65,7 +65,7 @@ class InspectionMixin(RenamingMixin):
 
     @property
     def feature_importances_(self) -> Floats:
-        return np.asarray(np.mean([each.relevance for each in self.committees_], axis=0))
+        return np.asarray(np.mean([committee.relevance for committee in self.committees_], axis=0))
 
     @property
     def diagnostics_(self) -> Any:
@@ -108,11 +108,15 @@ class InspectionMixin(RenamingMixin):
         """
         check_is_fitted(self)
         if nodes is not None:
-            smallest = max(len(each.front[0].fitted_tree.tree) for each in self.committees_)
+            smallest = max(
+                len(committee.front[0].fitted_tree.tree) for committee in self.committees_
+            )
             require_count("nodes", nodes, least=smallest)
         picked = copy.copy(self)
-        picked.committees_ = [each.alone(_largest_within(each, nodes)) for each in self.committees_]
-        errors = [each.front[each.best].error for each in picked.committees_]
+        picked.committees_ = [
+            committee.alone(_largest_within(committee, nodes)) for committee in self.committees_
+        ]
+        errors = [committee.front[committee.best].error for committee in picked.committees_]
         picked.train_mse_ = float(np.mean((errors * self.y_scaling_.unit) ** 2))
         return picked
 
@@ -144,7 +148,9 @@ class InspectionMixin(RenamingMixin):
             lines.append(
                 f"{len(self.wild_rows_)} training row(s) were taken for spikes, and not fitted."
             )
-        notes = (each.notes(list(map(text.name, text.names))) for each in self.committees_)
+        notes = (
+            committee.notes(list(map(text.name, text.names))) for committee in self.committees_
+        )
         lines += dict.fromkeys(line for some in notes for line in some)
         return "\n".join(lines)
 
@@ -155,7 +161,7 @@ class InspectionMixin(RenamingMixin):
         names = self._names(input_names)
         require_count("target", target, least=0, most=len(self.committees_) - 1)
         names += [
-            f"asinh {names[each]}" for each in self.committees_[target].ensemble.warps.sources
+            f"asinh {names[column]}" for column in self.committees_[target].ensemble.warps.sources
         ]
         return draw(self._shown(target), names, self.target_names_[target], ax)
 
@@ -172,8 +178,8 @@ class InspectionMixin(RenamingMixin):
         return self._for_each(lambda target: write(self._formula(target)))
 
     def _for_each(self, of_target: Callable[[int], Any]) -> Any:
-        found = list(map(of_target, range(len(self.committees_))))
-        return found if len(found) > 1 else found[0]
+        values = list(map(of_target, range(len(self.committees_))))
+        return values if len(values) > 1 else values[0]
 
     def _names(self, given: Names) -> list[str]:
         check_is_fitted(self)
