@@ -155,7 +155,7 @@ def island_scaling(rounds: int) -> None:
     print("|---|---|---|---|---|")
     for name, (latency, cost) in costs.items():
         cost += sum(executor.sizes) / 125e6  # A gigabit link.
-        reach = [int((EVERY * POPULATION * each / 4 - latency) / cost) for each in (0.005, 0.1)]
+        reach = [int((EVERY * POPULATION * work / 4 - latency) / cost) for work in (0.005, 0.1)]
         print(f"| {name} | {1e3 * latency:.2f} | {1e3 * cost:.2f} | {reach[0]:,} | {reach[1]:,} |")
 
 

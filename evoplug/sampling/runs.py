@@ -30,7 +30,7 @@ class Runs(Archipelago):
             history = History.of_one_row(history.operator_names)
         orders = [(run, generations, self.islands.every) for run in state.islands]
         done = self.workers.map(_advance, orders)
-        return self.joined([voyage[:2] for voyage in done], history), [each[2] for each in done]
+        return self.joined([reply[:2] for reply in done], history), [reply[2] for reply in done]
 
 
 def _advance(
