@@ -13,10 +13,10 @@ from evoplug.atomic import FilePath
 from evoplug.cloning import SharedExecutorMixin
 from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
-from evoplug.estimators import FLOATS, RandomState, checked_inputs, seed_from, warn_interrupted
+from evoplug.estimators import FLOATS, AlgorithmSetting, RandomState, checked_inputs, seed_from
 from evoplug.numerics.arrays import Floats
 from evoplug.observations import is_series
-from evoplug_mixture.auto.fit import cross_validate
+from evoplug_mixture.auto.fit import cross_validate, richest_covariance
 from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.space import MAX_COLUMNS, MAX_COMPONENTS
 from evoplug_mixture.kreutz.fit import evolve
@@ -53,6 +53,10 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
     draws, sweeps, prior
         For ``"posterior"``: the draws kept from each of four runs; the sweeps between draws, by
         default fewer for a larger table; and a dict of `MixturePrior` settings.
+    algorithm
+        An `ep.Algorithm` to run, or a dict of changes to the method's own: `mixture_ea` for
+        ``"evolve"``, and `reversible_jump` for ``"posterior"``. Cross-validation has no search to
+        change, so given one, ``"auto"`` evolves, or samples if the algorithm is exact.
     max_time
         Seconds after which the search ends with what it has. Such a fit does not repeat exactly.
         ``"auto"`` always finishes its smallest sizes, and ``"posterior"`` its warm-up.
@@ -74,7 +78,7 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
     members_
         With ``"auto"``, the settings that were averaged.
     logbook_
-        With ``"evolve"``, the run's history.
+        The history of the algorithm's run. None after cross-validation.
     component_posterior_, modal_mixture_, diagnostics_
         With ``"posterior"``: ``{size: probability}``, the best draw of the likeliest size, and the
         `ep.Diagnostics`. `mixture_` is then the posterior predictive density, an average of draws,
@@ -97,6 +101,7 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         draws: int = 2000,
         sweeps: int | None = None,
         prior: Mapping[str, float] | None = None,
+        algorithm: AlgorithmSetting = None,
         max_time: float | None = None,
         progress: bool = False,
         random_state: RandomState = None,
@@ -114,6 +119,7 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         self.draws = draws
         self.sweeps = sweeps
         self.prior = prior
+        self.algorithm = algorithm
         self.max_time = max_time
         self.progress = progress
         self.random_state = random_state
@@ -122,27 +128,34 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self.method != "posterior"
+        tags.input_tags.allow_nan = self._method != "posterior"
         return tags
+
+    @property
+    def _method(self) -> str:
+        """The method that runs. A given algorithm is always used."""
+        if self.method != "auto" or self.algorithm in (None, {}):
+            return self.method
+        is_exact = isinstance(self.algorithm, ep.Algorithm) and self.algorithm.exact
+        return "posterior" if is_exact else "evolve"
 
     def _fit_rows(
         self, X: ArrayLike, table: Table, parts: list[Floats], sample_weight: ArrayLike | None
-    ) -> None:
+    ) -> FitResult:
         """Fit the table made from `parts` of `X`. Nothing changes until the fit has succeeded."""
         self._check_settings(len(table))
         request = self._request(table)
-        if self.method == "auto":
+        if self._method == "auto":
             result = cross_validate(request)
-        elif self.method == "evolve":
+        elif self._method == "evolve":
             result = evolve(request, self.criterion, self.gamma, self.generations)
         else:
             result = sample_mixtures(
                 request, np.hstack(parts), sample_weight, self.prior, self.draws, self.sweeps
             )
-        if result.interrupted:
-            warn_interrupted()
         validate_data(self, X, skip_check_array=True)
         self._keep(request, result)
+        return result
 
     def _request(self, table: Table) -> FitRequest:
         given = self.random_state
@@ -150,10 +163,14 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         blocked = self.validation == "blocked" or (
             self.validation == "auto" and is_series(table.values, table.positions)
         )
+        covariance = self.covariance
+        if self.method == covariance == "auto" and self._method == "evolve":
+            covariance = richest_covariance(table)
         return FitRequest(
             table=table,
             blocked=blocked,
-            covariance=self.covariance,
+            covariance=covariance,
+            algorithm=self.algorithm,
             n_components=self.n_components,
             max_components=self.max_components,
             seed=seed,
@@ -196,13 +213,13 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         require_between("gamma", self.gamma, 0, 1e300)
         if self.max_time is not None:
             require_positive("max_time", self.max_time)
-        if self.method != "evolve" and self.criterion != "bic":
+        if self._method != "evolve" and self.criterion != "bic":
             raise ValueError(
                 f"criterion={self.criterion!r} is for method='evolve'; 'auto' always "
                 f"cross-validates, and 'posterior' averages. "
                 f"Change the method, or leave the criterion out."
             )
-        if self.method != "posterior" and self.prior is not None:
+        if self._method != "posterior" and self.prior is not None:
             raise ValueError("prior is for method='posterior'. Change the method, or leave it out.")
         if self.n_components is not None:
             require_count("n_components", self.n_components, most=MAX_COMPONENTS)

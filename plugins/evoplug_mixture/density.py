@@ -23,7 +23,9 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         require_numbers(X=X)
         rows = check_array(X, input_name="X", estimator=self, **ACCEPTED)
         names = list(getattr(X, "columns", range(rows.shape[1])))
-        self._fit_rows(X, Table.prepare([rows], sample_weight, names), [rows], sample_weight)
+        table = Table.prepare([rows], sample_weight, names)
+        if self._fit_rows(X, table, [rows], sample_weight).interrupted:
+            raise KeyboardInterrupt
         return self
 
     def score_samples(self, X: ArrayLike) -> Floats:

@@ -39,10 +39,12 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
             target_names = list(getattr(y, "columns", [f"y{i}" for i in range(targets.shape[1])]))
         names = [*getattr(X, "columns", range(inputs.shape[1])), *target_names]
         table = Table.prepare([inputs, columns], sample_weight, names)
-        self._fit_rows(X, table, [inputs, columns], sample_weight)
+        result = self._fit_rows(X, table, [inputs, columns], sample_weight)
         self.target_names_ = list(map(str, target_names))
         self.target_shape_ = targets.shape[1:]
         self.constant_inputs_ = table.constant[: inputs.shape[1]]
+        if result.interrupted:
+            raise KeyboardInterrupt
         return self
 
     def predict(self, X: ArrayLike) -> Floats:

@@ -51,6 +51,11 @@ class Candidate:
         return self.of_rows - self.of_inputs
 
     @property
+    def size(self) -> int:
+        """The folds' median number of components."""
+        return sorted(map(len, self.mixtures))[(len(self.mixtures) - 1) // 2]
+
+    @property
     def n_parameters(self) -> int:
         return sum(mixture.n_parameters for mixture in self.mixtures)
 
@@ -79,6 +84,8 @@ class CrossValidation:
         ranks = table.positions[used].argsort().argsort()
         self._units = ranks * _SERIES_STRETCHES // len(used) if blocked else np.arange(len(used))
         self._shares = self.rows.weights / self.rows.weights.sum()
+        # One wild row, unseen while it is held out, must not decide for all the others.
+        self._least_score = -_WORST_SCORE - 2 * (n_targets or len(table.scale))
 
     def mean(self, scores: Floats) -> float:
         return float(np.einsum("i,i", self._shares, scores))
@@ -95,9 +102,15 @@ class CrossValidation:
         of_inputs = (
             _log_densities(self.held_out_inputs, smoothed) if self.n_targets else np.zeros(1)
         )
-        # One wild row, unseen while it is held out, must not decide for all the others.
-        least = of_inputs - _WORST_SCORE - 2 * (self.n_targets or len(self.table.scale))
-        return np.maximum(of_rows, least), of_inputs
+        return np.maximum(of_rows, of_inputs + self._least_score), of_inputs
+
+    def fold_score(self, fold: int, mixture: Mixture) -> float:
+        """The weighted log likelihood of one fold's rows, or of their targets."""
+        place = np.unique(self.folds).searchsorted(fold)
+        of_rows = self.held_out[place].log_density(mixture)
+        of_inputs = self.held_out_inputs[place].log_density(mixture) if self.n_targets else 0.0
+        scores = np.maximum(of_rows - of_inputs, self._least_score)
+        return float(self.rows.weights[self.folds == fold] @ scores)
 
     def fit_path(self, spec: PathSpec) -> list[Mixture]:
         fold, covariance, most, least, seed = spec

@@ -4,19 +4,35 @@ from evoplug_mixture.auto import selection
 from evoplug_mixture.auto.runner import PathRunner
 from evoplug_mixture.genome.space import MAX_COLUMNS
 from evoplug_mixture.model.fitting import FitRequest, FitResult
+from evoplug_mixture.model.table import Table
 
 
 def cross_validate(request: FitRequest) -> FitResult:
     """Choose size, covariance type and smoothing by the likelihood of held-out rows."""
     covariances = _covariance_types(request)
+    size = request.n_components
+    interrupted = False
     with PathRunner(request, covariances) as runner:
-        if request.n_components is None:
-            mixture, members = selection.select(
-                runner, covariances, request.max_components, request.max_time
-            )
-        else:
-            mixture, members = selection.select_at_size(runner, covariances, request.n_components)
-    return FitResult(request.table.in_users_units(mixture), members=members)
+        try:
+            if size is None:
+                mixture, members = selection.select(
+                    runner, covariances, request.max_components, request.max_time
+                )
+            else:
+                mixture, members = selection.select_at_size(runner, covariances, size)
+        except KeyboardInterrupt:
+            if not runner.paths:
+                raise
+            interrupted = True
+            mixture, members = selection.best_so_far(runner, size, request.max_components)
+    return FitResult(request.table.in_users_units(mixture), interrupted, members)
+
+
+def richest_covariance(table: Table) -> str:
+    """Full, unless the table has too many columns, or too few rows for even one such component."""
+    n_rows, n_columns = table.values.shape
+    enough_rows = n_rows >= selection.rows_for_a_component("full", n_columns)
+    return "full" if enough_rows and 1 < n_columns <= MAX_COLUMNS["full"] else "diag"
 
 
 def _covariance_types(request: FitRequest) -> list[str]:

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -21,7 +22,7 @@ class PathRunner:
         self.validation = CrossValidation(request.table, request.blocked, request.rng)
         self._progress = request.progress
         self.workers = ep.Workers(self.validation, request.n_jobs, threads=True)
-        self._paths: dict[PathSpec, list[Mixture]] = {}
+        self.paths: dict[PathSpec, list[Mixture]] = {}
         self._journal: ep.Journal | None = None
         self._exits = ExitStack()
         if request.checkpoint is not None:
@@ -35,7 +36,7 @@ class PathRunner:
             journal.use_seed(request.seed)
             with journal.decoding():
                 for spec, path in journal.saved or ():
-                    self._paths[PathSpec(*spec)] = [Mixture(*arrays) for arrays in path]
+                    self.paths[PathSpec(*spec)] = [Mixture(*arrays) for arrays in path]
             if journal.saved is None:
                 journal.changed()  # A file that cannot be written should fail before the work.
             self._exits.enter_context(journal)
@@ -61,7 +62,7 @@ class PathRunner:
         self._finish(specs[::-1])  # Full covariances take longest, so they should start first.
         candidates = {}
         for covariance in most:
-            paths = [self._paths[spec] for spec in specs if spec.covariance == covariance]
+            paths = [self.paths[spec] for spec in specs if spec.covariance == covariance]
             settings = []
             longest = max(paths, key=len)
             for size in map(len, longest) if every_size else [least]:
@@ -77,12 +78,16 @@ class PathRunner:
         return [Candidate(*a, *b) for a, b in zip(settings, densities, strict=True)]
 
     def _finish(self, specs: list[PathSpec]) -> None:
-        left = [spec for spec in specs if spec not in self._paths]
+        left = [spec for spec in specs if spec not in self.paths]
         wave = self.workers.size if self._journal else len(specs)
         for start in range(0, len(left), wave):
             some = left[start : start + wave]
-            paths = self.workers.map(CrossValidation.fit_path, some)
-            self._paths |= zip(some, paths, strict=True)
+            finished: dict[PathSpec, list[Mixture]] = {}
+            try:
+                paths = self.workers.map(partial(_fit_and_record, finished), some)
+                finished |= zip(some, paths, strict=True)
+            finally:
+                self.paths |= finished
             if self._journal:
                 self._journal.changed()
 
@@ -92,6 +97,13 @@ class PathRunner:
 
     def _content(self) -> list[Any]:
         return [
-            (tuple(spec), [mixture.arrays for mixture in path])
-            for spec, path in self._paths.items()
+            (tuple(spec), [mixture.arrays for mixture in path]) for spec, path in self.paths.items()
         ]
+
+
+def _fit_and_record(
+    finished: dict[PathSpec, list[Mixture]], validation: CrossValidation, spec: PathSpec
+) -> list[Mixture]:
+    """In this process, `finished` keeps the path even if Ctrl-C ends the rest of its batch."""
+    finished[spec] = path = validation.fit_path(spec)
+    return path

@@ -1,9 +1,10 @@
 """Chooses among cross-validated mixtures, and averages those that help."""
 
+import math
 import time
 import warnings
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from itertools import chain
 
 import numpy as np
@@ -16,6 +17,7 @@ from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.rows import Rows
 from evoplug_mixture.genome.space import MAX_COMPONENTS
 from evoplug_mixture.model.fitting import Member
+from evoplug_mixture.model.smoothing import Smoothing
 from evoplug_mixture.search.refiners import ShrunkEm
 
 FIRST_SIZE = 96  # Above what most tables support, so that one round is usually enough.
@@ -26,6 +28,7 @@ _SERIES_MEMBERS = 14  # Chosen on splits inside a training series.
 _SERIES_WIDENINGS = 0.0, 0.1, 0.2, 0.35, 0.5
 _CLEARLY = 3.0  # Standard errors.
 _INDIFFERENCE = 4.0  # Held-out log likelihood, over all rows, that a simpler model may give up.
+_SIZE_PRIOR = 8.0  # A size's prior falls as this power of it. Chosen on simulated small samples.
 _MERGE_COST = 0.5  # Log likelihood for each parameter saved, which is what fitting noise gains.
 _FINAL_EM_STEPS = 3 * EM_STEPS  # A single mixture has no average to make up for stopping early.
 _NEGLIGIBLE_LOG = 40  # Adding exp(-40) to 1 leaves 1.
@@ -66,6 +69,24 @@ def select_at_size(
     rows = Rows(validation.table.values, validation.table.weights)
     fitted = ShrunkEm(_FINAL_EM_STEPS).fit(start, validation.problem(rows))
     return best.smoothing(fitted, validation.n_targets), [_describe(best)]
+
+
+def best_so_far(
+    runner: PathRunner, size: int | None, max_components: int
+) -> tuple[Mixture, list[Member]]:
+    """After Ctrl-C: the average of each fold's best finished mixture, with no smoothing."""
+    validation = runner.validation
+    by_fold: dict[int, list[Mixture]] = {}
+    for spec, path in runner.paths.items():
+        by_fold.setdefault(spec.fold, []).extend(path[-1:] if size else path)
+    chosen = [
+        max(mixtures, key=partial(validation.fold_score, fold))
+        for fold, mixtures in by_fold.items()
+    ]
+    members = [Member(len(mixture), _covariance_type(mixture), Smoothing()) for mixture in chosen]
+    if size:
+        return moves.condense(Mixture.average(chosen), size), members
+    return _merged_average(validation, chosen, max_components), members
 
 
 def _all_sizes(
@@ -110,13 +131,23 @@ def _all_sizes(
     return list(chain(*by_type.values()))
 
 
+def _size_cost(size: float) -> float:
+    """Minus the log prior of a number of components, in the units of a log likelihood.
+
+    Hundreds of candidates are scored on the same rows, so one of them fits their chance clumps.
+    Its lead does not grow with the rows, as that of real structure does, and this outweighs it.
+    """
+    return _SIZE_PRIOR * math.log(size)
+
+
 def _simplest_good(validation: CrossValidation, candidates: list[Candidate]) -> Candidate:
-    best = max(candidates, key=lambda candidate: validation.mean(candidate.scores))
+    n_rows = len(validation.rows)
+    best = max(candidates, key=lambda c: validation.mean(c.scores) - _size_cost(c.size) / n_rows)
 
     def as_good(candidate: Candidate) -> bool:
         losses = best.scores - candidate.scores
         loss = validation.mean(losses)
-        return loss <= _INDIFFERENCE / len(losses) and loss <= validation.standard_error(losses)
+        return loss <= _INDIFFERENCE / n_rows and loss <= validation.standard_error(losses)
 
     def cost(candidate: Candidate) -> tuple[int, float, float]:
         return candidate.n_parameters, candidate.smoothing.blur, -validation.mean(candidate.scores)
@@ -171,7 +202,9 @@ def _ensemble(validation: CrossValidation, candidates: list[Candidate]) -> list[
         )
         scores, best = max(gains, key=lambda pair: validation.mean(pair[0]))
         gain = scores - (of_rows - of_inputs)
-        if validation.mean(gain) <= max(validation.standard_error(gain), _INDIFFERENCE / len(gain)):
+        size = sum(member.size for member in chosen)
+        cost = _INDIFFERENCE + _size_cost(size + best.size) - _size_cost(size)
+        if validation.mean(gain) <= max(validation.standard_error(gain), cost / len(gain)):
             break
         chosen.append(best)
         of_rows = _log_add(of_rows, best.of_rows)
@@ -211,6 +244,8 @@ def _merged_average(validation: CrossValidation, mixtures: list[Mixture], limit:
 
 
 def _describe(candidate: Candidate) -> Member:
-    size = int(np.median([len(mixture) for mixture in candidate.mixtures]))
-    covariance = "diag" if candidate.mixtures[0].is_diagonal else "full"
-    return Member(size, covariance, candidate.smoothing)
+    return Member(candidate.size, _covariance_type(candidate.mixtures[0]), candidate.smoothing)
+
+
+def _covariance_type(mixture: Mixture) -> str:
+    return "diag" if mixture.is_diagonal else "full"

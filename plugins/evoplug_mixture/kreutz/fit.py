@@ -4,6 +4,7 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.errors import require_choice
+from evoplug.estimators import chosen_algorithm
 from evoplug_mixture.model.fitting import FitRequest, FitResult
 from evoplug_mixture.model.folds import assign_folds
 from evoplug_mixture.search import objectives
@@ -17,7 +18,7 @@ def evolve(request: FitRequest, criterion: str, gamma: float, generations: int) 
     """The best mixture of one run."""
     result = ep.run(
         _problem(request, criterion, gamma),
-        mixture_ea(),
+        chosen_algorithm(request.algorithm, mixture_ea()),
         seed=request.seed,
         generations=generations,
         seconds=request.max_time,

@@ -8,6 +8,7 @@ from deap import tools
 
 import evoplug as ep
 from evoplug.atomic import FilePath
+from evoplug.estimators import AlgorithmSetting
 from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.model.smoothing import Smoothing
 from evoplug_mixture.model.table import Table
@@ -20,6 +21,7 @@ class FitRequest:
     table: Table
     blocked: bool
     covariance: str
+    algorithm: AlgorithmSetting
     n_components: int | None
     max_components: int
     seed: int

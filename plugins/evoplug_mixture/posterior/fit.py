@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 import evoplug as ep
 from evoplug.errors import require_choice, require_count
-from evoplug.estimators import checked_weights
+from evoplug.estimators import checked_weights, chosen_algorithm
 from evoplug.numerics.arrays import Floats
 from evoplug.numerics.scaling import Scaling
 from evoplug_mixture.genome.mixture import Mixture
@@ -43,8 +43,10 @@ def sample_mixtures(
     full_prior = _prior_for(prior, request)
     if sweeps is None:
         sweeps = min(max(_CELLS_SWEPT_FOR_A_DRAW // rows.size, _FEWEST_SWEEPS), _MOST_SWEEPS)
-    algorithm = reversible_jump(sweeps, _WARMUP)
-    algorithm.toolbox.register("sample", _start_on_rows)
+    default = reversible_jump(sweeps, _WARMUP)
+    algorithm = chosen_algorithm(request.algorithm, default)
+    if algorithm.toolbox.sample.func is default.toolbox.sample.func:  # Not a start of the user's.
+        algorithm.toolbox.register("sample", _start_on_rows)
     to_unit_range = Scaling(rows.min(axis=0), np.ptp(rows, axis=0), -0.5)
     posterior = ep.sample_posterior(
         MixturePosterior(to_unit_range.apply(rows), full_prior),
@@ -95,6 +97,7 @@ def _summarise(
     return FitResult(
         in_users_units(predictive),
         interrupted=posterior.stopped_by == "interrupt",
+        logbook=posterior.state.logbook,
         modal_mixture=in_users_units(modal),
         component_posterior={size: sizes.get(size, 0.0) for size in allowed},
         posterior=posterior,
