@@ -77,12 +77,6 @@ def checked_inputs(estimator: Any, X: ArrayLike, allow_nan: bool = False) -> NDA
     )
 
 
-def is_constant(low: NDArray[Any], high: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
-    """Whether columns from `low` to `high` vary by no more than the rounding of `dtype`."""
-    rounding = max(4 * np.finfo(dtype).eps, 1e-13) * np.abs(high / 2 + low / 2)
-    return np.asarray(high - low <= rounding)
-
-
 def warn_interrupted() -> None:
     """Tell the caller of ``fit`` that Ctrl-C cut it short."""
     from sklearn.exceptions import ConvergenceWarning

@@ -10,7 +10,7 @@ from evoplug.deap_programs.individuals import DeapProblem, DeapSpace
 from evoplug.deap_programs.nodes import primitive_sets
 from evoplug.deap_programs.parts import Copy, Mate, Mutate, OnGenomes, Pairs, Replace
 from evoplug.engine.algorithm import Algorithm, bare
-from evoplug.engine.global_random import seeding
+from evoplug.engine.parallel.global_random import seeding
 from evoplug.engine.parts.mating import select_evenly
 from evoplug.engine.parts.protocols import Acceptance, Operator, Scheduler, Survival
 from evoplug.engine.parts.selection import innermost, is_deaps_own

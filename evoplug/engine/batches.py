@@ -9,9 +9,9 @@ import numpy as np
 
 from evoplug.engine.algorithm import Algorithm, bare
 from evoplug.engine.blame import blame
-from evoplug.engine.global_random import SeededBatches
 from evoplug.engine.individual import Individual
 from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parallel.global_random import SeededBatches
 from evoplug.engine.parallel.workers import Workers
 from evoplug.engine.parts.protocols import Problem, Refined
 from evoplug.engine.scoring import miscounted

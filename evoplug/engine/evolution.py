@@ -11,10 +11,11 @@ from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.batches import Batches, uses_global_random
 from evoplug.engine.exact.step import ExactStep
 from evoplug.engine.exact.tempering import Tempering
-from evoplug.engine.global_random import borrowed, seeding
 from evoplug.engine.history import History, Row, Tally
 from evoplug.engine.individual import Individual
 from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parallel.global_random import borrowed, seeding
+from evoplug.engine.parallel.threads import stop_if_cancelled
 from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.scoring import Scorer
 from evoplug.engine.state import State, empty_hall, same_genome, updated_hall
@@ -129,6 +130,7 @@ class Evolution:
         return {key: state for states in by_step for key, state in states.items()}
 
     def next_state(self, state: State) -> State:
+        stop_if_cancelled()
         if self.borrows:
             with borrowed:
                 return self._next_state(state)

@@ -13,11 +13,11 @@ from deap import tools
 from evoplug.atomic import FilePath
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.checkpoints.resuming import Checkpoint
-from evoplug.engine.global_random import borrowed
 from evoplug.engine.individual import Individual
 from evoplug.engine.islands import Islands
 from evoplug.engine.iterating import first_state, prepare
 from evoplug.engine.parallel.backends import Jobs
+from evoplug.engine.parallel.global_random import borrowed
 from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.progress import progress_display
 from evoplug.engine.state import State

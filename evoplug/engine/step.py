@@ -12,9 +12,9 @@ import numpy as np
 
 from evoplug.engine.algorithm import Algorithm, bare
 from evoplug.engine.batches import Refine, uses_global_random
-from evoplug.engine.global_random import seeding
 from evoplug.engine.history import Tally
 from evoplug.engine.individual import Candidate, Individual
+from evoplug.engine.parallel.global_random import seeding
 from evoplug.engine.parts.memory import Memory
 from evoplug.engine.parts.protocols import Acceptance, Outcome, Problem, Proposal, StepResult
 from evoplug.engine.parts.selection import SeededSelector

@@ -6,7 +6,6 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.estimators import is_constant
 from evoplug.numerics.arrays import Floats
 
 Table = NDArray[np.floating[Any]]
@@ -62,6 +61,12 @@ class Scaling:
 
     def invert(self, scaled: Floats) -> Floats:
         return self.centre + (scaled - self.middle) * self.unit
+
+
+def is_constant(low: NDArray[Any], high: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[np.bool_]:
+    """Whether columns from `low` to `high` vary by no more than the rounding of `dtype`."""
+    rounding = max(4 * np.finfo(dtype).eps, 1e-13) * np.abs(high / 2 + low / 2)
+    return np.asarray(high - low <= rounding)
 
 
 def _extent(values: Table) -> tuple[Floats, Floats]:

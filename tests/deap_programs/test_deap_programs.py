@@ -22,7 +22,7 @@ from hypothesis import strategies as st
 
 import evoplug as ep
 from deap_toolboxes import PROGRAMS, PSET, onemax, regression, strategies, two_objectives
-from evoplug.engine.global_random import SeededBatches
+from evoplug.engine.parallel.global_random import SeededBatches
 from toys import summary
 
 TESTS = Path(__file__).parents[1]

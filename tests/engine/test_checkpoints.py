@@ -17,6 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evoplug as ep
+from evoplug.atomic import FileBusyError
 from evoplug.engine import history
 from evoplug.engine.checkpoints import file as checkpoint_file
 from evoplug.saving.archive import ArchiveError, read_archive, write_archive
@@ -54,6 +55,7 @@ def test_seven_generations_and_thirteen_more_in_a_new_process(path, python):
     ep.run(Bowl(), adaptive(), seed=0, generations=7, checkpoint=path)
     code = """
         import evoplug as ep
+from evoplug.atomic import FileBusyError
         from toys import Bowl, adaptive, summary
         seen = []
         result = ep.run(
@@ -288,3 +290,18 @@ def test_a_checkpoint_of_version_one_still_opens(path):
     assert (saved.state.seed, saved.state.evaluations, len(saved.logbook)) == (5, 174, 8)
     assert saved.best.score == pytest.approx(Bowl().score([saved.best.genome])[0])
     assert ep.run(Bowl(), adaptive(), generations=20, checkpoint=path).best.score > saved.best.score
+
+
+def test_a_reader_that_holds_the_file_does_not_end_the_run(path, monkeypatch):
+    """As on Windows. The write at the end finds the file free."""
+    write, writes = checkpoint_file.write_archive, []
+
+    def busy_at_first(*arguments, **keywords):
+        writes.append(arguments)
+        if len(writes) == 1:
+            raise FileBusyError
+        write(*arguments, **keywords)
+
+    monkeypatch.setattr(checkpoint_file, "write_archive", busy_at_first)
+    ep.run(Bowl(), adaptive(), seed=0, generations=5, checkpoint=path)
+    assert ep.run(Bowl(), adaptive(), generations=0, checkpoint=path).state.generation == 5

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from contextlib import AbstractContextManager
 from typing import Any, NoReturn, Self
 
-from evoplug.atomic import FilePath
+from evoplug.atomic import FileBusyError, FilePath
 from evoplug.errors import CheckpointError
 from evoplug.saving.archive import Archive, read_archive, reporting_damage, write_archive
 
@@ -84,6 +84,8 @@ class Journal:
         if time.perf_counter() >= self._due:
             try:
                 self._write()
+            except FileBusyError:  # A reader holds it, which must not end the run.
+                self._due = time.perf_counter() + _MOST_SECONDS_AT_RISK
             except Exception:
                 self._stale = False  # It would fail again on the way out.
                 raise

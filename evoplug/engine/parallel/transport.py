@@ -13,8 +13,8 @@ from typing import Any
 import cloudpickle  # type: ignore[import-untyped, unused-ignore]
 from deap import creator
 
-from evoplug.engine.global_random import global_generators
 from evoplug.engine.parallel import dask_random
+from evoplug.engine.parallel.global_random import global_generators
 from evoplug.errors import EvoplugError
 
 Job = Callable[[Any, Sequence[Any]], Sequence[Any]]

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 from deap import tools
 
-from evoplug.engine.global_random import seeding
 from evoplug.engine.individual import Fitness, Individual, Scores
+from evoplug.engine.parallel.global_random import seeding
 from evoplug.errors import CompositionError
 
 Selector = Callable[..., Sequence[Any]]

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evoplug.estimators import checked_weights, is_constant
+from evoplug.estimators import checked_weights
 from evoplug.numerics.arrays import Bools, Floats, Indices
-from evoplug.numerics.scaling import Scaling
+from evoplug.numerics.scaling import Scaling, is_constant
 from evoplug.observations import observations
 from evoplug_mixture.genome.em import column_moments
 from evoplug_mixture.genome.mixture import Mixture
