@@ -30,6 +30,7 @@ _SCALED_LIMITS = [3276.7, 3276.8, 6553.5]  # Of registers that count in tenths.
 _OVERLOADS = [9.9e37, 9.91e37, 9.99e37, 9.96921e36, 9.969209968386869e36]  # SCPI and NetCDF.
 _FLOAT_LIMITS = [3.4e38, 3.40282e38, 3.402823e38, 3.4028235e38, 1.7976931348623157e308]
 _POWERS = [float(f"1e{power}") for power in (20, *range(30, 39), 99, 100, 300, 308)]
+_ROUND_NUMBERS = 10.0 ** np.arange(11)
 _SIZES = [*_NINES, *_INTEGER_LIMITS, *_SCALED_LIMITS, *_OVERLOADS, *_FLOAT_LIMITS, *_POWERS]
 _USUAL_FLAGS = [*_SIZES, *(-size for size in _SIZES), -99, -99.9, -99.99, -6999, -7999, -8888]
 # These are as often measurements, so they are never taken for flags without asking.
@@ -138,7 +139,10 @@ def _in_both_precisions(values: Sequence[float]) -> Floats:
     """A file of float32 holds -999.9 as -999.9000244."""
     exact = np.array(values, np.float64)
     with np.errstate(over="ignore"):
-        both = np.union1d(exact, exact.astype(np.float32))
+        singles = exact.astype(np.float32).astype(np.float64)
+    # But 9999.9999 would become 10,000, which is no flag.
+    is_rounded_up = np.isin(np.abs(singles), _ROUND_NUMBERS) & (singles != exact)
+    both = np.union1d(exact, singles[~is_rounded_up])
     return np.asarray(both[np.isfinite(both)], np.float64)
 
 

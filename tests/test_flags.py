@@ -36,6 +36,7 @@ def test_doses_switches_set_points_and_caps_are_data():
     rng = np.random.default_rng(0)
     columns = {
         "dose": np.where(np.arange(900) % 60, 0, 100),
+        "large dose": np.where(np.arange(900) % 60, rng.normal(size=900), 1e6),
         "switch": 255 * rng.integers(2, size=900),
         "set point": rng.choice([0, 250, 500, 750, 999], 900),
         "cap": rng.uniform(0, 1500, 900).clip(max=999),
