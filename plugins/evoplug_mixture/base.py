@@ -13,7 +13,14 @@ from evoplug.atomic import FilePath
 from evoplug.cloning import SharedExecutorMixin
 from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
-from evoplug.estimators import FLOATS, AlgorithmSetting, RandomState, checked_inputs, seed_from
+from evoplug.estimators import (
+    FLOATS,
+    AlgorithmSetting,
+    RandomState,
+    checked_inputs,
+    checked_weights,
+    seed_from,
+)
 from evoplug.numerics.arrays import Floats
 from evoplug.observations import is_series
 from evoplug_mixture.auto.fit import cross_validate, richest_covariance
@@ -21,6 +28,7 @@ from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.space import MAX_COLUMNS, MAX_COMPONENTS
 from evoplug_mixture.kreutz.fit import evolve
 from evoplug_mixture.model.fitting import FitRequest, FitResult
+from evoplug_mixture.model.gross_errors import find_gross_errors
 from evoplug_mixture.model.pictures import PicturesMixin
 from evoplug_mixture.model.table import Table
 from evoplug_mixture.posterior.fit import describe_posterior, sample_mixtures
@@ -139,25 +147,38 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         is_exact = isinstance(self.algorithm, ep.Algorithm) and self.algorithm.exact
         return "posterior" if is_exact else "evolve"
 
-    def _fit_rows(
-        self, X: ArrayLike, table: Table, parts: list[Floats], sample_weight: ArrayLike | None
-    ) -> FitResult:
-        """Fit the table made from `parts` of `X`. Nothing changes until the fit has succeeded."""
-        self._check_settings(len(table))
-        request = self._request(table)
+    def _fit_mixture(
+        self, parts: list[Floats], sample_weight: ArrayLike | None, names: list[object]
+    ) -> tuple[FitRequest, FitResult]:
+        """Fit a table, or inputs and targets. It sets no attribute, so a failure changes none."""
+        self._check_settings()
+        weights = checked_weights(sample_weight, len(parts[0]))
+        # A far target pulls the mean, and the papers' methods scale by variance or range.
+        fragile = [
+            np.full(part.shape[1], place > 0 or self._method != "auto")
+            for place, part in enumerate(parts)
+        ]
+        values = parts[0] if len(parts) == 1 else np.hstack(parts)
+        for row, column in find_gross_errors(values, weights, np.concatenate(fragile), names):
+            if self._method == "posterior":  # It takes only complete rows.
+                weights[row] = 0.0
+            else:
+                parts = _with_gap(parts, row, column)
+        request = self._request(Table.prepare(parts, weights, names))
         if self._method == "auto":
             result = cross_validate(request)
         elif self._method == "evolve":
             result = evolve(request, self.criterion, self.gamma, self.generations)
         else:
-            result = sample_mixtures(
-                request, np.hstack(parts), sample_weight, self.prior, self.draws, self.sweeps
-            )
-        validate_data(self, X, skip_check_array=True)
-        self._keep(request, result)
-        return result
+            result = sample_mixtures(request, values, weights, self.prior, self.draws, self.sweeps)
+        return request, result
 
     def _request(self, table: Table) -> FitRequest:
+        if self.n_components is not None and self.n_components > len(table):
+            raise ValueError(
+                f"n_components={self.n_components} is more than the {len(table)} distinct rows. "
+                f"Lower it, or give more rows."
+            )
         given = self.random_state
         seed = seed_from(ep.saved_seed(self.checkpoint) if given is None else given)
         blocked = self.validation == "blocked" or (
@@ -181,7 +202,8 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
             checkpoint=self.checkpoint,
         )
 
-    def _keep(self, request: FitRequest, result: FitResult) -> None:
+    def _keep(self, X: ArrayLike, request: FitRequest, result: FitResult) -> None:
+        validate_data(self, X, skip_check_array=True)
         self.mixture_ = result.mixture
         self.modal_mixture_ = result.modal_mixture
         self.component_posterior_ = result.component_posterior
@@ -204,7 +226,7 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
             return table
         return describe_posterior(self.component_posterior_, table, self.diagnostics_)
 
-    def _check_settings(self, n_rows: int) -> None:
+    def _check_settings(self) -> None:
         require_choice("method", self.method, ("auto", "evolve", "posterior"))
         require_choice("covariance", self.covariance, ("auto", *MAX_COLUMNS))
         require_choice("validation", self.validation, ("auto", "blocked", "shuffled"))
@@ -223,11 +245,6 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
             raise ValueError("prior is for method='posterior'. Change the method, or leave it out.")
         if self.n_components is not None:
             require_count("n_components", self.n_components, most=MAX_COMPONENTS)
-            if self.n_components > n_rows:
-                raise ValueError(
-                    f"n_components={self.n_components} is more than the {n_rows} distinct rows. "
-                    f"Lower it, or give more rows."
-                )
 
     def _checked(self, X: ArrayLike) -> Floats:
         return np.asarray(checked_inputs(self, X, allow_nan=True), np.float64)
@@ -236,3 +253,14 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         check_is_fitted(self)
         unnamed = [f"x{column}" for column in range(self.n_features_in_)]
         return list(getattr(self, "feature_names_in_", unnamed))
+
+
+def _with_gap(parts: list[Floats], row: int, column: int) -> list[Floats]:
+    """Copies of the parts, with NaN in a cell. `column` counts through them all."""
+    copies = [part.copy() for part in parts]
+    n_first = parts[0].shape[1]
+    if column < n_first:
+        copies[0][row, column] = np.nan
+    else:
+        copies[1][row, column - n_first] = np.nan
+    return copies

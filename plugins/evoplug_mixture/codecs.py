@@ -9,6 +9,7 @@ from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
 from evoplug_mixture.density import MixtureDensity
 from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.model.extrapolation import Extrapolation
 from evoplug_mixture.model.fitting import Member
 from evoplug_mixture.model.smoothing import Smoothing
 from evoplug_mixture.regressor import MixtureRegressor
@@ -47,13 +48,14 @@ class DensityCodec:
 
 class RegressorCodec:
     type = MixtureRegressor
-    version = 2
+    version = 3
 
     def encode(self, model: MixtureRegressor) -> dict[str, Any]:
         return _shared_fields(model) | {
             "target_names": model.target_names_,
             "has_target_axis": bool(model.target_shape_),
             "constant_inputs": model.constant_inputs_,
+            "extrapolation": model.extrapolation_ and model.extrapolation_._asdict(),
         }
 
     def decode(self, fields: Fields) -> Any:
@@ -65,6 +67,8 @@ class RegressorCodec:
         model.target_names_ = names
         model.target_shape_ = (len(names),) if has_axis else ()
         model.constant_inputs_ = fields.array("constant_inputs", bool, model.n_features_in_)
+        saved = fields.get("extrapolation", dict, None) if fields.version > 2 else None
+        model.extrapolation_ = None if saved is None else _extrapolation(Fields(saved), len(names))
         return model
 
 
@@ -97,6 +101,19 @@ def _estimator(kind: type, fields: Fields, n_targets: int) -> Any:
     ]
     model.logbook_ = fields.get("logbook", tools.Logbook, None)
     return model
+
+
+def _extrapolation(fields: Fields, n_targets: int) -> Extrapolation:
+    read = Extrapolation(
+        edge=fields.get("edge", float),
+        leverage=fields.get("leverage", float),
+        drift=fields.array("drift", float, n_targets),
+        least=fields.array("least", float, n_targets),
+        bounded=fields.array("bounded", bool, n_targets),
+    )
+    if not all(0 <= number < np.inf for number in (read.edge, read.leverage, *read.drift)):
+        raise ValueError("the extrapolation has a number that is negative or not finite")
+    return read
 
 
 def _posterior_fields(model: Any) -> dict[str, Any]:

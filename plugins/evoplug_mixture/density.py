@@ -13,7 +13,6 @@ from evoplug.estimators import RandomState, checked_weights, require_numbers, se
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
 from evoplug_mixture.genome.mixture import Mixture
-from evoplug_mixture.model.table import Table
 
 
 class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
@@ -23,8 +22,9 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         require_numbers(X=X)
         rows = check_array(X, input_name="X", estimator=self, **ACCEPTED)
         names = list(getattr(X, "columns", range(rows.shape[1])))
-        table = Table.prepare([rows], sample_weight, names)
-        if self._fit_rows(X, table, [rows], sample_weight).interrupted:
+        request, result = self._fit_mixture([rows], sample_weight, names)
+        self._keep(X, request, result)
+        if result.interrupted:
             raise KeyboardInterrupt
         return self
 

@@ -14,14 +14,15 @@ from evoplug.numerics.arrays import Floats
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
 from evoplug_mixture.genome.conditioning import Conditionals, in_batches
 from evoplug_mixture.genome.rows import Rows
-from evoplug_mixture.model.table import Table
+from evoplug_mixture.model.extrapolation import Extrapolation, measure_extrapolation
 
 
 class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # type: ignore[misc]
     """The whole conditional density of one or more targets, from a joint mixture with the inputs.
 
     Results have an axis for the targets only if `y` had one. `mixture_` has the inputs first and
-    the targets last. See `MixtureEstimator` for settings and the other attributes.
+    the targets last. `extrapolation_` widens its conditionals away from the data, and keeps a
+    positive target's intervals above 0. See `MixtureEstimator` for the settings and the rest.
     """
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
@@ -38,8 +39,13 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         if targets.ndim == 2:
             target_names = list(getattr(y, "columns", [f"y{i}" for i in range(targets.shape[1])]))
         names = [*getattr(X, "columns", range(inputs.shape[1])), *target_names]
-        table = Table.prepare([inputs, columns], sample_weight, names)
-        result = self._fit_rows(X, table, [inputs, columns], sample_weight)
+        request, result = self._fit_mixture([inputs, columns], sample_weight, names)
+        table = request.table
+        is_fitted = ~np.isnan(table.values[:, inputs.shape[1] :])
+        fitted_targets = np.where(is_fitted, columns[table.positions], np.nan)
+        extrapolation = measure_extrapolation(result, table, fitted_targets)
+        self._keep(X, request, result)
+        self.extrapolation_: Extrapolation | None = extrapolation
         self.target_names_ = list(map(str, target_names))
         self.target_shape_ = targets.shape[1:]
         self.constant_inputs_ = table.constant[: inputs.shape[1]]
@@ -49,18 +55,28 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
 
     def predict(self, X: ArrayLike) -> Floats:
         """The conditional mean."""
-        return self._map(X, lambda given, _: given.mean(), target_axis=1)
+
+        def mean(given: Conditionals, _: Floats) -> Floats:
+            means = given.mean()
+            return np.maximum(means, self._lower_limits(means))
+
+        return self._map(X, mean, target_axis=1)
 
     def predict_variance(self, X: ArrayLike) -> Floats:
         """The conditional variance of each target."""
-        return self._map(X, lambda given, _: given.variance(), target_axis=1)
+        return self._map(X, lambda given, _: self._widened(given).variance(), target_axis=1)
 
     def predict_quantiles(self, X: ArrayLike, levels: ArrayLike) -> Floats:
         """Each target's quantiles, with `levels` along the last axis unless it is one number."""
         wanted = np.asarray(levels, np.float64)
         if wanted.ndim > 1 or not wanted.size or not ((wanted > 0) & (wanted < 1)).all():
             raise ValueError(f"levels must be numbers strictly between 0 and 1, but is {levels!r}.")
-        quantiles = self._map(X, lambda given, _: given.quantiles(wanted.ravel()), target_axis=1)
+
+        def limited(given: Conditionals, _: Floats) -> Floats:
+            limits = self._lower_limits(given.mean())[:, :, None]
+            return np.maximum(self._widened(given).quantiles(wanted.ravel()), limits)
+
+        quantiles = self._map(X, limited, target_axis=1)
         return quantiles if wanted.ndim else quantiles[..., 0]
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
@@ -73,18 +89,33 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         names = list(map(str, getattr(y, "columns", [])))
         if set(names) == set(self.target_names_) and names != self.target_names_:
             raise ValueError(f"y's columns must be in the order {self.target_names_}, as in fit.")
-        return self._map(X, Conditionals.log_density, y=_checked_targets(y, X))
+        return self._map(
+            X, lambda given, at: self._widened(given).log_density(at), y=_checked_targets(y, X)
+        )
 
     def sample(self, X: ArrayLike, n: int = 1, random_state: RandomState = None) -> Floats:
         """`n` draws for each row, along axis 1, with `random_state` or else the estimator's."""
         require_count("n", n)
         state = self.random_state if random_state is None else random_state
         rng = np.random.default_rng(seed_from(state))
-        return self._map(X, lambda given, _: given.sample(n, rng), target_axis=2)
+
+        def draws(given: Conditionals, _: Floats) -> Floats:
+            limits = self._lower_limits(given.mean())[:, None]
+            return np.maximum(self._widened(given).sample(n, rng), limits)
+
+        return self._map(X, draws, target_axis=2)
 
     def describe(self) -> str:
         """The joint mixture's components as a table, and a posterior's sizes and diagnostics."""
         return self._described([*self._column_names(), *self.target_names_])
+
+    def _widened(self, given: Conditionals) -> Conditionals:
+        return self.extrapolation_.widened(given) if self.extrapolation_ else given
+
+    def _lower_limits(self, means: Floats) -> Floats:
+        if self.extrapolation_ is None:
+            return np.full_like(means, -np.inf)
+        return self.extrapolation_.lower_limits(means)
 
     def _map(
         self,

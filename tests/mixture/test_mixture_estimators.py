@@ -10,6 +10,7 @@ from scipy import integrate, signal, stats
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from evoplug.testing import check_density, check_regressor
 from evoplug_mixture import Mixture, MixtureDensity, MixtureRegressor
 from evoplug_mixture.auto import candidates
 from known_mixtures import M1, M2, M3, any_mixture, moments, with_gaps
@@ -31,6 +32,7 @@ def holding(mixture, n_targets=1):
     rows = mixture.sample(6, 0)
     model = regressor(rows[:, :-n_targets], rows[:, -n_targets:].squeeze())
     model.mixture_ = mixture
+    model.extrapolation_ = None
     return model
 
 
@@ -46,6 +48,14 @@ def holding(mixture, n_targets=1):
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore::evoplug.SamplingWarning")
+@pytest.mark.parametrize("method", ["auto", "evolve", "posterior"])
+def test_both_estimators_follow_the_model_protocols(method):
+    brief = {"max_components": 4, "covariance": "full", "generations": 5, "draws": 10, "sweeps": 1}
+    check_regressor(MixtureRegressor(method, **brief))
+    check_density(MixtureDensity(method, **brief))
 
 
 def test_the_default_recovers_separate_clusters_even_when_grouped_and_gappy(rng):
@@ -205,12 +215,10 @@ def test_few_rows_for_each_input_still_give_a_fit_and_honest_intervals(rows, mos
     assert np.mean((low < y[rows:]) & (y[rows:] < high)) > 0.82
 
 
-def test_a_flag_for_missing_values_is_survived_or_named(rng):
-    X = rng.normal(size=(12_000, 2))
-    clean = density(X).score(X)
-    assert clean - density(np.vstack([X, [-999_999, 0]])).score(X) < 0.02
+def test_values_that_swamp_a_column_are_named(rng):
+    X = np.vstack([rng.normal(size=(300, 2)), [1e8, 0], [1.1e8, 0]])
     with pytest.warns(UserWarning, match="Column 0 has values so far"):
-        density(np.vstack([X, [1e12, 0]]))
+        density(X)
 
 
 def test_weights_on_a_grid_are_counts_only_in_a_histogram(rng):

@@ -35,7 +35,9 @@ def test_a_saved_model_predicts_as_it_did(method):
 
 @pytest.mark.parametrize("state", ["finished", "unfinished"])
 @pytest.mark.parametrize("method", SETTINGS)
-def test_a_checkpoint_resumes_to_the_model_of_that_release(method, state, tmp_path, monkeypatch):
+def test_a_checkpoint_resumes_to_the_components_of_that_release(
+    method, state, tmp_path, monkeypatch
+):
     def counted(validation, spec):
         fitted.append(spec)
         return fit_path(validation, spec)
@@ -47,4 +49,5 @@ def test_a_checkpoint_resumes_to_the_model_of_that_release(method, state, tmp_pa
     model = MixtureRegressor(method, max_components=3, checkpoint=path, **SETTINGS[method])
     assert model.fit(X, Y).seed_ == 0
     assert len(fitted) == (7 if (method, state) == ("auto", "unfinished") else 0)
-    np.testing.assert_allclose(model.predict(NEW), PREDICTED[method]["mean"], rtol=1e-6)
+    then = ep.load(FIXTURES / f"{method}_regressor.evoplug").mixture_
+    np.testing.assert_allclose(np.sort(model.mixture_.means, 0), np.sort(then.means, 0), rtol=1e-6)

@@ -1,6 +1,7 @@
 """What ``method="auto"`` does with a user's table."""
 
 from evoplug_mixture.auto import selection
+from evoplug_mixture.auto.balancing import balance_weights
 from evoplug_mixture.auto.runner import PathRunner
 from evoplug_mixture.genome.space import MAX_COLUMNS
 from evoplug_mixture.model.fitting import FitRequest, FitResult
@@ -25,6 +26,8 @@ def cross_validate(request: FitRequest) -> FitResult:
                 raise
             interrupted = True
             mixture, members = selection.best_so_far(runner, size, request.max_components)
+    if request.table.n_targets:
+        mixture = balance_weights(mixture, request.table)
     return FitResult(request.table.in_users_units(mixture), interrupted, members)
 
 

@@ -117,7 +117,7 @@ class Mixture:
         """For each row, the probability that each component produced it."""
         from evoplug_mixture.genome.rows import Rows
 
-        logs = Rows(X).log_responsibilities(self)
+        _, logs = Rows(X).log_density_and_responsibilities(self)
         return np.exp(logs, out=logs)
 
     def sample(self, n: int, rng: np.random.Generator | int | None = None) -> Floats:

@@ -72,8 +72,9 @@ class Rows:
     def log_likelihood(self, mixture: Components) -> float:
         return float(np.einsum("i,i", self.weights, self.log_density(mixture)))
 
-    def log_responsibilities(self, mixture: Components) -> Floats:
-        return self._scan(mixture, shares=True)[1]
+    def log_density_and_responsibilities(self, mixture: Components) -> tuple[Floats, Floats]:
+        """Both as logs."""
+        return self._scan(mixture, shares=True)[:2]
 
     def statistics(self, mixture: Components, centre: Floats) -> Statistics:
         """The E step. `centre` should be near the middle of the rows."""

@@ -97,7 +97,7 @@ def _warn_of_wild_values(values: Floats, names: Sequence[object]) -> None:
         warnings.warn(
             f"Column {name!r} has values so far from the rest that the others' "
             f"detail is lost. If they are flags for missing values, replace them with NaN.",
-            stacklevel=4,
+            stacklevel=5,
         )
 
 
