@@ -1,6 +1,6 @@
 """What a model file holds of neural trees. docs/file-formats.md lists the fields."""
 
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from deap import tools
@@ -16,8 +16,10 @@ from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.genome.units import Unit
 from evoplug_neural_tree.kernels.labels import ACTIVATIONS, BIAS
 from evoplug_neural_tree.kernels.warping import SOURCE, Warps
-from evoplug_neural_tree.model.committee import Committee, Ensemble, FittedTree, FrontPoint
+from evoplug_neural_tree.model.committee import Committee, Damping, Ensemble, FittedTree, FrontPoint
 from evoplug_neural_tree.model.draws import Draws
+from evoplug_neural_tree.model.floor import Floor
+from evoplug_neural_tree.model.links import IDENTITY, Link, LogLink
 from evoplug_neural_tree.model.noise import Noise
 
 _MOST_COLUMNS = 1_000_000
@@ -54,7 +56,7 @@ class TreeCodec:
 
 class RegressorCodec:
     type = NeuralTreeRegressor
-    version = 1
+    version = 2
 
     def encode(self, model: NeuralTreeRegressor) -> dict[str, Any]:
         return estimator_fields(model) | {
@@ -65,12 +67,14 @@ class RegressorCodec:
             "committees": list(map(_committee_fields, model.committees_)),
             "train_mse": model.train_mse_,
             "wild_rows": model.wild_rows_.astype(np.int64),
+            "input_flags": model.input_flags_,
             "evaluations": int(model.n_evaluations_),
             "seed": model.seed_,
             "logbook": model.logbook_,
         }
 
     def decode(self, fields: Fields) -> Any:
+        fields = _from_version_1(fields) if fields.version == 1 else fields
         model = fields.estimator(self.type)
         has_axis = fields.get("has_target_axis", bool)
         names = fields.list("target_names", str, length=None if has_axis else 1)
@@ -79,25 +83,32 @@ class RegressorCodec:
         model.x_scaling_ = _scaling(Fields(fields.get("input_scaling", dict)), model.n_features_in_)
         model.y_scaling_ = _scaling(Fields(fields.get("target_scaling", dict)), len(names))
         stored = fields.list("committees", dict, length=len(names))
-        model.committees_ = [_committee(Fields(each), model.n_features_in_) for each in stored]
+        model.committees_ = [_committee(Fields(part), model.n_features_in_) for part in stored]
         ensembles = [committee.ensemble for committee in model.committees_]
-        if (
-            len(
-                {
-                    (len(ensemble.fitted_trees), ensemble.warps.table.tobytes())
-                    for ensemble in ensembles
-                }
-            )
-            != 1
-        ):
+        sizes = {len(ensemble.fitted_trees) for ensemble in ensembles}
+        if len(sizes) != 1 or len({ensemble.warps.table.tobytes() for ensemble in ensembles}) != 1:
             raise ValueError("the targets do not have committees of one size and one set of warps")
         model.train_mse_ = fields.get("train_mse", float)
         model.seed_ = fields.get("seed", int)
         model.n_evaluations_ = fields.get("evaluations", int)
         model.wild_rows_ = fields.array("wild_rows", np.int64, None)
+        model.input_flags_ = fields.array("input_flags", float, None, 2)
+        if not set(model.input_flags_[:, 0]) <= set(range(model.n_features_in_)):
+            raise ValueError("a flag is of an input that does not exist")
         model.posteriors_ = []
         model.logbook_ = fields.get("logbook", tools.Logbook)
         return model
+
+
+def _from_version_1(fields: Fields) -> Fields:
+    """With the values for the later fields under which the model predicts as it did."""
+    added = {"damping": "mean", "location": 0.0, "knots": np.empty((2, 0))}
+    committees = []
+    for committee in fields.list("committees", dict):
+        posterior = Fields(committee).get("posterior", dict, None)
+        posterior = posterior and posterior | {"is_normal": True}
+        committees.append(committee | added | {"link": None, "floor": None, "posterior": posterior})
+    return Fields({**fields.values, "committees": committees, "input_flags": np.empty((0, 2))})
 
 
 def _scaling(fields: Fields, width: int) -> Scaling:
@@ -112,6 +123,11 @@ def _committee_fields(committee: Committee) -> dict[str, Any]:
         "box": committee.ensemble.box,
         "slopes": committee.ensemble.slopes,
         "warps": committee.ensemble.warps.table,
+        "damping": committee.ensemble.damping,
+        "link": vars(committee.link) or None,
+        "floor": committee.floor and vars(committee.floor),
+        "location": committee.noise.location,
+        "knots": committee.noise.knots,
         "noise": committee.noise.coefficients,
         "freedom": committee.noise.freedom,
         "stretch": committee.noise.stretch,
@@ -127,9 +143,42 @@ def _committee_fields(committee: Committee) -> dict[str, Any]:
 
 
 def _posterior_fields(draws: Draws) -> dict[str, Any]:
-    return {
-        name: getattr(draws, name) for name in ("deviations", "sizes", "inclusion", "diagnostics")
-    }
+    names = "deviations", "sizes", "inclusion", "diagnostics", "is_normal"
+    return {name: getattr(draws, name) for name in names}
+
+
+def _noise(fields: Fields, n_inputs: int) -> Noise:
+    coefficients = fields.array("noise", float, 3 + 2 * n_inputs)
+    freedom, stretch, location = _numbers(fields, "freedom", "stretch", "location")
+    knots = fields.array("knots", float, 2, None)
+    if not (freedom > 1 and stretch > 0 and (np.diff(knots) > 0).all()):
+        raise ValueError("a committee's noise is no distribution")
+    return Noise(coefficients, freedom, stretch, location, knots)
+
+
+def _link(fields: Fields) -> Link:
+    if (stored := fields.get("link", dict, None)) is None:
+        return IDENTITY
+    link = LogLink(*_numbers(Fields(stored), "origin", "level", "gain"))
+    if not link.gain > 0:
+        raise ValueError("a link does not rise")
+    return link
+
+
+def _floor(fields: Fields) -> Floor | None:
+    if (stored := fields.get("floor", dict, None)) is None:
+        return None
+    floor = Floor(*_numbers(Fields(stored), "zero", "leak"))
+    if not 0 < floor.leak <= 1:
+        raise ValueError("a floor's leak is no share")
+    return floor
+
+
+def _numbers(fields: Fields, *names: str) -> list[float]:
+    numbers = [fields.get(name, float) for name in names]
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"one of {', '.join(names)} is not finite")
+    return numbers
 
 
 def _committee(fields: Fields, n_inputs: int) -> Committee:
@@ -137,40 +186,34 @@ def _committee(fields: Fields, n_inputs: int) -> Committee:
     if not set(warps.table[:, SOURCE]) <= set(range(n_inputs)):
         raise ValueError("a warp is of an input that does not exist")
     width = n_inputs + len(warps.table)
-    fitted_trees = [_fitted_tree(Fields(each), width) for each in fields.list("members", dict)]
+    fitted_trees = [_fitted_tree(Fields(member), width) for member in fields.list("members", dict)]
     points = list(map(Fields, fields.list("front", dict)))
-    front = [FrontPoint(_fitted_tree(each, width), each.get("error", float)) for each in points]
+    front = [FrontPoint(_fitted_tree(point, width), point.get("error", float)) for point in points]
     best = fields.get("best", int)
     bags = fields.list("bags", int)
-    freedom = fields.get("freedom", float)
-    stretch = fields.get("stretch", float)
-    noise = Noise(fields.array("noise", float, 3 + 2 * n_inputs), freedom, stretch)
-    if not (
-        0 < len(fitted_trees) <= MAX_MEMBERS
-        and 0 <= best < len(front)
-        and freedom > 1
-        and stretch > 0
-    ):
-        raise ValueError("a committee has no member, no best tree or no noise")
+    if not (0 < len(fitted_trees) <= MAX_MEMBERS and 0 <= best < len(front)):
+        raise ValueError("a committee has no member or no best tree")
+    if (damping := fields.get("damping", str)) not in get_args(Damping):
+        raise ValueError("a committee's damping is not known")
     if len(bags) not in (0, len(fitted_trees)):
         raise ValueError("a committee does not have a bag for each member")
     box = fields.array("box", float, 2, n_inputs)
     slopes = fields.array("slopes", float, n_inputs)
     relevance = fields.array("relevance", float, n_inputs)
     optimism = fields.get("optimism", float)
-    ensemble = Ensemble(fitted_trees, np.array(box, order="C"), slopes, warps)
-    parts = ensemble, noise, front, best, bags, relevance, optimism
+    ensemble = Ensemble(fitted_trees, np.array(box, order="C"), slopes, warps, damping)
+    parts = ensemble, _noise(fields, n_inputs), front, best, bags, relevance, optimism
     if fields.get("posterior", dict, None) is None:
-        return Committee(*parts)
+        return Committee(*parts, link=_link(fields), floor=_floor(fields))
     posterior = Fields(fields.get("posterior", dict))
     deviations = posterior.array("deviations", float, len(fitted_trees))
     sizes = {int(size): float(share) for size, share in posterior.get("sizes", dict).items()}
     diagnostics = read_diagnostics(posterior.get("diagnostics", dict))
     if not (sizes and deviations.min() > 0):
         raise ValueError("a posterior has no sizes or no noise")
-    return Draws(
-        *parts, deviations, sizes, posterior.array("inclusion", float, n_inputs), diagnostics
-    )
+    inclusion = posterior.array("inclusion", float, n_inputs)
+    sampled = deviations, sizes, inclusion, diagnostics, posterior.get("is_normal", bool)
+    return Draws(*parts, *sampled, link=_link(fields), floor=_floor(fields))
 
 
 def _fitted_tree_fields(fitted_tree: FittedTree) -> dict[str, Any]:

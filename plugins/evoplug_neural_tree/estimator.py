@@ -23,15 +23,20 @@ from evoplug.estimators import (
     require_numbers,
     seed_from,
 )
+from evoplug.flags import FlagSetting
 from evoplug.narx import Feedback
 from evoplug.numerics.arrays import Floats
+from evoplug.numerics.scaling import Table
 from evoplug_neural_tree.auto.recipe import ACTIVATIONS
 from evoplug_neural_tree.auto.search import MAX_MEMBERS
 from evoplug_neural_tree.model.committee import ROWS_AT_ONCE, Committee
 from evoplug_neural_tree.model.inspection import InspectionMixin
 from evoplug_neural_tree.model.simulate import FreeRunMixin
+from evoplug_neural_tree.preparation import Examples, Units
+from evoplug_neural_tree.screening import flagged_rows, screened
 from evoplug_neural_tree.training import Trained, train
-from evoplug_neural_tree.zhang_cho import fit as zhang_cho
+from evoplug_neural_tree.warm_up import compile_kernels
+from evoplug_neural_tree.zhang_cho.fit import PAPER_METHODS, PAPER_SETTINGS
 
 _FEWEST_GENERATIONS = 10
 
@@ -56,6 +61,9 @@ class NeuralTreeRegressor(
     algorithm
         The search in place of the method's own: an `evoplug.Algorithm` for that method's genome, or
         a dict of changes as for `Algorithm.replace`. A model file does not keep it.
+    flags
+        ``"auto"`` recognises values such as -999 that a logger writes in place of a measurement.
+        Or list them, with ``[]`` for none. Their rows are not fitted, and are predicted as NaN.
     max_evaluations, max_time
         Budgets in passes over the data for each target, and in seconds for all. By default the
         first follows the data, or is 1,000,000 for the paper's methods. A fit that `max_time` cuts
@@ -87,7 +95,8 @@ class NeuralTreeRegressor(
         The mean squared error of `predict` on the training rows, and how many times larger errors
         are expected to be on new ones.
     wild_rows_
-        The training rows that were taken for spikes. They widen intervals, but bend no tree.
+        The training rows that bend no tree: those with a flag or a gross error, and those far out
+        in the tail of Student's t noise, which still count in the mean and the intervals.
     n_evaluations_, seed_, logbook_
         The evaluations spent, the seed, and the first search's history.
     diagnostics_, size_posterior_, inclusion_probabilities_
@@ -102,6 +111,7 @@ class NeuralTreeRegressor(
         method: str = "auto",
         *,
         algorithm: AlgorithmSetting = None,
+        flags: FlagSetting = "auto",
         max_evaluations: float | None = None,
         max_time: float | None = None,
         random_state: RandomState = None,
@@ -120,6 +130,7 @@ class NeuralTreeRegressor(
     ) -> None:
         self.method = method
         self.algorithm = algorithm
+        self.flags = flags
         self.max_evaluations = max_evaluations
         self.max_time = max_time
         self.random_state = random_state
@@ -158,25 +169,33 @@ class NeuralTreeRegressor(
         saved = ep.saved_seed(self.checkpoint) if self.random_state is None else None
         seed = seed_from(self.random_state) if saved is None else saved
         earlier = self._earlier(X, columns.shape[1])
-        trained = train(inputs, columns, weights, feedback, self.get_params(), seed, earlier)
+        names = [*_input_names(X, inputs.shape[1]), *_target_names(y, targets)]
+        given = Examples(inputs, columns, weights, feedback, np.arange(len(inputs)))
+        given = given.without(weights == 0) if feedback is None else given
+        sound, input_flags = screened(given, names, self.flags)
+        if self.max_time is not None:
+            compile_kernels(self.method)
+        trained = train(sound, self.get_params(), seed, earlier)
         # Attributes change only from here, so that a refused fit leaves an earlier one whole.
         validate_data(self, X, skip_check_array=True)
-        self.x_scaling_ = trained.x_scaling
-        self.y_scaling_ = trained.y_scaling
+        self.x_scaling_ = trained.units.x_scaling
+        self.y_scaling_ = trained.units.y_scaling
         self.committees_ = trained.committees
         self.target_shape_ = targets.shape[1:]
         self.target_names_ = _target_names(y, targets)
         self.n_evaluations_ = trained.evaluations
         self.seed_ = seed
         self.logbook_ = trained.logbook
-        self.wild_rows_ = trained.wild_rows
+        unsound = np.setdiff1d(given.positions, sound.positions, assume_unique=True)
+        self.wild_rows_ = np.union1d(unsound, np.array(trained.wild_rows, np.intp))
+        self.input_flags_ = input_flags
         self.posteriors_ = trained.posteriors
-        squares = (self._predicted(inputs).reshape(columns.shape) - columns) ** 2
-        self.train_mse_ = float(np.average(squares.mean(axis=1), weights=weights))
+        squares = (self._predicted(sound.X).reshape(sound.Y.shape) - sound.Y) ** 2
+        self.train_mse_ = float(np.average(squares.mean(axis=1), weights=sound.weights))
         if "interrupt" in trained.stopped_by:
             raise KeyboardInterrupt
         if self.method == "posterior":
-            for verdict in (self._draws(each).diagnostics for each in range(columns.shape[1])):
+            for verdict in (self._draws(target).diagnostics for target in range(columns.shape[1])):
                 if not verdict["converged"]:
                     message = f"{verdict['message']} Here, raise max_evaluations."
                     warnings.warn(message, ep.SamplingWarning, stacklevel=2)
@@ -192,16 +211,18 @@ class NeuralTreeRegressor(
         return self
 
     def predict(self, X: ArrayLike) -> Floats:
-        """The committee's predictions, in the target's units."""
+        """The mean of the target for each row, or NaN for a row with a flag."""
         return self._predicted(checked_inputs(self, X))
 
     def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
         """Central intervals for new measurements, with their two ends along the last axis."""
         require_between("coverage", coverage, 0, 1 - 1e-12)
-        ends = self._in_batches(
-            checked_inputs(self, X), lambda each, X, _: each.interval(X, coverage), 2
+        inputs = checked_inputs(self, X)
+        scaled = self._in_batches(
+            inputs, lambda committee, X, _: committee.interval(X, coverage), 2
         )
-        return np.moveaxis(self.y_scaling_.invert(ends), 0, -1).reshape(-1, *self.target_shape_, 2)
+        ends = self._unscaled(scaled)
+        return np.moveaxis(ends, 0, -1).reshape(-1, *self.target_shape_, 2)
 
     def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """The log density of each row's targets, which count as independent given the inputs."""
@@ -216,27 +237,41 @@ class NeuralTreeRegressor(
             raise ValueError(f"y's columns must be in the order {self.target_names_}, as in fit.")
         unit = np.where(self.y_scaling_.unit > 0, self.y_scaling_.unit, 1.0)
         scaled = self.y_scaling_.middle + (targets.reshape(shape) - self.y_scaling_.centre) / unit
-        logs = self._in_batches(inputs, lambda each, X, cells: each.log_density(X, scaled[cells]))
+        logs = self._in_batches(
+            inputs, lambda committee, X, cells: committee.log_density(X, scaled[cells])
+        )
         return np.asarray(logs.sum(axis=1) - np.log(unit).sum())
 
-    def _predicted(self, inputs: Floats) -> Floats:
-        found = self._in_batches(inputs, lambda each, X, _: each.predict(X))
-        return self.y_scaling_.invert(found).reshape(len(inputs), *self.target_shape_)
+    def _predicted(self, inputs: Table) -> Floats:
+        scaled = self._in_batches(inputs, lambda committee, X, _: committee.predict(X))
+        return self._unscaled(scaled).reshape(len(inputs), *self.target_shape_)
+
+    def _unscaled(self, scaled: Floats) -> Floats:
+        """In the targets' units, where rounding must not move a value off its floor or below it."""
+        values = self.y_scaling_.invert(scaled)
+        for target, committee in enumerate(self.committees_):
+            if committee.floor:
+                above = scaled[..., target] - committee.floor.zero
+                own = values[..., target]
+                own[(above == 0) | ((above > 0) & (own < 0))] = 0.0
+        return values
 
     def _in_batches(
-        self, inputs: Floats, compute: Callable[[Committee, Floats, Any], Floats], *shape: int
+        self, inputs: Table, compute: Callable[[Committee, Floats, Any], Floats], *shape: int
     ) -> Floats:
         """`compute` gets a target's committee, some scaled rows, and where in `y` those are."""
-        found = np.empty((*shape, len(inputs), len(self.committees_)))
+        results = np.empty((*shape, len(inputs), len(self.committees_)))
         for first in range(0, len(inputs), ROWS_AT_ONCE):
             rows = slice(first, first + ROWS_AT_ONCE)
             scaled = self.x_scaling_.apply(inputs[rows], "F")
             for target, committee in enumerate(self.committees_):
-                found[..., rows, target] = compute(committee, scaled, (rows, target))
-        return found
+                results[..., rows, target] = compute(committee, scaled, (rows, target))
+        if len(self.input_flags_):
+            results[..., flagged_rows(inputs, self.input_flags_, self._names(None)), :] = np.nan
+        return results
 
     def _check_settings(self) -> None:
-        require_choice("method", self.method, ("auto", "posterior", *zhang_cho.METHODS))
+        require_choice("method", self.method, ("auto", "posterior", *PAPER_METHODS))
         for name in ("max_evaluations", "max_time"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
@@ -245,7 +280,7 @@ class NeuralTreeRegressor(
         if not isinstance(self.activations, list | tuple):
             raise ValueError(f"activations must be a list of names, but is {self.activations!r}.")
         defaults = NeuralTreeRegressor()
-        unused = [] if self.method in zhang_cho.METHODS else list(zhang_cho.SETTINGS)
+        unused = [] if self.method in PAPER_METHODS else list(PAPER_SETTINGS)
         unused += [] if self.method == "auto" else ["warm_start", "n_members"]
         if changed := [name for name in unused if getattr(self, name) != getattr(defaults, name)]:
             message = f"method={self.method!r} ignores {changed}, which are for other methods."
@@ -257,7 +292,12 @@ class NeuralTreeRegressor(
         validate_data(self, X, skip_check_array=True, reset=False)
         if n_targets != len(self.committees_):
             raise ValueError(f"A warm start needs the same {len(self.committees_)} target(s).")
-        return Trained(self.x_scaling_, self.y_scaling_, self.wild_rows_, self.committees_)
+        units = Units(self.x_scaling_, self.y_scaling_, self.committees_[0].ensemble.warps)
+        return Trained(units, committees=self.committees_)
+
+
+def _input_names(X: ArrayLike, count: int) -> list[str]:
+    return list(map(str, getattr(X, "columns", [f"x{place}" for place in range(count)])))
 
 
 def _target_names(y: ArrayLike, targets: Floats) -> list[str]:

@@ -1,38 +1,32 @@
-"""Takes an estimator's settings and checked data to its committees."""
+"""Runs the method that an estimator's settings name, on each target."""
 
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Any
 
-import numpy as np
-
 import evoplug as ep
-from evoplug.narx import Feedback
-from evoplug.numerics.arrays import Floats, Indices
-from evoplug.numerics.scaling import Scaling, Table
-from evoplug.observations import is_series, observations
 from evoplug_neural_tree.auto.finishing import finish
 from evoplug_neural_tree.auto.member import joined
-from evoplug_neural_tree.auto.outliers import wild_rows
-from evoplug_neural_tree.auto.search import SearchOptions, search
-from evoplug_neural_tree.kernels.warping import Warps
+from evoplug_neural_tree.auto.search import SearchOptions
+from evoplug_neural_tree.auto.tails import is_wild, search_tails
+from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.model.committee import Committee
-from evoplug_neural_tree.model.training_data import NO_LOOPS, TrainingData
-from evoplug_neural_tree.posterior import fit as sampling
-from evoplug_neural_tree.zhang_cho import fit as zhang_cho
+from evoplug_neural_tree.posterior.fit import POSTERIOR_DEPTH, sample_trees
+from evoplug_neural_tree.preparation import Examples, Units, in_unit_range, standardised
+from evoplug_neural_tree.zhang_cho.fit import PAPER_METHODS, evolve
 
 _DEPTH = 7
 
 
 @dataclass
 class Trained:
-    """A committee for each target. `logbook` and `generations` are the first search's."""
+    """A committee for each target. `logbook` and `generations` are the first target's.
 
-    x_scaling: Scaling
-    y_scaling: Scaling
-    wild_rows: Indices
+    `wild_rows` are the positions of the rows that the noise's tail took.
+    """
+
+    units: Units
+    wild_rows: list[int] = field(default_factory=list)
     committees: list[Committee] = field(default_factory=list)
     posteriors: list[ep.Posterior] = field(default_factory=list)
     stopped_by: list[str] = field(default_factory=list)
@@ -50,120 +44,72 @@ class Trained:
 
 
 def train(
-    X: Table, Y: Table, weights: Floats, feedback: Feedback | None,
-    settings: Mapping[str, Any], seed: int, earlier: Trained | None = None,
-) -> Trained:  # fmt: skip
+    examples: Examples, settings: Mapping[str, Any], seed: int, earlier: Trained | None = None
+) -> Trained:
     """Targets are searched one by one, sharing `max_time`, unless they feed each other."""
     method = settings["method"]
-    if settings["max_time"] is not None:
-        _compile_kernels(method)
-    if method in zhang_cho.METHODS:
-        data, trained = _prepared_for_the_paper(
-            X[weights > 0], Y[weights > 0], weights[weights > 0]
-        )
+    if method in PAPER_METHODS:
+        prepared = in_unit_range(examples)
     else:
-        data, trained = _prepared(X, Y, weights, feedback, earlier)
-    targets = list(range(Y.shape[1]))
+        prepared = standardised(examples, earlier.units if earlier else None)
+    data = prepared.data
+    trained = Trained(prepared.units)
+    targets = list(range(data.Y.shape[1]))
     groups = [targets] if len(data.loops) else [[target] for target in targets]
     for number, group in enumerate(groups):
         part = replace(data, Y=data.Y[:, group])
+        floor = prepared.floors[group[0]]
+        zero = floor.zero if floor else None
         options = _options(settings, seed, number, len(groups))
         if "interrupt" in trained.stopped_by:
             options = replace(options, seconds=1e-9, running=options.running | {"checkpoint": None})
-        if method in zhang_cho.METHODS:
-            trained.add(*zhang_cho.evolve(part, settings, options))
-        elif method == "posterior":
-            draws, posterior, warm_up = sampling.sample(part, options)
-            trained.add([draws], warm_up, posterior.state.evaluations)
+        if method in PAPER_METHODS:
+            trained.add(*evolve(part, settings, options))
+            continue
+        if method == "posterior":
+            draws, posterior, choice = sample_trees(part, options, zero)
+            trained.add([draws], choice.searched.result, choice.spent + posterior.state.evaluations)
             trained.posteriors.append(posterior)
             trained.stopped_by.append(posterior.stopped_by)
         else:
-            starts = _members([earlier.committees[each] for each in group]) if earlier else ()
-            found = search(part, options, list(starts))
-            committees, spent = finish(found, options)
-            trained.add(committees, found.result, spent)
+            starts = _members([earlier.committees[target] for target in group]) if earlier else []
+            choice = search_tails(part, options, zero, starts)
+            committees, spent = finish(choice.searched, options, choice.link)
+            trained.add(committees, choice.searched.result, choice.spent + spent)
+        trained.wild_rows += prepared.positions[is_wild(choice.searched)].tolist()
+    pairs = zip(trained.committees, prepared.floors, strict=True)
+    trained.committees = [replace(committee, floor=floor) for committee, floor in pairs]
+    if examples.feedback is not None and len(examples.feedback.loops):
+        trained.committees = list(map(_undamped, trained.committees))
     return trained
 
 
+def _undamped(committee: Committee) -> Committee:
+    """Straightening a dynamic model outside its training range would change its dynamics."""
+    return replace(committee, ensemble=replace(committee.ensemble, damping="none"))
+
+
 def _options(settings: Mapping[str, Any], seed: int, number: int, count: int) -> SearchOptions:
-    path = settings["checkpoint"]
     seconds = settings["max_time"]
     depth = settings["max_depth"]
     if depth is None:
-        depth = sampling.DEPTH if settings["method"] == "posterior" else _DEPTH
+        depth = POSTERIOR_DEPTH if settings["method"] == "posterior" else _DEPTH
     running = {
         "n_jobs": settings["n_jobs"],
         "progress": bool(settings["progress"]),
-        "checkpoint": f"{os.fspath(path)}.{number + 1}" if path and number else path,
+        "checkpoint": settings["checkpoint"],
     }
-    return SearchOptions(
+    options = SearchOptions(
         settings["n_members"], settings["activations"], depth,
         settings["max_evaluations"], seconds and seconds / count, seed, running,
         settings["algorithm"],
     )  # fmt: skip
+    return options.with_checkpoint(f".{number + 1}") if number else options
 
 
-def _prepared(
-    X: Table, Y: Table, weights: Floats, feedback: Feedback | None, earlier: Trained | None
-) -> tuple[TrainingData, Trained]:
-    positions = np.arange(len(X))
-    if feedback is None:
-        table = np.hstack([X, Y])
-        positions, weights = observations(table, weights)
-        if is_series(table[positions], positions):
-            order = positions.argsort(kind="stable")
-            positions = positions[order]
-            weights = weights[order]
-            feedback = Feedback(NO_LOOPS, np.zeros(len(positions), np.int32))
-        del table
-        X = X[positions]
-        Y = Y[positions]
-    else:
-        weights = weights / weights.mean()
-    x_scaling, y_scaling = (Scaling.to_standard(each, weights) for each in (X, Y))
-    rough = x_scaling.apply(X), y_scaling.apply(Y)
-    wild = np.any([wild_rows(rough[0], y) for y in rough[1].T], axis=0)
-    del rough
-    if wild.any():
-        weights = np.where(wild, 0.0, weights)
-        x_scaling, y_scaling = (Scaling.to_standard(each, weights) for each in (X, Y))
-    if feedback is not None:
-        for column, _, output in feedback.loops.tolist():  # What is fed back must need no change.
-            x_scaling.centre[column] = y_scaling.centre[output]
-            x_scaling.unit[column] = y_scaling.unit[output]
-        if feedback.horizon == 1:
-            feedback = feedback._replace(loops=NO_LOOPS)
-    if earlier:
-        x_scaling = earlier.x_scaling.or_else(x_scaling)
-        y_scaling = earlier.y_scaling.or_else(y_scaling)
-    data = TrainingData(x_scaling.apply(X), y_scaling.apply(Y), weights, feedback)
-    if earlier:
-        data = replace(data, warps=earlier.committees[0].ensemble.warps)
-    elif not len(data.loops):  # A free run's derivatives do not pass through warps.
-        data = replace(data, warps=Warps.fit(data.X[~wild] if wild.any() else data.X))
-    return data, Trained(x_scaling, y_scaling, np.unique(positions[wild]))
-
-
-def _members(committees: list[Committee]) -> Iterator[tuple[Any, int]]:
-    for place, bag in enumerate(committees[0].bags):
-        yield joined([each.ensemble.fitted_trees[place].tree for each in committees]), bag
-
-
-def _prepared_for_the_paper(X: Table, Y: Table, weights: Floats) -> tuple[TrainingData, Trained]:
-    x_scaling = Scaling.to_range(X)
-    y_scaling = Scaling.to_range(Y)
-    data = TrainingData(x_scaling.apply(X), y_scaling.apply(Y), weights)
-    return data, Trained(x_scaling, y_scaling, np.empty(0, np.intp))
-
-
-@cache
-def _compile_kernels(method: str) -> None:
-    """Fit a toy, so that compiling does not use up `max_time`."""
-    X = np.random.default_rng(0).random((20, 2)) ** 4  # Skewed, so that it is warped.
-    settings = {
-        "method": method, "max_evaluations": 1000, "max_time": None,
-        "n_members": 1, "activations": ["tanh"], "population_size": 10, "noise": 0.05,
-        "max_branches": 2, "min_depth": 1, "mean_depth": 2, "max_depth": 3,
-        "n_jobs": 1, "progress": False, "checkpoint": None, "algorithm": None,
-    }  # fmt: skip
-    train(X, X[:, :1] * X[:, 1:], np.ones(len(X)), None, settings, seed=0)
+def _members(committees: list[Committee]) -> list[tuple[NeuralTree, int]]:
+    """Each member's trees for all these targets as one, and its bag."""
+    return [
+        (joined([committee.ensemble.fitted_trees[place].tree for committee in committees]), bag)
+        for place, bag in enumerate(committees[0].bags)
+    ]

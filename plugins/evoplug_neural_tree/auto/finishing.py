@@ -1,7 +1,7 @@
 """Turns the members that a search ends with into a committee for each output."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,6 +14,7 @@ from evoplug_neural_tree.auto.member import Hyperparameters, Member, output_node
 from evoplug_neural_tree.auto.own_score import climbed
 from evoplug_neural_tree.auto.problem import EvidenceProblem
 from evoplug_neural_tree.auto.search import SearchOptions, SearchResult
+from evoplug_neural_tree.auto.tails import mean_offset
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.kernels.least_squares import Rows
 from evoplug_neural_tree.kernels.node_info import END
@@ -24,7 +25,8 @@ from evoplug_neural_tree.model.committee import (
     FrontPoint,
     front_of,
 )
-from evoplug_neural_tree.model.noise import Noise
+from evoplug_neural_tree.model.links import IDENTITY, Link
+from evoplug_neural_tree.model.noise import MEDIAN_DEVIATION, Noise
 from evoplug_neural_tree.model.summary import ROWS_EXAMINED, summarised
 from evoplug_neural_tree.model.training_data import TrainingData
 
@@ -36,15 +38,20 @@ _CERTAIN_GAIN = 1e9  # Beyond any change in log evidence, so that every branch i
 _WEIGHTS_FOR_EACH_CUT = 12  # Each tree on the front is about a twelfth smaller than the last.
 _STEPS_AFTER_A_CUT = 5
 _PRICE_OF_A_NODE = 0.5  # Of the tree that is shown: the committee can afford more than a reader.
+_HURRY = 20  # Times fewer rows are refitted once time is up.
+_LEAST_NOISE_SHARE = 0.7  # Of the training errors' scale. The rest may be the model's variance.
+_SMALL_BRANCH = 6  # Nodes, or else a fifth of the tree.
 
 
-def finish(found: SearchResult, options: SearchOptions) -> tuple[list[Committee], int]:
-    """The committees, and the evaluations that they took."""
-    problem = found.problem
-    data = found.problem.data
-    members = found.members
-    hurried = found.result.stopped_by in ("interrupt", "seconds")
-    chosen = data.sample(options.seed, _ROWS_REFITTED / (20 if hurried else 1))
+def finish(
+    searched: SearchResult, options: SearchOptions, link: Link = IDENTITY
+) -> tuple[list[Committee], int]:
+    """The committees, and the evaluations that they took. The targets have been through `link`."""
+    problem = searched.problem
+    data = problem.data
+    members = searched.members
+    hurried = searched.result.stopped_by in ("interrupt", "seconds")
+    chosen = data.sample(options.seed, _ROWS_REFITTED / (_HURRY if hurried else 1))
     shared = problem, chosen, data.rows(chosen)
     with ep.Workers(shared, options.running["n_jobs"], threads=True) as workers:
         pairs = workers.map(_refitted, members)
@@ -55,41 +62,46 @@ def finish(found: SearchResult, options: SearchOptions) -> tuple[list[Committee]
     starts = [
         fit(f.tree, rows, f.hyperparameters._replace(row_fraction=share), 0) for _, f in pairs
     ]
-    ranked = sorted(starts, key=lambda each: -_worth(each, problem))[: _PRUNED_MEMBERS - hurried]
+    ranked = sorted(starts, key=lambda start: -_worth(start, problem))[: _PRUNED_MEMBERS - hurried]
     path = [step for start in ranked for step in _pruning(start.tree, start.hyperparameters, rows)]
     path += _pruning(problem.line.tree, ranked[0].hyperparameters, rows)
-    best = max(path, key=lambda each: _worth(each, problem))
+    best = max(path, key=lambda step: _worth(step, problem))
     if problem.has_own_score:
         path = [_on_own_score(step, rows, members[0].bag, problem) for step in path]
     committees = []
-    fitted = data.X if data.weights.all() else data.X[data.weights > 0]
-    box = np.array([fitted.min(axis=0), fitted.max(axis=0)])
     for output in range(problem.n_outputs):
         X = data.X[examined]
         y = data.Y[examined, output]
         weights = data.weights[examined]
-        ensemble = _with_own_slopes(
-            [_fitted_tree(after, output) for _, after in pairs], box, data, X
-        )
-        before = [_fitted_tree(before, output) for before, _ in pairs]
-        noise = _held_out_noise(data, examined, output, members, before, ensemble)
-        front = _front(path, rows, output)
+        ensemble = _ensemble([_fitted_tree(after, output) for _, after in pairs], data, X, link)
+        early = replace(ensemble, fitted_trees=[_fitted_tree(old, output) for old, _ in pairs])
+        offset = 0.0
+        if link is not IDENTITY or data.freedom < math.inf:  # The trees do not give the mean yet.
+            guesses = ensemble.predict(data.X[chosen])
+            offset = mean_offset(data, link, guesses, data.Y[chosen, output], data.weights[chosen])
+            ensemble = replace(
+                ensemble, fitted_trees=[tree.raised(offset) for tree in ensemble.fitted_trees]
+            )
+        noise = _held_out_noise(data, examined, output, members, early, ensemble, offset)
+        front = front_of([_front_point(step, data, examined, output, link) for step in path])
         size = len(_fitted_tree(best, output).tree)
         shown = sum(len(point.fitted_tree.tree) <= size for point in front) - 1
         bags = [member.bag for member in members]
-        committees.append(summarised(ensemble, noise, front, shown, bags, X, y, weights))
-    fits = [*starts, *path, *(each for pair in pairs for each in pair)]
-    return committees, sum(each.evaluations for each in fits)
+        committee = summarised(ensemble, noise, front, shown, bags, X, y, weights)
+        committees.append(replace(committee, link=link))
+    fits = [*starts, *path, *(fitted for pair in pairs for fitted in pair)]
+    return committees, sum(fitted.evaluations for fitted in fits)
 
 
-def _with_own_slopes(
-    fitted_trees: list[FittedTree], box: Floats, data: TrainingData, X: Floats
+def _ensemble(
+    fitted_trees: list[FittedTree], data: TrainingData, X: Floats, link: Link
 ) -> Ensemble:
-    """The line beyond the range is that of the panel's own predictions, whose dynamics it keeps."""
-    ensemble = Ensemble(fitted_trees, box, np.zeros(X.shape[1]), data.warps)
-    inside = X.clip(*box)
-    guesses = ensemble.predict(inside)
-    slopes = np.linalg.lstsq(inside - inside.mean(axis=0), guesses - guesses.mean(), rcond=1e-7)[0]
+    """Its line beyond the training range is that of its own predictions at `X`."""
+    ensemble = Ensemble(fitted_trees, data.box, np.zeros(X.shape[1]), data.warps)
+    if link is not IDENTITY:  # A line in logarithms would grow exponentially.
+        return ensemble
+    guesses = ensemble.predict(X)
+    slopes = np.linalg.lstsq(X - X.mean(axis=0), guesses - guesses.mean(), rcond=1e-7)[0]
     return replace(ensemble, slopes=slopes)
 
 
@@ -123,71 +135,80 @@ def _on_own_score(fitted: Fit, rows: Rows, bag: int, problem: EvidenceProblem) -
     return refitted
 
 
-def _worth(found: Fit, problem: EvidenceProblem) -> float:
-    prior = log_prior(found.tree, found.node_info, problem.n_inputs)
-    return found.evidence + prior - _PRICE_OF_A_NODE * len(found.tree)
+def _worth(fitted: Fit, problem: EvidenceProblem) -> float:
+    prior = log_prior(fitted.tree, fitted.node_info, problem.n_inputs)
+    return fitted.evidence + prior - _PRICE_OF_A_NODE * len(fitted.tree)
 
 
 def _pruning(tree: NeuralTree, hyperparameters: Hyperparameters, rows: Rows) -> Iterator[Fit]:
     """Ever smaller trees, each refitted, until no branch can go."""
-    found = fit(tree, rows, hyperparameters, _STEPS_AFTER_A_CUT)
-    while found.evidence > -math.inf:
-        yield found
-        is_large = found.node_info[END, found.free] - found.free > max(len(found.tree) // 5, 6)
+    fitted = fit(tree, rows, hyperparameters, _STEPS_AFTER_A_CUT)
+    while fitted.evidence > -math.inf:
+        yield fitted
+        is_large = fitted.node_info[END, fitted.free] - fitted.free > max(
+            len(fitted.tree) // 5, _SMALL_BRANCH
+        )
         bonus = np.where(is_large, _CERTAIN_GAIN / 2, _CERTAIN_GAIN)  # Small branches go first.
-        smaller = pruned(found, 1 + len(found.free) // _WEIGHTS_FOR_EACH_CUT, bonus)
-        if len(smaller) == len(found.tree):
+        smaller = pruned(fitted, 1 + len(fitted.free) // _WEIGHTS_FOR_EACH_CUT, bonus)
+        if len(smaller) == len(fitted.tree):
             return
-        found = fit(smaller, rows, found.hyperparameters, _STEPS_AFTER_A_CUT)
+        fitted = fit(smaller, rows, fitted.hyperparameters, _STEPS_AFTER_A_CUT)
 
 
-def _fitted_tree(found: Fit, output: int) -> FittedTree:
+def _fitted_tree(fitted: Fit, output: int) -> FittedTree:
     """One output's tree, with the covariance of its own weights."""
-    if len(found.hyperparameters.noise) == 1:
-        return FittedTree(found.tree, found.free, found.root)
-    node = int(output_nodes(found.tree, len(found.hyperparameters.noise))[output, 0])
-    tree = found.tree.subtree(node)
-    own = (found.free > node) & (found.free < node + len(tree))
+    if len(fitted.hyperparameters.noise) == 1:
+        return FittedTree(fitted.tree, fitted.free, fitted.root)
+    node = int(output_nodes(fitted.tree, len(fitted.hyperparameters.noise))[output, 0])
+    tree = fitted.tree.subtree(node)
+    own = (fitted.free > node) & (fitted.free < node + len(tree))
     # The RQ decomposition, by way of QR with rows and columns reversed.
-    root = np.asarray(np.linalg.qr(found.root[own][::-1].T, mode="r")).T[::-1, ::-1]
-    return FittedTree(tree, found.free[own] - node, np.ascontiguousarray(root))
+    root = np.asarray(np.linalg.qr(fitted.root[own][::-1].T, mode="r")).T[::-1, ::-1]
+    return FittedTree(tree, fitted.free[own] - node, np.ascontiguousarray(root))
 
 
-def _front(path: Sequence[Fit], rows: Rows, output: int) -> list[FrontPoint]:
-    weights = rows.weights[: len(rows.ages)]
-    squares = (np.average(f.residuals[output, : len(weights)] ** 2, weights=weights) for f in path)
-    pairs = zip(path, squares, strict=True)
-    return front_of([FrontPoint(_fitted_tree(f, output), math.sqrt(square)) for f, square in pairs])
+def _front_point(
+    fitted: Fit, data: TrainingData, examined: Indices, output: int, link: Link
+) -> FrontPoint:
+    y = data.Y[examined, output]
+    weights = data.weights[examined]
+    guesses = y - fitted.residuals[output, : len(y)]
+    offset = mean_offset(data, link, guesses, y, weights)
+    square = np.average((link.invert(y) - link.invert(guesses + offset)) ** 2, weights=weights)
+    return FrontPoint(_fitted_tree(fitted, output).raised(offset), math.sqrt(square))
 
 
 def _held_out_noise(
     data: TrainingData, examined: Indices, output: int, members: list[Member],
-    before: list[FittedTree], ensemble: Ensemble,
+    early: Ensemble, ensemble: Ensemble, offset: float,
 ) -> Noise:  # fmt: skip
-    """Fit the noise to how members, `before` their refit, missed rows that they never saw."""
+    """Fit the noise to how the `early` members, before their refit, missed unseen rows.
+
+    Those are `offset` below the mean, which `ensemble` gives.
+    """
     X = data.X[examined]
     y = data.Y[examined, output]
     weights = data.weights[examined]
     centres = ensemble.predict(X)
-    typical = float(np.median(np.abs(y - centres))) / 0.6745
-    early = replace(ensemble, fitted_trees=before)
+    typical = float(np.median(np.abs(y - centres + offset))) / MEDIAN_DEVIATION
     member_outputs = early.member_outputs(X)
-    unseen = np.column_stack([~np.isin(examined, data.in_bag(each.bag)) for each in members])
-    unseen[:, 0] |= not unseen.any()
+    unseen = data.unseen(examined, [member.bag for member in members])
     known = unseen.any(axis=1)
     variances = early.variances(X)
     guesses, model_variances = (
-        np.nanmedian(np.where(unseen, each, np.nan)[known], axis=1)
-        for each in (member_outputs, variances)
+        np.nanmedian(np.where(unseen, values, np.nan)[known], axis=1)
+        for values in (member_outputs, variances)
     )
     misses = y[known] - guesses
     counts = _as_misses(X, weights)[known]
-    return Noise.fit(X[known], centres[known], misses, model_variances, counts, 0.7 * typical)
+    least = _LEAST_NOISE_SHARE * typical
+    noise = Noise.fit(X[known], centres[known], misses, model_variances, counts, least)
+    return replace(noise, location=-offset)
 
 
 def _as_misses(X: Floats, weights: Floats) -> Floats:
-    """Wild rows were not fitted, but will come again. A heavy row in pieces is still one miss."""
+    """A heavy row in pieces is still one miss."""
     usual = np.median(weights)
     is_piece = np.append(False, (weights[1:] > usual) & (X[1:] == X[:-1]).all(axis=1))
-    counts = np.where(weights > 0, np.minimum(weights, usual), usual)
+    counts = np.minimum(weights, usual)
     return np.asarray(np.where(is_piece, 0, counts) + 1e-9)

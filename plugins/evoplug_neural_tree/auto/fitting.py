@@ -22,9 +22,8 @@ from evoplug_neural_tree.kernels.least_squares import (
 )
 from evoplug_neural_tree.kernels.node_info import ROLE, ROLES
 
-NEGLIGIBLE = (
-    1e-9  # A weight too small to matter, since exactly 0 marks a branch that is only offered.
-)
+# A weight too small to matter, since exactly 0 marks a branch that is only offered.
+NEGLIGIBLE = 1e-9
 _TOLERANCE = 0.3  # Nats.
 _HYPERPRIOR_WEIGHTS = 2.0  # The usual variance of a role counts as so many weights.
 
@@ -71,7 +70,7 @@ class Fit:
         roles = self.node_info[ROLE, self.free]
         squares = self.tree.weights[self.free] ** 2
         determined = 1 - self.precisions * np.einsum("ij,ij->i", self.root, self.root)
-        counts, sums = (np.bincount(roles, each, len(ROLES)) for each in (determined, squares))
+        counts, sums = (np.bincount(roles, part, len(ROLES)) for part in (determined, squares))
         precisions = (counts + _HYPERPRIOR_WEIGHTS) / (sums + _HYPERPRIOR_WEIGHTS * usual_variances)
         change = share / self.hyperparameters.row_fraction
         misfit = self.cost - 0.5 * float(self.precisions @ squares)

@@ -14,6 +14,7 @@ import evoplug as ep
 from evoplug.errors import require_count
 from evoplug.narx import has_curvature
 from evoplug.numerics.arrays import Floats
+from evoplug_neural_tree.auto.adopting import follow_targets, on_columns
 from evoplug_neural_tree.auto.branch_selection import log_prior
 from evoplug_neural_tree.auto.fitting import NEGLIGIBLE, Fit, fit, residuals_of
 from evoplug_neural_tree.auto.member import Draft, Hyperparameters, Member, joined
@@ -122,10 +123,11 @@ class EvidenceProblem:
 
     def adopt(self, genomes: Sequence[Member]) -> list[Member]:
         """Members of an earlier release's checkpoint, fitted anew to the rows as they are now."""
-        misses = [np.median(np.abs(self.residuals(member))) for member in genomes]
-        noise = [member.hyperparameters.noise.mean() for member in genomes]
-        if not np.median(np.divide(misses, noise)) < 1:  # On their own rows it is 0.67 or less.
-            raise ValueError("These members were fitted to other data.")
+        if not follow_targets([member.tree for member in genomes], self.data):
+            misses = [np.median(np.abs(self.residuals(member))) for member in genomes]
+            noise = [member.hyperparameters.noise.mean() for member in genomes]
+            if not np.median(np.divide(misses, noise)) < 1:  # On their own rows, 0.67 or less.
+                raise ValueError("These members were fitted to other data.")
         return [
             replace(self.member_from(member.tree, member.bag), score=member.score)
             for member in genomes
@@ -140,7 +142,7 @@ class EvidenceProblem:
         bag = int(rng.integers(2**62))
         if bag % 2:
             labels = [
-                self.even_columns[each] if each >= 0 else each for each in tree.labels.tolist()
+                self.even_columns[label] if label >= 0 else label for label in tree.labels.tolist()
             ]
             tree = NeuralTree(labels, tree.depths, tree.weights)
         return self.member_from(tree, bag)
@@ -200,7 +202,7 @@ class EvidenceProblem:
                     _STEPS_OF_THE_LINE,
                 )
             )
-        fitted = max(fits, key=lambda each: each.evidence)
+        fitted = max(fits, key=lambda trial: trial.evidence)
         weights = np.where(
             fitted.tree.weights, fitted.tree.weights, NEGLIGIBLE * (fitted.tree.depths > 0)
         )
@@ -215,7 +217,7 @@ class EvidenceProblem:
         chosen = self.data.sample(0, _ROWS_OF_THE_LINE)
         X = self.data.X[chosen].clip(-3, 3)
         residuals = self.line.residuals[:, : len(X)] * self.data.weights[chosen]
-        strengths = np.triu(np.max([np.abs((X.T * each) @ X) for each in residuals], axis=0))
+        strengths = np.triu(np.max([np.abs((X.T * misses) @ X) for misses in residuals], axis=0))
         return [
             divmod(place, self.n_inputs)
             for place in strengths.argsort(None)[-_PROMISING_PAIRS:].tolist()
@@ -265,7 +267,7 @@ class EvidenceProblem:
 
     def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Member:
         *parts, bag, noise, precisions, figures = (np.array(arrays[name]) for name in _ARRAYS)
-        tree = NeuralTree(*parts)
+        tree = on_columns(NeuralTree(*parts), self.data)
         *rest, evidence, score = figures.tolist()
         tree.predict(np.zeros((1, self.n_columns)))  # Raises if the kernels would refuse it.
         noise = noise.reshape(self.n_outputs)

@@ -12,7 +12,7 @@ def evidence_search(size: int = 16, activations: Sequence[str] = ACTIVATIONS) ->
     operators = ["grow.inputs", "grow.products", "grow.multiply", "grow.gate"]
     operators += [ep.registry.create("operator", "grow.unit", activation=a) for a in activations]
     operators += ["grow.wrap"] * ("tanh" in activations)
-    if limits := tuple(each for each in activations if each in ("tanh", "ramp", "hinge")):
+    if limits := tuple(name for name in activations if name in ("tanh", "ramp", "hinge")):
         operators.append(ep.registry.create("operator", "grow.limit", activations=limits))
     step = ep.Step(
         mating=ep.Disjoint(),

@@ -1,9 +1,10 @@
 """The default learner's search: its budget, and its run on the engine."""
 
 import math
+import os
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -22,6 +23,9 @@ _MEMBERS = 16
 _MEMBERS_IN_FREE_RUN = 12  # Fewer simulate faster, and did so as accurately.
 _LEAST_FOR_A_MEMBER = 1000  # Evaluations.
 _KEPT_FOR_FINISHING = 0.1
+_MOST_KEPT_FOR_FINISHING = 3000  # Evaluations.
+_LEAST_GAIN = 1.5  # Log evidence. Less is chance, however few the rows.
+_LUCK_OF_THE_BEST = 5  # Log evidence by which the best of many chains wanders.
 _GAIN_WORTH_HAVING = 0.003  # Log evidence for each observation, which is worth 0.3% of the error.
 
 
@@ -37,6 +41,13 @@ class SearchOptions:
     seed: int
     running: dict[str, Any]
     algorithm: AlgorithmSetting = None
+    size: int | None = None  # The number of members whatever the budget, to match another search.
+
+    def with_checkpoint(self, suffix: str) -> "SearchOptions":
+        """For a further search, whose checkpoint has `suffix` after the name of this one's."""
+        path = self.running["checkpoint"]
+        own = {"checkpoint": path and f"{os.fspath(path)}{suffix}"}
+        return replace(self, running=self.running | own)
 
 
 @dataclass(frozen=True)
@@ -44,6 +55,10 @@ class SearchResult:
     problem: EvidenceProblem
     members: list[Member]
     result: ep.Result
+
+    @classmethod
+    def of(cls, problem: EvidenceProblem, result: ep.Result) -> "SearchResult":
+        return cls(problem, [individual.genome for individual in result.state.population], result)
 
 
 def default_budget(data: TrainingData) -> tuple[int, int]:
@@ -59,19 +74,25 @@ def has_settled(problem: EvidenceProblem, state: ep.State) -> bool:
     if state.generation < (30 + 2 * problem.n_inputs) * problem.n_outputs:
         return False
     rows = list(state.history)
-    members = [each.genome for each in state.population]
+    members = [individual.genome for individual in state.population]
     now = rows[-1]
     then = rows[len(rows) // 2]
     share = statistics.median(member.hyperparameters.row_fraction for member in members)
     observations = share * float(problem.bag_rows(members[0].bag).weights.sum())
-    least = max(1.5, _GAIN_WORTH_HAVING * observations)
-    return now.median - then.median < least and now.max - then.max < least + 5
+    least = max(_LEAST_GAIN, _GAIN_WORTH_HAVING * observations)
+    return now.median - then.median < least and now.max - then.max < least + _LUCK_OF_THE_BEST
 
 
 def search(
-    data: TrainingData, options: SearchOptions, earlier: Sequence[tuple[NeuralTree, int]] = ()
+    data: TrainingData,
+    options: SearchOptions,
+    earlier: Sequence[tuple[NeuralTree, int]] = (),
+    at_half_time: Callable[[SearchResult], bool] | None = None,
 ) -> SearchResult:
-    """Grow the members from lines, or on from `earlier` trees with their bags."""
+    """Grow the members from lines, or on from `earlier` trees with their bags.
+
+    `at_half_time` is called once, when half of a budget that the user set is spent. True stops.
+    """
     began = time.perf_counter()
     evaluations = options.evaluations
     generations = None
@@ -82,7 +103,8 @@ def search(
     generations = generations and outputs * generations
     problem = EvidenceProblem(data, options.max_depth)
     members = options.members or (_MEMBERS_IN_FREE_RUN if len(data.loops) else _MEMBERS)
-    size = len(earlier) or min(members, math.ceil(evaluations / _LEAST_FOR_A_MEMBER))
+    affordable = min(members, math.ceil(evaluations / _LEAST_FOR_A_MEMBER))
+    size = len(earlier) or options.size or affordable
     algorithm = chosen_algorithm(options.algorithm, evidence_search(size, options.activations))
     if options.algorithm and (earlier or options.members):
         algorithm = algorithm.replace(size=len(earlier) or options.members)
@@ -95,8 +117,15 @@ def search(
         scores = algorithm.toolbox.score(grown, problem)
         start = next(ep.iterate(problem, algorithm, seed=options.seed))
         start = replace(start, population=tuple(map(ep.Individual, grown, scores)))
-    kept = min(_KEPT_FOR_FINISHING * evaluations, 3000)
+    kept = min(_KEPT_FOR_FINISHING * evaluations, _MOST_KEPT_FOR_FINISHING)
     elapsed = time.perf_counter() - began
+    scored = algorithm.as_scored(problem)
+    hooks: list[Any] = [partial(has_settled, problem)] if options.evaluations is None else []
+    if at_half_time and (options.evaluations or options.seconds):
+        half = evaluations / 2 if options.evaluations else math.inf
+        hooks.append(
+            _HalfTime(scored, at_half_time, half, began + (options.seconds or math.inf) / 2)
+        )
     result = ep.run(
         problem,
         algorithm,
@@ -106,8 +135,25 @@ def search(
         evaluations=max(evaluations - kept, 1),
         seconds=options.seconds
         and max((1 - _KEPT_FOR_FINISHING) * options.seconds - elapsed, 1e-9),
-        hooks=[partial(has_settled, problem)] if options.evaluations is None else [],
+        hooks=hooks,
         **options.running,
     )
-    population = [individual.genome for individual in result.state.population]
-    return SearchResult(algorithm.as_scored(problem), population, result)
+    return SearchResult.of(scored, result)
+
+
+@dataclass
+class _HalfTime:
+    """A hook that asks `stops` once, after so many `evaluations` or at that `moment`."""
+
+    problem: EvidenceProblem
+    stops: Callable[[SearchResult], bool]
+    evaluations: float
+    moment: float
+    has_asked: bool = False
+
+    def __call__(self, state: ep.State) -> bool:
+        is_due = state.evaluations >= self.evaluations or time.perf_counter() >= self.moment
+        if self.has_asked or not is_due:
+            return False
+        self.has_asked = True
+        return self.stops(SearchResult.of(self.problem, ep.Result(state, "hook", 0.0)))

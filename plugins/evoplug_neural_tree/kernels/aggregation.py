@@ -77,12 +77,3 @@ def trimmed_means(member_outputs: Floats, aggregates: Floats) -> None:
         trimmed_mean(block, lanes, ranked, found)
         for lane in range(lanes):
             aggregates[first + lane] = found[lane]
-
-
-@kernel
-def damp_extrapolation(
-    member_outputs: Floats, straight: Floats, safe: Floats, aggregates: Floats
-) -> None:
-    """Make each of `aggregates` a `damped` one."""
-    for row in range(len(aggregates)):
-        aggregates[row] = damped(member_outputs, straight, row, aggregates[row], safe[row])

@@ -1,4 +1,7 @@
-"""Compiled least squares on a tree's weights, with a normal prior and estimated noise."""
+"""Compiled least squares on a tree's weights, with a normal prior and estimated noise.
+
+The noise is normal, or Student's t, which is fitted by reweighting the rows at each step.
+"""
 
 import math
 from typing import NamedTuple
@@ -14,12 +17,15 @@ from evoplug_neural_tree.kernels.free_run import free_run
 
 LEAST_NOISE = 1e-6
 _MOST_COUNTED = 3.0  # A heavy row is fitted closely, but says no more about the noise for that.
+_REWEIGHTINGS = 30  # The most for one estimate of the scale of Student's t.
+_SETTLED_SCALE = 0.02  # As a change in its logarithm.
 
 
 class Rows(NamedTuple):
     """Data to fit. `targets` (outputs x rows) and `weights` are padded to whole blocks.
 
-    `ages` has an entry for each real row; see `free_run` for it and for `loops`.
+    `ages` has an entry for each real row; see `free_run` for it and for `loops`. `freedom` is the
+    noise's degrees of freedom, which are infinite if it is normal.
     """
 
     blocks: Floats
@@ -27,6 +33,7 @@ class Rows(NamedTuple):
     weights: Floats
     ages: Ints
     loops: Ints
+    freedom: float = math.inf
 
 
 class Loss(NamedTuple):
@@ -80,7 +87,7 @@ def _trial_misfit(model: _Model, weights: Floats) -> float:
     find_residuals(
         model.labels, model.depths, weights, model.roots, model.blocks, rows, model.trial_residuals
     )
-    return _misfit(model.trial_residuals, rows.weights, model.loss, model.noise, False)
+    return _misfit(model.trial_residuals, rows, model.loss, model.noise, False)
 
 
 @helper
@@ -88,15 +95,17 @@ def _linearise(model: _Model, weights: Floats, gram: Floats) -> float:
     rows = model.rows
     loss = model.loss
     _copy(model.trial_residuals.ravel(), model.residuals.ravel())
-    misfit = _misfit(
-        model.residuals, rows.weights, loss, model.noise, loss.effective_parameters >= 0
-    )
+    misfit = _misfit(model.residuals, rows, loss, model.noise, loss.effective_parameters >= 0)
     if misfit < math.inf:
         scales = model.scales
         for output in range(len(model.noise)):
             scale = math.sqrt(loss.row_fraction) / model.noise[output]
             for row in range(len(rows.weights)):
                 scales[output, row] = scale * math.sqrt(rows.weights[row])
+            if rows.freedom < math.inf:
+                for row in range(len(rows.weights)):
+                    size = model.residuals[output, row] / model.noise[output]
+                    scales[output, row] *= math.sqrt(_pull(size, rows.freedom))
         normal_equations(
             model.labels, model.depths, weights, model.roots, model.free,
             model.blocks, rows.ages, rows.loops, scales, model.residuals, gram,
@@ -125,21 +134,57 @@ def find_residuals(
 
 
 @summing
-def _misfit(residuals: Floats, weights: Floats, loss: Loss, noise: Floats, revise: bool) -> float:
+def _misfit(residuals: Floats, rows: Rows, loss: Loss, noise: Floats, revise: bool) -> float:
     """The negative log likelihood, but for a constant. `revise` first estimates the noise anew."""
+    weights = rows.weights
     total = 0.0
     for output in range(len(noise)):
         squares = count = 0.0
         for row in range(len(weights)):
             squares += weights[row] * residuals[output, row] ** 2
             count += min(weights[row], _MOST_COUNTED)
-        if revise:
-            spare = max(
-                count - loss.effective_parameters / (loss.row_fraction * len(noise)), 0.1 * count
-            )
-            noise[output] = math.sqrt(squares / spare + LEAST_NOISE**2)
-        total += 0.5 * squares / noise[output] ** 2 + count * math.log(noise[output])
+        spare = max(
+            count - loss.effective_parameters / (loss.row_fraction * len(noise)), 0.1 * count
+        )
+        if rows.freedom < math.inf:
+            if revise and squares < math.inf:
+                noise[output] = _t_scale(residuals[output], rows, noise[output], spare)
+            total += _t_misfit(residuals[output], rows, noise[output])
+        else:
+            if revise:
+                noise[output] = math.sqrt(squares / spare + LEAST_NOISE**2)
+            total += 0.5 * squares / noise[output] ** 2
+        total += count * math.log(noise[output])
     return loss.row_fraction * total
+
+
+@helper
+def _pull(size: float, freedom: float) -> float:
+    """Under Student's t, the weight of a residual of `size` scales."""
+    return (freedom + 1) / (freedom + size * size)
+
+
+@summing
+def _t_scale(residuals: Floats, rows: Rows, scale: float, spare: float) -> float:
+    """The most likely scale of Student's t, by expectation maximisation from `scale`."""
+    for _ in range(_REWEIGHTINGS):
+        squares = 0.0
+        for row in range(len(residuals)):
+            pull = _pull(residuals[row] / scale, rows.freedom)
+            squares += rows.weights[row] * pull * residuals[row] ** 2
+        before = scale
+        scale = math.sqrt(squares / spare + LEAST_NOISE**2)
+        if abs(math.log(scale / before)) < _SETTLED_SCALE:
+            break
+    return scale
+
+
+@summing
+def _t_misfit(residuals: Floats, rows: Rows, scale: float) -> float:
+    total = 0.0
+    for row in range(len(residuals)):
+        total += rows.weights[row] * math.log1p((residuals[row] / scale) ** 2 / rows.freedom)
+    return (rows.freedom + 1) / 2 * total
 
 
 @kernel

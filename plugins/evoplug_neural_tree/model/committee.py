@@ -1,28 +1,34 @@
-"""What a fit leaves for one target: trees that vote, and what is known of their errors.
+"""What a fit leaves for one target: its trees, and what is known of their errors.
 
 Everything here is in scaled units.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from evoplug.numerics.arrays import Floats, Ints
+from evoplug.numerics.arrays import Bools, Floats, Ints
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.kernels import evaluation
-from evoplug_neural_tree.kernels.aggregation import damp_extrapolation, trimmed_means
+from evoplug_neural_tree.kernels.aggregation import trimmed_means
 from evoplug_neural_tree.kernels.derivatives import weight_variances
 from evoplug_neural_tree.kernels.evaluation import in_blocks
 from evoplug_neural_tree.kernels.least_squares import LEAST_NOISE
 from evoplug_neural_tree.kernels.warping import Warps
+from evoplug_neural_tree.model.floor import Floor
+from evoplug_neural_tree.model.links import Link
 from evoplug_neural_tree.model.noise import Noise
 
 ROWS_AT_ONCE = 4096
 _SUBSET_SIZE = 4
 _ONE_IN = 16
+_SCATTER_WEIGHT = 3.0  # A bend of so many times the members' scatter is followed halfway.
+
+Damping = Literal["median", "mean", "none"]
+"""How the members' scatter outside the training range is measured, if it is to straighten them."""
 
 
 class FittedTree(NamedTuple):
@@ -36,13 +42,19 @@ class FittedTree(NamedTuple):
     def certain(cls, tree: NeuralTree) -> "FittedTree":
         return cls(tree, np.empty(0, np.int32), np.empty((0, 0)))
 
+    def raised(self, offset: float) -> "FittedTree":
+        """With `offset` added to the bias of its root, which must be a plain sum."""
+        weights = self.tree.weights.copy()
+        weights[1] += offset
+        return self._replace(tree=NeuralTree(self.tree.labels, self.tree.depths, weights))
+
     def variances(self, blocks: Floats, n_rows: int) -> Floats:
         """The variance of its output that the weights' uncertainty causes, to first order."""
         tree = self.tree
-        found = np.zeros(n_rows)
+        variances = np.zeros(n_rows)
         if len(self.free):
-            weight_variances(*tree.arrays(), self.free, self.root, blocks, found)
-        return np.fmin(found, np.inf)  # A derivative that overflowed leaves NaN.
+            weight_variances(*tree.arrays(), self.free, self.root, blocks, variances)
+        return np.fmin(variances, np.inf)  # A derivative that overflowed leaves NaN.
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +65,7 @@ class Ensemble:
     box: Floats
     slopes: Floats
     warps: Warps
+    damping: Damping = "median"
 
     @cached_property
     def forest(self) -> tuple[NeuralTree, Ints]:
@@ -77,7 +90,7 @@ class Ensemble:
         return {}
 
     def subset(self, first: int) -> "Ensemble":
-        """A few members from the `first` on. One alone could run wild where the panel does not."""
+        """A few members from the `first` on. One alone could run wild where the rest do not."""
         count = len(self.fitted_trees)
         if first not in self._subsets:
             fitted_trees = [
@@ -87,50 +100,53 @@ class Ensemble:
             self._subsets[first] = replace(self, fitted_trees=fitted_trees)
         return self._subsets[first]
 
+    def is_outside(self, X: Floats) -> Bools:
+        low, high = self.box
+        return np.asarray(((low > X) | (high < X)).any(axis=1))
+
     def aggregate(self, X: Floats, member_outputs: Floats) -> Floats:
         if len(self.fitted_trees) == 1:
             return member_outputs[:, 0]
-        found = _trimmed_mean(member_outputs)
-        low, high = self.box
-        if len(outside := np.flatnonzero(((low > X) | (high < X)).any(axis=1))):
-            far = X[outside]
-            bent = found[outside]
-            near = far.clip(low, high)
-            straight = self.member_outputs(near) + ((far - near) * self.slopes).sum(
-                axis=1, keepdims=True
-            )
-            damp_extrapolation(
-                _by_member(member_outputs[outside]),
-                _by_member(straight),
-                _trimmed_mean(straight),
-                bent,
-            )
-            found[outside] = bent
-        return found
+        means = _trimmed_mean(member_outputs)
+        if self.damping != "none" and len(outside := np.flatnonzero(self.is_outside(X))):
+            means[outside] = self._damped(X[outside], member_outputs[outside], means[outside])
+        return means
+
+    def _damped(self, X: Floats, member_outputs: Floats, means: Floats) -> Floats:
+        """A line from the nearest point in range, which bends only as far as the members agree."""
+        near = X.clip(*self.box)
+        lines = self.member_outputs(near) + ((X - near) * self.slopes).sum(axis=1, keepdims=True)
+        straight = _trimmed_mean(lines)
+        with np.errstate(all="ignore"):
+            bends = means - straight
+            deviations = np.abs(member_outputs - lines - bends[:, None])
+            if self.damping == "mean":
+                scatter = deviations.mean(axis=1)
+            else:  # A few members that run wild must not overrule the many that found the law.
+                scatter = np.sort(deviations, axis=1)[:, len(self.fitted_trees) // 2]
+            kept = bends / (1 + (_SCATTER_WEIGHT * scatter / bends) ** 2)
+        return np.asarray(straight + np.where(np.isfinite(kept), kept, 0.0))
 
     def predict(self, X: Floats) -> Floats:
         return self.aggregate(X, self.member_outputs(X))
 
     def variance(self, X: Floats, member_outputs: Floats, aggregates: Floats) -> Floats:
-        """The variance of the verdict: the members' scatter, and their weights' uncertainty.
+        """The variance of the aggregate: the members' scatter, and their weights' uncertainty.
 
         The worst member in sixteen is left out, since one that runs wild says little.
         """
         with np.errstate(over="ignore"):
-            each = np.add((member_outputs - aggregates[:, None]) ** 2, self.variances(X), order="C")
-        each.sort(axis=1)
+            squares = (member_outputs - aggregates[:, None]) ** 2
+            totals = np.add(squares, self.variances(X), order="C")
+        totals.sort(axis=1)
         kept = len(self.fitted_trees) - len(self.fitted_trees) // _ONE_IN
-        return np.asarray(np.einsum("ij->i", each[:, :kept]) / kept)
-
-
-def _by_member(member_outputs: Floats) -> Floats:
-    return np.ascontiguousarray(member_outputs.T)
+        return np.asarray(np.einsum("ij->i", totals[:, :kept]) / kept)
 
 
 def _trimmed_mean(member_outputs: Floats) -> Floats:
-    found = np.empty(len(member_outputs))
-    trimmed_means(_by_member(member_outputs), found)
-    return found
+    means = np.empty(len(member_outputs))
+    trimmed_means(np.ascontiguousarray(member_outputs.T), means)
+    return means
 
 
 class FrontPoint(NamedTuple):
@@ -145,6 +161,7 @@ class Committee:
     """`best` is a position in `front`. `bags` are the seeds of the rows that each member saw.
 
     `optimism` is how many times larger errors should be on new rows than on the training rows.
+    The trees and the noise are on the scale of `link`. The front's errors are on the target's.
     """
 
     ensemble: Ensemble
@@ -154,25 +171,62 @@ class Committee:
     bags: Sequence[int]
     relevance: Floats
     optimism: float
+    link: Link = field(default_factory=Link, kw_only=True)
+    floor: Floor | None = field(default=None, kw_only=True)
+
+    def centres(self, X: Floats, member_outputs: Floats) -> Floats:
+        return self.ensemble.aggregate(X, member_outputs)
 
     def distribution(self, X: Floats) -> tuple[Floats, Floats]:
-        """The centre and the scale of each row's Student's t."""
+        """The prediction and the noise's scale for each row, before the link is undone."""
         member_outputs = self.ensemble.member_outputs(X)
-        centres = self.ensemble.aggregate(X, member_outputs)
+        centres = self.centres(X, member_outputs)
         model_variances = self.ensemble.variance(X, member_outputs, centres)
         return centres, self.noise.scales(X, centres, model_variances)
 
     def predict(self, X: Floats) -> Floats:
-        return self.ensemble.predict(X)
+        means = self.link.invert(self.centres(X, self.ensemble.member_outputs(X)))
+        is_formula = len(self.ensemble.fitted_trees) == 1
+        if self.floor and not is_formula and len(low := np.flatnonzero(means < self.floor.zero)):
+            low = low[~self.ensemble.is_outside(X[low])]
+            if len(low):
+                holds, _ = self._floor_at(X[low], *self.distribution(X[low]))
+                means[low[holds]] = self.floor.zero
+        return means
 
     def interval(self, X: Floats, coverage: float) -> Floats:
         """The low ends, and the high ones."""
         centres, scales = self.distribution(X)
-        return centres + np.outer([-1, 1], scales * self.noise.half_width(coverage))
+        levels = np.array([[1 - coverage], [1 + coverage]]) / 2
+        ends = centres + self.noise.quantile(levels, scales)
+        if not self.floor:
+            return self.link.invert(ends)
+        holds, below = self._floor_at(X, centres, scales)
+        cut = below > self.floor.leak
+        levels = self.floor.levels(levels, below[cut])
+        ends[:, cut] = centres[cut] + self.noise.quantile(levels, scales[cut])
+        return np.maximum(self.link.invert(ends), np.where(holds, self.floor.zero, -np.inf))
 
     def log_density(self, X: Floats, y: Floats) -> Floats:
         centres, scales = self.distribution(X)
-        return self.noise.log_density(y - centres, scales)
+        logs = self.link.log_density(
+            y, lambda values: self.noise.log_density(values - centres, scales)
+        )
+        if not self.floor:
+            return logs
+        return logs + self.floor.log_factors(y, self._floor_at(X, centres, scales)[1])
+
+    def _floor_at(self, X: Floats, centres: Floats, scales: Floats) -> tuple[Bools, Floats]:
+        """The rows at which the floor holds, and there the share of the noise that is below it."""
+        assert self.floor
+        zero = self.link.apply(np.array([self.floor.zero]))
+        below = np.zeros(len(X))
+        # Rows whose noise is clear of zero are spared the distribution function, which is slow.
+        reach = self.noise.quantile(np.array([min(self.floor.leak, 0.5)]), scales)
+        near = np.flatnonzero(centres + reach < zero)
+        below[near] = self.noise.share_below(zero - centres[near], scales[near])
+        holds = self.floor.holds(below, self.ensemble.is_outside(X))
+        return holds, np.where(holds, below, 0.0)
 
     def alone(self, place: int) -> "Committee":
         """Only that tree of the front, whose noise is wider by as much as its error is."""
@@ -180,7 +234,8 @@ class Committee:
         present = self.front[self.best if len(self.ensemble.fitted_trees) == 1 else -1].error
         noise = self.noise.widened((error + LEAST_NOISE) / (present + LEAST_NOISE))
         ensemble = replace(self.ensemble, fitted_trees=[fitted_tree])
-        return Committee(ensemble, noise, self.front, place, self.bags[:1], self.relevance, 1.0)
+        parts = ensemble, noise, self.front, place, self.bags[:1], self.relevance, 1.0
+        return Committee(*parts, link=self.link, floor=self.floor)
 
     def notes(self, names: Sequence[str]) -> list[str]:
         """What a reader of the best tree's formula should also know."""

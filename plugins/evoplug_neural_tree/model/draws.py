@@ -15,17 +15,24 @@ from evoplug_neural_tree.model.committee import Committee
 
 @dataclass(frozen=True, eq=False)
 class Draws(Committee):
-    """`sizes` and `inclusion` are from every draw. `noise` serves only a tree picked alone."""
+    """`sizes` and `inclusion` are from every draw.
+
+    Unless the noise `is_normal`, intervals and densities are those of `noise`, which otherwise
+    serves only a tree picked alone.
+    """
 
     deviations: Floats
     sizes: dict[int, float]
     inclusion: Floats
     diagnostics: ep.Diagnostics
+    is_normal: bool = True
 
-    def predict(self, X: Floats) -> Floats:
-        return np.asarray(self.ensemble.member_outputs(X).mean(axis=1))
+    def centres(self, X: Floats, member_outputs: Floats) -> Floats:
+        return np.asarray(member_outputs.mean(axis=1))
 
     def interval(self, X: Floats, coverage: float) -> Floats:
+        if not self.is_normal:
+            return super().interval(X, coverage)
         member_outputs = self.ensemble.member_outputs(X)
         ends = np.empty((len(X), 1, 2))
         shares = np.full(member_outputs.shape, 1 / member_outputs.shape[1])
@@ -33,9 +40,14 @@ class Draws(Committee):
         solve_quantiles(
             shares, member_outputs[:, :, None].copy(), self.deviations[:, None].copy(), scores, ends
         )
-        return ends[:, 0].T
+        if not self.floor:
+            return ends[:, 0].T
+        holds, _ = self._floor_at(X, *self.distribution(X))
+        return np.maximum(ends[:, 0].T, np.where(holds, self.floor.zero, -np.inf))
 
     def log_density(self, X: Floats, y: Floats) -> Floats:
+        if not self.is_normal:
+            return super().log_density(X, y)
         misses = (y[:, None] - self.ensemble.member_outputs(X)) / self.deviations
         heights = -(misses**2) / 2 - np.log(self.deviations * math.sqrt(2 * math.pi))
         return np.asarray(special.logsumexp(heights, axis=1) - math.log(len(self.deviations)))

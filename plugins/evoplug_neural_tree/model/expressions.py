@@ -1,11 +1,13 @@
-"""A tree as a formula in the user's units, and that formula as text, LaTeX and SymPy."""
+"""A tree as a formula in the user's units, and that formula as text and LaTeX."""
 
+import copy
+import keyword
 import math
 import re
-from collections.abc import Sequence
-from functools import cache
+import unicodedata
+from collections.abc import Iterable, Sequence
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from evoplug.numerics.scaling import Scaling
 from evoplug_neural_tree.genome.tree import NeuralTree
@@ -13,15 +15,20 @@ from evoplug_neural_tree.genome.units import Unit
 from evoplug_neural_tree.kernels.labels import HINGE_ROUNDING, RAMP_ROUNDING
 from evoplug_neural_tree.kernels.plugin_activations import link
 from evoplug_neural_tree.kernels.warping import Warps
+from evoplug_neural_tree.model.links import IDENTITY, Link, LogLink
 
 _MOST_EXPANDED = 12  # Terms that a product of inputs may be multiplied out to.
 _FAR_FROM_ZERO = 30  # Units. Multiplying out such an input would cancel too many digits.
+_SAFE_PRODUCTS = 1e-200, 1e200  # Of two coefficients, with room for further factors.
+_ROUNDING_ERROR = 1e-14  # Of a difference, against the size of its terms.
+_TABLE = "X"  # In a formula, what holds the columns whose names are no variables.
+_LAGGED = re.compile(r"(.+)(\[t(?:-[1-9][0-9]*)?\])", re.DOTALL)
 
-_USUAL = ("tanh", "asinh")
-_ROUNDINGS = {"ramp": RAMP_ROUNDING, "hinge": HINGE_ROUNDING}
+USUAL = ("tanh", "asinh", "exp")
+ROUNDINGS = {"ramp": RAMP_ROUNDING, "hinge": HINGE_ROUNDING}
 DEFINITIONS = {
     "sigmoid": "1/(1 + exp(-z))",
-    **{name: f"(z + sqrt(z**2 + {rounding:g}))/2" for name, rounding in _ROUNDINGS.items()},
+    **{name: f"(z + sqrt(z**2 + {rounding:g}))/2" for name, rounding in ROUNDINGS.items()},
     "bump": "exp(-z**2)",
 }
 
@@ -39,7 +46,12 @@ Sum = dict[Factors, float]
 
 
 def formula_of(
-    tree: NeuralTree, inputs: Scaling, warps: Warps, target: Scaling, column: int
+    tree: NeuralTree,
+    inputs: Scaling,
+    warps: Warps,
+    target: Scaling,
+    column: int,
+    target_link: Link = IDENTITY,
 ) -> Sum:
     """The tree between its scalings, with those and its linear units multiplied out."""
     weights = tree.weights.tolist()
@@ -61,7 +73,13 @@ def formula_of(
         return net if unit.activation == "identity" else _called(unit.activation, net)
 
     scale = float(target.unit[column])
-    return _added({(): float(target.centre[column]) - scale * target.middle}, of_node(0), scale)
+    level = float(target.centre[column]) - scale * target.middle
+    if not isinstance(target_link, LogLink):
+        return _added({(): level}, of_node(0), scale)
+    exponent = _added({(): math.log(scale) + target_link.level}, of_node(0), target_link.gain)
+    origin = level + scale * target_link.origin
+    is_zero = abs(origin) <= _ROUNDING_ERROR * abs(level)
+    return _added({(): 0.0 if is_zero else origin}, _called("exp", exponent), 1.0)
 
 
 def _input(column: int, scaling: Scaling) -> Sum:
@@ -88,7 +106,8 @@ def _called(activation: str, argument: Sum) -> Sum:
 def _times(first: Sum, second: Sum) -> Sum:
     has_calls = any(isinstance(f, Call) for side in (first, second) for term in side for f in term)
     is_scaling = () in first and len(first) == 1
-    if not all(1e-200 < abs(a * b) < 1e200 for a in first.values() for b in second.values()):
+    low, high = _SAFE_PRODUCTS
+    if not all(low < abs(a * b) < high for a in first.values() for b in second.values()):
         # Extreme units.
         first = _called("identity", first)
         second = _called("identity", second)
@@ -115,7 +134,7 @@ def _terms(formula: Sum) -> list[tuple[Factors, float]]:
 
 
 class Text:
-    """Writes a formula as a Python expression. With `digits` None its numbers are exact."""
+    """Writes a formula for a reader, with odd names in quotes. `digits` None is exact."""
 
     times = "*"
     power = "{}**{}"
@@ -140,13 +159,17 @@ class Text:
         if isinstance(factor, int):
             return self.name(self.names[factor])
         is_shift = factor.activation == "identity" and [c for _, c in factor.argument][:1] == [1]
-        writer = (
-            type(self)(self.names, None) if is_shift else self
-        )  # A far centre needs its digits.
+        # A far centre needs its digits.
+        writer = self._exact() if is_shift else self
         inner = self.brackets.format(writer.write(dict(factor.argument)))
         return (
             inner if factor.activation == "identity" else self.function(factor.activation) + inner
         )
+
+    def _exact(self) -> "Text":
+        exact = copy.copy(self)
+        exact.digits = None
+        return exact
 
     def number(self, value: float) -> str:
         return repr(value) if self.digits is None else f"{value:.{self.digits}g}"
@@ -155,8 +178,34 @@ class Text:
         return name if re.fullmatch(r"[^\W\d]\w*(\[t(-\d+)?\])?", name) else repr(name)
 
     def function(self, activation: str) -> str:
-        is_own = activation in DEFINITIONS or activation in _USUAL
+        is_own = activation in DEFINITIONS or activation in USUAL
         return activation if is_own else link(activation).symbol
+
+
+class Python(Text):
+    """Writes a Python expression. A column whose name can be no variable is ``X['its name']``."""
+
+    def __init__(self, names: Sequence[str], digits: int | None, taken: Iterable[str] = ()) -> None:
+        """`taken` are the names of plugins' functions that the formula calls."""
+        super().__init__(names, digits)
+        self.taken = {*taken, *DEFINITIONS, *USUAL, "sqrt", _TABLE, "__debug__"}
+
+    def name(self, name: str) -> str:
+        """In ``y[t-1]``, ``y`` is a signal and ``t`` a position, unless columns have such names."""
+        lagged = _LAGGED.fullmatch(name)
+        if lagged and lagged[1] not in self.names and "t" not in self.names:
+            signal, lag = lagged.groups()
+            return (signal if signal != "t" and self._is_free(signal) else _column(signal)) + lag
+        return name if self._is_free(name) else _column(name)
+
+    def _is_free(self, name: str) -> bool:
+        # Python reads the micro sign, for one, as a Greek mu.
+        is_plain = name.isidentifier() and unicodedata.is_normalized("NFKC", name)
+        return is_plain and not keyword.iskeyword(name) and name not in self.taken
+
+
+def _column(name: str) -> str:
+    return f"{_TABLE}[{name!r}]"
 
 
 class Latex(Text):
@@ -175,38 +224,3 @@ class Latex(Text):
 
     def function(self, activation: str) -> str:
         return rf"\operatorname{{{super().function(activation)}}}"
-
-
-@cache
-def _definition(activation: str) -> Any:
-    import sympy
-
-    return sympy.sympify(DEFINITIONS[activation])
-
-
-def as_sympy(formula: Sum, names: Sequence[str]) -> Any:
-    try:
-        import sympy
-    except ImportError as error:
-        raise ImportError("to_sympy() needs SymPy. Install it with: pip install sympy") from error
-    from sympy.utilities.lambdify import implemented_function
-
-    def of_factor(factor: int | Call) -> Any:
-        if isinstance(factor, int):
-            return sympy.Symbol(names[factor])
-        net = of_sum(dict(factor.argument))
-        name = factor.activation
-        if name in DEFINITIONS:
-            return _definition(name).xreplace({sympy.Symbol("z"): net})
-        if name in ("identity", *_USUAL):
-            return net if name == "identity" else getattr(sympy, name)(net)
-        activation = link(name)
-        known = getattr(sympy.functions, activation.symbol, None)
-        return (known or implemented_function(activation.symbol, activation.function))(net)
-
-    def of_sum(terms: Sum) -> Any:
-        # With 17 digits, lambdify's printed code keeps every bit.
-        products = ([sympy.Float(c, 17), *map(of_factor, f)] for f, c in terms.items())
-        return sympy.Add(*(sympy.Mul(*product) for product in products))
-
-    return of_sum(formula)

@@ -19,6 +19,7 @@ from evoplug_neural_tree.model.committee import Committee
 from evoplug_neural_tree.model.drawing import draw
 from evoplug_neural_tree.model.draws import Draws
 from evoplug_neural_tree.model.pictures import tree_picture
+from evoplug_neural_tree.model.symbolic import as_sympy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -121,33 +122,34 @@ class InspectionMixin(RenamingMixin):
         return picked
 
     def to_text(self, input_names: Names = None, digits: int | None = None) -> Any:
-        """`tree_` as a Python expression in the data's units, exact unless `digits` is given."""
-        return self._formulas(expressions.Text(self._names(input_names), digits).write)
+        """`tree_` as a Python expression in the data's units, exact unless `digits` is given.
+
+        A column whose name cannot be a variable is written ``X['its name']``.
+        """
+        names = self._names(input_names)
+        taken = map(expressions.Text(names, None).function, self._activations() - {"identity"})
+        return self._formulas(expressions.Python(names, digits, taken).write)
 
     def to_latex(self, input_names: Names = None, digits: int | None = 4) -> Any:
         return self._formulas(expressions.Latex(self._names(input_names), digits).write)
 
     def to_sympy(self, input_names: Names = None) -> Any:
         names = self._names(input_names)
-        return self._formulas(lambda terms: expressions.as_sympy(terms, names))
+        return self._formulas(lambda terms: as_sympy(terms, names))
 
     def describe(self, input_names: Names = None, target_names: Names = None) -> str:
         """Each target's formula to six digits, with a line for each term."""
         text = expressions.Text(self._names(input_names), 6)
         lines = []
-        used: set[str] = set()
+        used = self._activations()
         for target, name in enumerate(target_names or self.target_names_):
-            labels = set(self._shown(target).labels.tolist())
-            used |= {Unit.of_label(label).activation for label in labels if label < BIAS}
             terms = text.write(self._formula(target), between="\n    ")
             lines.append(f"{text.name(name)} = {terms}")
         lines += [
             f"{name}(z) = {rule}" for name, rule in expressions.DEFINITIONS.items() if name in used
         ]
         if len(self.wild_rows_):
-            lines.append(
-                f"{len(self.wild_rows_)} training row(s) were taken for spikes, and not fitted."
-            )
+            lines.append(f"{len(self.wild_rows_)} training row(s) bent no tree: see wild_rows_.")
         notes = (
             committee.notes(list(map(text.name, text.names))) for committee in self.committees_
         )
@@ -169,10 +171,16 @@ class InspectionMixin(RenamingMixin):
         committee = self.committees_[target]
         return committee.front[committee.best].fitted_tree.tree
 
+    def _activations(self) -> set[str]:
+        shown = map(self._shown, range(len(self.committees_)))
+        labels = {label for tree in shown for label in tree.labels.tolist()}
+        return {Unit.of_label(label).activation for label in labels if label < BIAS}
+
     def _formula(self, target: int) -> expressions.Sum:
         tree = self._shown(target)
-        warps = self.committees_[target].ensemble.warps
-        return expressions.formula_of(tree, self.x_scaling_, warps, self.y_scaling_, target)
+        committee = self.committees_[target]
+        scalings = self.x_scaling_, committee.ensemble.warps, self.y_scaling_
+        return expressions.formula_of(tree, *scalings, target, committee.link)
 
     def _formulas(self, write: Callable[[expressions.Sum], Any]) -> Any:
         return self._for_each(lambda target: write(self._formula(target)))

@@ -1,4 +1,4 @@
-"""Measures a finished panel on its training rows."""
+"""Measures a finished committee on its training rows."""
 
 import math
 from collections.abc import Sequence

@@ -1,6 +1,7 @@
 """The training data, and the share of it that each member learns from."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evoplug.narx import Feedback, ages_since
-from evoplug.numerics.arrays import Floats, Indices
+from evoplug.numerics.arrays import Bools, Floats, Indices
 from evoplug_neural_tree.kernels.evaluation import LANES, in_blocks
 from evoplug_neural_tree.kernels.least_squares import Rows
 from evoplug_neural_tree.kernels.warping import Warps
@@ -23,13 +24,17 @@ _LATEST_RESTART = 16  # As one over the share of the record.
 
 @dataclass(frozen=True, eq=False)
 class TrainingData:
-    """Standardised rows. A series has a `feedback`, even if that has no loops."""
+    """Standardised rows. A series has a `feedback`, even if that has no loops.
+
+    The noise is Student's t if it has a finite number of degrees of `freedom`, and else normal.
+    """
 
     X: Floats
     Y: Floats
     weights: Floats
     feedback: Feedback | None = None
     warps: Warps = field(default_factory=Warps.none)
+    freedom: float = math.inf
     fingerprint_name = "Data"
 
     def __len__(self) -> int:
@@ -45,6 +50,11 @@ class TrainingData:
         fitted = self.Y[self.weights > 0]
         return np.array([fitted.min(axis=0), fitted.max(axis=0)])
 
+    @cached_property
+    def box(self) -> Floats:
+        """The lowest and the highest value of each input."""
+        return np.array([self.X.min(axis=0), self.X.max(axis=0)])
+
     def sample(self, seed: int, count: float) -> Indices:
         """About `count` rows in their order: of a series, in a few long pieces."""
         size = len(self)
@@ -57,6 +67,12 @@ class TrainingData:
 
     def in_bag(self, bag: int) -> Indices:
         return self.sample(bag, min(math.floor((1 - _HELD_OUT) * len(self)), _LARGEST_BAG))
+
+    def unseen(self, chosen: Indices, bags: Sequence[int]) -> Bools:
+        """Rows at `chosen` x `bags`: which are held out. If none is, the first bag's all count."""
+        unseen = np.column_stack([~np.isin(chosen, self.in_bag(bag)) for bag in bags])
+        unseen[:, 0] |= not unseen.any()
+        return unseen
 
     def bag_rows(self, bag: int) -> Rows:
         """A free run goes on through the rows that are held out, unless they are most."""
@@ -86,4 +102,4 @@ class TrainingData:
         targets = np.ascontiguousarray(np.pad(self.Y[chosen].T, ((0, 0), padding)))
         weights = np.pad(self.weights[chosen], padding)
         blocks = in_blocks(self.warps.appended(self.X[chosen]))
-        return Rows(blocks, targets, weights, self.ages(chosen, bag), self.loops)
+        return Rows(blocks, targets, weights, self.ages(chosen, bag), self.loops, self.freedom)

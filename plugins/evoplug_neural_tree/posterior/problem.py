@@ -38,6 +38,11 @@ class NoisyTree(NeuralTree):
     def rebuilt(self, labels: ArrayLike, depths: ArrayLike, weights: ArrayLike) -> "NoisyTree":
         return NoisyTree(labels, depths, weights, self.variance)
 
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
+        """As `NoisyPrior.encode` gave them, whatever that prior allowed."""
+        return cls(arrays["labels"], arrays["depths"], arrays["weights"], arrays["variance"][0])
+
     def _content(self) -> tuple[bytes, ...]:
         return *super()._content(), self.variance.hex().encode()
 

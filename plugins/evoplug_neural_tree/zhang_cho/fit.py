@@ -19,8 +19,8 @@ from evoplug_neural_tree.model.summary import ROWS_EXAMINED, summarised
 from evoplug_neural_tree.model.training_data import TrainingData
 from evoplug_neural_tree.zhang_cho import recipes
 
-METHODS = ("emcmc", "mcmc", "ea")
-SETTINGS = ("population_size", "max_branches", "min_depth", "mean_depth", "noise")
+PAPER_METHODS = ("emcmc", "mcmc", "ea")
+PAPER_SETTINGS = ("population_size", "max_branches", "min_depth", "mean_depth", "noise")
 BUDGET = 1_000_000
 
 
@@ -42,8 +42,7 @@ def evolve(
     }
     result = ep.run(problem, algorithm, seed=options.seed, **limits, **options.running)
     fitted_tree = FittedTree.certain(result.best.genome)
-    box = np.array([X.min(axis=0), X.max(axis=0)])
-    ensemble = Ensemble([fitted_tree], box, np.zeros(X.shape[1]), Warps.none())
+    ensemble = Ensemble([fitted_tree], data.box, np.zeros(X.shape[1]), Warps.none())
     front = [
         FrontPoint(
             fitted_tree, float(problem.squared_error(fitted_tree.tree) / weights.sum()) ** 0.5
