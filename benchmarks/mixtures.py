@@ -156,8 +156,8 @@ def ablation() -> None:
             result = ep.run(problem, algorithm, seed=seed, generations=100, progress=False)
             scores[name].append(np.array(result.logbook.select("best"))[[20, 100]])
     reference = np.array(scores.pop("all operators, adaptive"))
-    for name, found in scores.items():
-        for generation, gaps in zip((20, 100), (found - reference).T, strict=True):
+    for name, variant_scores in scores.items():
+        for generation, gaps in zip((20, 100), (variant_scores - reference).T, strict=True):
             print(f"{name}, generation {generation}: {summary(gaps, 1)}, ahead {sum(gaps > 0)}/10")
 
 

@@ -82,7 +82,7 @@ def fit(n, d, form):
     def sweep():
         rows = filled()
         fits = (GaussianMixture(size, random_state=0).fit(rows) for size in range(1, 31))
-        return min(fits, key=lambda each: each.bic(rows))
+        return min(fits, key=lambda model: model.bic(rows))
 
     variational = BayesianGaussianMixture(n_components=30, random_state=0)
     return partial(MixtureDensity(random_state=0).fit, X), {
@@ -127,11 +127,11 @@ def log_density(n, d, form):
     X = FORMS[form](X) if form in FORMS else X
 
     def marginalised():
-        found = np.empty(len(X))
+        results = np.empty(len(X))
         for seen, members in by_pattern(X):
             marginal = as_sklearn(model.mixture_.marginal(seen))
-            found[members] = marginal.score_samples(X[members][:, seen])
-        return found
+            results[members] = marginal.score_samples(X[members][:, seen])
+        return results
 
     whole = partial(as_sklearn(model.mixture_).score_samples, X)
     return partial(model.score_samples, X), {
@@ -173,12 +173,13 @@ def quantiles_of(weights, means, deviations):
         scores = (y[:, None] - means[row]) / deviations
         return (weights[row] * special.ndtr(scores)).sum(axis=1) - level
 
-    found, rows = [], np.arange(len(means))
+    results = []
+    rows = np.arange(len(means))
     for level in (0.05, 0.5, 0.95):
         own = means + stats.norm.ppf(level) * deviations
         bracket = own.min(axis=1) - 1e-9, own.max(axis=1) + 1e-9
-        found.append(elementwise.find_root(excess, bracket, args=(rows, level)).x)
-    return found
+        results.append(elementwise.find_root(excess, bracket, args=(rows, level)).x)
+    return results
 
 
 def draws_of(weights, means, deviations):
@@ -210,10 +211,10 @@ def mean_with_gaps(n):
     model, X = regressor(10), clusters(n, 10, 0.1, seed=1)[:, :-1].copy()
 
     def marginalised():
-        found = np.empty(len(X))
+        results = np.empty(len(X))
         for seen, members in by_pattern(X):
             conditionals = by_hand(model.mixture_.marginal([*seen, 9]))
-            found[members] = mean_of(*conditionals(X[members][:, seen]))
-        return found
+            results[members] = mean_of(*conditionals(X[members][:, seen]))
+        return results
 
     return partial(model.predict, X), {"scikit-learn and SciPy": marginalised}

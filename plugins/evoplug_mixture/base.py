@@ -159,11 +159,11 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
             for place, part in enumerate(parts)
         ]
         values = parts[0] if len(parts) == 1 else np.hstack(parts)
-        for row, column in find_gross_errors(values, weights, np.concatenate(fragile), names):
+        if errors := find_gross_errors(values, weights, np.concatenate(fragile), names):
             if self._method == "posterior":  # It takes only complete rows.
-                weights[row] = 0.0
+                weights[[row for row, _ in errors]] = 0.0
             else:
-                parts = _with_gap(parts, row, column)
+                parts = _with_gaps(parts, errors)
         request = self._request(Table.prepare(parts, weights, names))
         if self._method == "auto":
             result = cross_validate(request)
@@ -255,12 +255,10 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         return list(getattr(self, "feature_names_in_", unnamed))
 
 
-def _with_gap(parts: list[Floats], row: int, column: int) -> list[Floats]:
-    """Copies of the parts, with NaN in a cell. `column` counts through them all."""
+def _with_gaps(parts: list[Floats], cells: list[tuple[int, int]]) -> list[Floats]:
+    """Copies of the parts, with NaN in those cells. Columns count through all the parts."""
     copies = [part.copy() for part in parts]
-    n_first = parts[0].shape[1]
-    if column < n_first:
-        copies[0][row, column] = np.nan
-    else:
-        copies[1][row, column - n_first] = np.nan
+    columns = [column for part in copies for column in part.T]
+    for row, column in cells:
+        columns[column][row] = np.nan
     return copies

@@ -216,7 +216,7 @@ def test_few_rows_for_each_input_still_give_a_fit_and_honest_intervals(rows, mos
 
 
 def test_values_that_swamp_a_column_are_named(rng):
-    X = np.vstack([rng.normal(size=(300, 2)), [1e8, 0], [1.1e8, 0]])
+    X = np.vstack([rng.normal(size=(300, 2)), rng.normal([1e8, 0], size=(15, 2))])
     with pytest.warns(UserWarning, match="Column 0 has values so far"):
         density(X)
 

@@ -131,11 +131,19 @@ def test_one_absurd_cell_is_named_and_does_not_wreck_a_fit(column, value, settin
     clean = np.column_stack([x, x**2 + rng.normal(0, 0.1, 200)])
     rows = clean.copy()
     rows[7, column] = value
-    with pytest.warns(UserWarning, match="in row 7, alone"):
+    with pytest.warns(UserWarning, match="in row 7\\. That"):
         model = regressor(rows[:, :1], rows[:, 1], **settings)
     assert np.sqrt(np.mean((model.predict(x[:, None]) - x**2) ** 2)) < 0.15
     assert np.median(np.diff(model.predict_interval(x[:, None]))) < 0.6
     assert rows[7, column] == value
+
+
+def test_a_few_absurd_cells_that_resemble_each_other_do_not_wreck_a_fit(rng):
+    x = rng.uniform(-2, 2, (300, 1))
+    y = x[:, 0] ** 2 + rng.normal(0, 0.1, 300)
+    y[[7, 9]] = 1e9, 1.3e9
+    with pytest.warns(UserWarning, match="in 1 more"):
+        assert regressor(x, y).score(x, x[:, 0] ** 2) > 0.99
 
 
 def test_a_density_keeps_a_far_row_while_it_can(rng):
