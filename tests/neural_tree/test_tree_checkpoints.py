@@ -81,3 +81,32 @@ def test_the_sampler_resumes(tmp_path):
     path = copied("tree_posterior", tmp_path)
     model = NeuralTreeRegressor("posterior", random_state=0, max_evaluations=30_000)
     assert model.set_params(checkpoint=path).fit(X, y).score(X, y) > 0.8
+
+
+def with_spikes(targets):
+    """The first release left these two rows out, and so scaled the columns otherwise."""
+    return targets + 40 * targets.std() * np.isin(np.arange(len(targets)), [3, 40])
+
+
+def test_the_default_learner_carries_on_where_the_rows_are_now_prepared_otherwise(tmp_path):
+    path = copied("tree_auto_spikes", tmp_path)
+    medians = saved_history(path)["rows"][:, -1].tolist()
+    with pytest.raises(ep.CheckpointError, match="other data"):
+        committee(path).fit(X, with_spikes(-y))
+    model = committee(path, max_evaluations=12_000).fit(X, with_spikes(y))
+    later = saved_history(path)["rows"][:, -1].tolist()
+    assert later[: len(medians)] == medians != later
+    assert np.median(np.abs(model.predict(X) - y)) < y.std()
+
+
+def test_the_samplers_chains_carry_on_where_the_rows_are_now_prepared_otherwise(tmp_path):
+    path = Path(copied("tree_posterior_spikes", tmp_path))
+    before = path.read_bytes()
+    model = NeuralTreeRegressor("posterior", random_state=0, max_evaluations=30_000)
+    model.set_params(checkpoint=path)
+    with pytest.raises(ep.CheckpointError, match="other data"):
+        model.fit(X, with_spikes(-y))
+    first = model.fit(X, with_spikes(y)).predict(X)
+    assert np.corrcoef(first, y)[0, 1] > 0.8
+    assert model.fit(X, with_spikes(y)).predict(X).tolist() == first.tolist()
+    assert path.read_bytes() == before

@@ -19,7 +19,6 @@ from evoplug_neural_tree.model.committee import Committee
 from evoplug_neural_tree.model.drawing import draw
 from evoplug_neural_tree.model.draws import Draws
 from evoplug_neural_tree.model.pictures import tree_picture
-from evoplug_neural_tree.model.symbolic import as_sympy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -134,6 +133,8 @@ class InspectionMixin(RenamingMixin):
         return self._formulas(expressions.Latex(self._names(input_names), digits).write)
 
     def to_sympy(self, input_names: Names = None) -> Any:
+        from evoplug_neural_tree.model.symbolic import as_sympy  # SymPy is optional, and slow.
+
         names = self._names(input_names)
         return self._formulas(lambda terms: as_sympy(terms, names))
 

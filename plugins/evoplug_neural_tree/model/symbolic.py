@@ -1,4 +1,7 @@
-"""A formula as a SymPy expression that is quick to build, and safe to evaluate in floats."""
+"""A formula as a SymPy expression that is quick to build, and safe to evaluate in floats.
+
+Importing this module needs SymPy.
+"""
 
 import math
 from collections.abc import Sequence
@@ -8,8 +11,24 @@ from typing import Any
 from evoplug_neural_tree.kernels.plugin_activations import link
 from evoplug_neural_tree.model.expressions import ROUNDINGS, USUAL, Call, Sum
 
+try:
+    import sympy
+    from sympy.utilities.lambdify import implemented_function
+except ImportError as error:
+    raise ImportError("to_sympy() needs SymPy. Install it with: pip install sympy") from error
+
 _DIGITS = 17  # With so many, the code that lambdify prints keeps every bit.
-_LARGEST_EXPONENT = 100  # Of a constant that SymPy may safely take out of an exponential.
+_LARGEST_EXPONENT = 25  # SymPy takes products of two constants out of exp; exp(25**2) is finite.
+
+
+class tanh(sympy.tanh):  # type: ignore[misc]  # Printers know it by this name.
+    """SymPy's own expands a complex argument to learn if it is real, which can take hours."""
+
+    def _eval_is_real(self) -> bool | None:
+        return self.args[0].is_real or None
+
+    def _eval_is_finite(self) -> bool | None:
+        return self.args[0].is_extended_real or None
 
 
 def as_sympy(formula: Sum, names: Sequence[str]) -> Any:
@@ -18,16 +37,18 @@ def as_sympy(formula: Sum, names: Sequence[str]) -> Any:
     SymPy evaluates them after all when it rebuilds an expression, so each is also written in a form
     that it will not turn into a huge factor times a tiny one.
     """
-    try:
-        import sympy
-    except ImportError as error:
-        raise ImportError("to_sympy() needs SymPy. Install it with: pip install sympy") from error
+    is_nested = any(
+        isinstance(factor, Call) and _has_calls(dict(factor.argument))
+        for factors in formula
+        for factor in factors
+    )
+    hyperbolic = tanh if is_nested else sympy.tanh
 
     def of_factor(factor: int | Call) -> Any:
         if isinstance(factor, int):
             return sympy.Symbol(names[factor])
         argument = dict(factor.argument)
-        return _applied(factor.activation, of_sum(argument), _has_calls(argument))
+        return _applied(factor.activation, of_sum(argument), _has_calls(argument), hyperbolic)
 
     def of_sum(terms: Sum) -> Any:
         evaluate = not _has_calls(terms)
@@ -45,15 +66,10 @@ def _has_calls(terms: Sum) -> bool:
 
 
 def _number(value: float) -> Any:
-    import sympy
-
     return sympy.Float(value, _DIGITS)
 
 
-def _applied(activation: str, net: Any, is_nested: bool) -> Any:
-    import sympy
-    from sympy.utilities.lambdify import implemented_function
-
+def _applied(activation: str, net: Any, is_nested: bool, hyperbolic: Any) -> Any:
     if activation == "identity":
         return net
     add, times, power, exp = (
@@ -61,7 +77,9 @@ def _applied(activation: str, net: Any, is_nested: bool) -> Any:
     )
     half = sympy.S.Half
     if activation == "sigmoid":
-        return add(half, times(half, sympy.tanh(times(half, net), evaluate=False)))
+        return add(half, times(half, hyperbolic(times(half, net), evaluate=False)))
+    if activation == "tanh":
+        return hyperbolic(net, evaluate=False)
     if activation == "bump":
         return exp(times(-1, power(net, 2)))
     if activation in ROUNDINGS and not is_nested:
