@@ -180,6 +180,15 @@ def test_an_absurd_cell_leaves_a_plants_dynamics_alone(signal, horizon):
     assert model.predict([[1, 0], [0, 1]]) == pytest.approx([0.8, 1], abs=0.02)
 
 
+@pytest.mark.parametrize("horizon", [1, "free"])
+def test_a_sensors_spikes_do_not_bias_the_free_run(horizon):
+    u = a[:200].repeat(3)
+    level = lfilter([0, 0.3], [1, -0.8], u)
+    y = level + 0.03 * normal[:600] + 6 * (np.arange(600) % 90 == 50)
+    model = ep.Narx(quick(max_evaluations=4000, n_members=4), 1, 1, horizon=horizon).fit(y, u)
+    assert rms(model.simulate(y[:1], u) - level) < 0.05
+
+
 @pytest.mark.parametrize("pulses", [1, 2, 8])
 def test_pulses_and_their_responses_are_data(pulses):
     u = 0.01 * a[:500]

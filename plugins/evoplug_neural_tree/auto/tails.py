@@ -92,7 +92,7 @@ def mean_offset(
         seen = weights @ sizes.clip(max=_LONE_SPIKE * np.partition(sizes, -2)[-2])
         guessed = weights @ (link.invert(guesses) - link.origin)
         return math.log(seen / guessed) / link.gain
-    if data.freedom == math.inf or len(data.loops):  # An offset that is fed back would grow.
+    if data.freedom == math.inf or data.is_dynamic:  # An offset that is fed back would grow.
         return 0.0
     terms = weights * (y - guesses)
     # This counts the rows that the offset rests on. One spike earns none of it, and three 89%.

@@ -26,6 +26,7 @@ ROWS_AT_ONCE = 4096
 _SUBSET_SIZE = 4
 _ONE_IN = 16
 _SCATTER_WEIGHT = 3.0  # A bend of so many times the members' scatter is followed halfway.
+_MEAN_OVER_MEDIAN = 1.18  # Of a normal's deviations.
 
 Damping = Literal["median", "mean", "none"]
 """How the members' scatter outside the training range is measured, if it is to straighten them."""
@@ -123,7 +124,8 @@ class Ensemble:
             if self.damping == "mean":
                 scatter = deviations.mean(axis=1)
             else:  # A few members that run wild must not overrule the many that found the law.
-                scatter = np.sort(deviations, axis=1)[:, len(self.fitted_trees) // 2]
+                medians = np.sort(deviations, axis=1)[:, len(self.fitted_trees) // 2]
+                scatter = _MEAN_OVER_MEDIAN * medians
             kept = bends / (1 + (_SCATTER_WEIGHT * scatter / bends) ** 2)
         return np.asarray(straight + np.where(np.isfinite(kept), kept, 0.0))
 

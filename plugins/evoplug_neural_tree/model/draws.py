@@ -40,7 +40,7 @@ class Draws(Committee):
         solve_quantiles(
             shares, member_outputs[:, :, None].copy(), self.deviations[:, None].copy(), scores, ends
         )
-        if not self.floor:
+        if not self.floor or ends.min() > self.floor.zero:
             return ends[:, 0].T
         holds, _ = self._floor_at(X, *self.distribution(X))
         return np.maximum(ends[:, 0].T, np.where(holds, self.floor.zero, -np.inf))

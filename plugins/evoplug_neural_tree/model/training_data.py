@@ -44,6 +44,11 @@ class TrainingData:
     def loops(self) -> NDArray[np.int32]:
         return NO_LOOPS if self.feedback is None else self.feedback.loops
 
+    @property
+    def is_dynamic(self) -> bool:
+        """Whether the model will be fed its own outputs, even if it is fitted one step ahead."""
+        return self.feedback is not None and (len(self.loops) > 0 or self.feedback.horizon == 1)
+
     @cached_property
     def extremes(self) -> Floats:
         """The lowest and the highest value of each output."""
