@@ -151,3 +151,29 @@ def records():
         "reservoir": _record(_reservoir, 1000, 0.03, 25),
         "linear plant": _record(linear, 300, 0.3, 1, in_loop=[1, -1.5, 0.7]),
     }
+
+
+def level(pole=1.0, inertia=0.0, seed=0):
+    """A level that its inflow and random leaks move. The inflow is higher in the test."""
+    rng = np.random.default_rng(seed)
+    u = rng.uniform(-1, 1, 400).repeat(5) + 0.3 * (np.arange(2000) >= 500)
+    flow = 0.1 * lfilter([1 - inertia], [1, -inertia], u) + 0.02 * rng.standard_normal(2000)
+    y = lfilter([0, 1], [1, -pole], flow) + 0.05 * rng.standard_normal(2000)
+    return Record(u[:500], y[:500], u[500:], y[500:])
+
+
+def pendulum(seed=0):
+    """An upright pendulum that a controller holds. In the test it falls from a small angle."""
+    rng = np.random.default_rng(seed)
+
+    def swing(angle, goals):
+        speed, last, rows = 0.0, angle, []
+        for goal in goals:
+            y = angle + 0.003 * rng.standard_normal() if goal is not None else angle
+            u = 0.0 if goal is None else 25 * (goal - y) - 120 * (y - last) + rng.standard_normal()
+            speed += 0.05 * (9 * np.sin(angle) - 0.2 * speed + u)
+            angle, last = angle + 0.05 * speed, y
+            rows.append((u, y))
+        return np.transpose(rows)
+
+    return Record(*swing(0.0, rng.uniform(-0.5, 0.5, 25).repeat(40)), *swing(0.01, [None] * 30))

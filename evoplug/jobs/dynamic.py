@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LinearRegression
 
 from evoplug.jobs.card import ModelCard, Score
 from evoplug.jobs.dataset import Dataset
@@ -13,9 +12,9 @@ from evoplug.jobs.holdout import Holdout
 from evoplug.jobs.result import FORMULA, FitResult, Trace
 from evoplug.models import DynamicModel, HasLinearBaseline, Horizon, supports
 from evoplug.models.queries import formula_alone
-from evoplug.narx.model import Narx
 from evoplug.numerics.arrays import Bools
 from evoplug.series.comparison import LINEAR, NAIVE, Comparison, compare, horizon_label
+from evoplug.series.linear.baseline import TunedLinear
 from evoplug.series.running import Series
 from evoplug.series.scores import COVERAGE, error_scores, verdict
 
@@ -66,10 +65,10 @@ def _named_recordings(series: Series, data: Dataset) -> tuple[list[Any], list[An
 
 
 def _linear_baseline(model: DynamicModel, train: Series) -> DynamicModel:
-    """The model's own, or else least squares on lags that are chosen for it."""
+    """The model's own, or else linear models that are tuned for it."""
     if supports(model, HasLinearBaseline):
         return model.linear_baseline()
-    return Narx(LinearRegression(), "auto", "auto").fit(*train.recordings())
+    return TunedLinear(model.horizon_).fit(*train.recordings())
 
 
 def _trace(comparison: Comparison, horizon: Horizon, name: str, rows: Bools) -> Trace:

@@ -5,8 +5,7 @@ from typing import Any
 
 from evoplug.errors import require_count
 from evoplug.models import Horizon, Regressor, fits_free_run
-from evoplug.narx.lags import MAX_LAG, MAX_REGRESSORS
-from evoplug.narx.model import MAX_STEPS
+from evoplug.series.lags import MAX_LAG, MAX_REGRESSORS, MAX_STEPS
 
 _SPAN = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
 

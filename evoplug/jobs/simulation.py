@@ -18,9 +18,9 @@ from evoplug.models import (
     Model,
     supports,
 )
-from evoplug.narx.model import MAX_HORIZON, MAX_STEPS
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.comparison import horizon_label
+from evoplug.series.lags import MAX_HORIZON, MAX_STEPS
 from evoplug.series.running import Predictions, Series, predict_ahead, require_finite, run_freely
 from evoplug.tables import Table, TableError, Times
 from evoplug.tables.future import times_after

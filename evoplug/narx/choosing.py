@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evoplug.narx.lags import MAX_REGRESSORS, Lags, Wanted
+from evoplug.narx.lags import Wanted
 from evoplug.narx.stepwise import MOST_ROWS, useful_terms
 from evoplug.numerics.arrays import Floats
+from evoplug.series.lags import MAX_REGRESSORS, Lags
 from evoplug.series.records import Record
 
 LONGEST = 30

@@ -7,21 +7,22 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from evoplug.errors import require_count
-from evoplug.models import fits_free_run
+from evoplug.models import Horizon, fits_free_run
 from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.intervals import Errors
-from evoplug.narx.lags import MAX_LAG, Lags
-from evoplug.narx.linear import Line
-from evoplug.narx.model import MAX_STEPS, Narx
+from evoplug.narx.model import Narx
 from evoplug.saving import require_codec
 from evoplug.saving.fields import Fields
+from evoplug.series.lags import MAX_LAG, MAX_STEPS, Lags
+from evoplug.series.linear.line import Line
+from evoplug.series.linear.tuning import LinearModel
 
 _SETTINGS = ("y_lags", "u_lags", "delay", "horizon")
 
 
 class NarxCodec:
     type = Narx
-    version = 1
+    version = 2
 
     def encode(self, model: Narx) -> dict[str, Any]:
         check_is_fitted(model)
@@ -36,7 +37,11 @@ class NarxCodec:
             "lags": list(map(list, dynamics.lags.by_signal)),
             "horizon": model.horizon_,
             "range": np.array([dynamics.low, dynamics.high]),
-            "line": vars(model.line_),
+            "mean": model.output_mean_,
+            "baseline": [
+                {"horizon": horizon, "lags": list(map(list, lags.by_signal)), **vars(line)}
+                for horizon, (lags, line) in model.linear_baseline().models_.items()
+            ],
             "errors": model.errors_._asdict(),
         }
 
@@ -48,29 +53,58 @@ class NarxCodec:
         model.has_names_ = fields.list("has_names", bool, length=2)
         n_outputs = len(model.output_names_)
         n_inputs = len(model.input_names_)
-        by_signal = fields.list("lags", list, length=n_outputs + n_inputs)
-        for signal, own_lags in enumerate(by_signal):
-            for lag in own_lags:
-                require_count("a lag", lag, least=int(signal < n_outputs), most=MAX_LAG)
-        lags = Lags(tuple(map(tuple, by_signal)), n_outputs)
+        lags = _lags(fields, n_outputs, n_inputs)
         low, high = fields.array("range", float, 2, n_outputs)
         model.dynamics_ = Dynamics(estimators, lags, low, high)
         width = len(lags.pairs)
         if model.dynamics_.one_step(np.zeros((1, width))).shape != (1, n_outputs):
             raise ValueError("the estimator does not give one value for each output")
-        line = Fields(fields.get("line", dict))
-        centre = line.array("centre", float, width)
-        level = line.array("level", float, n_outputs)
-        model.line_ = Line(centre, line.array("slopes", float, width, n_outputs), level)
-        model.horizon_ = fields.get("horizon", int, str)
-        if model.horizon_ != "free":
-            require_count("the horizon", model.horizon_, most=MAX_STEPS)
+        if fields.version == 1:  # Its baseline was least squares on the model's own lags.
+            line = _line(Fields(fields.get("line", dict)), lags)
+            model.output_mean_ = line.level
+            model._linear_models = {"free": LinearModel(lags, line)}
+        else:
+            model.output_mean_ = fields.array("mean", float, n_outputs)
+            model._linear_models = _baseline(fields, n_outputs, n_inputs)
+        model.horizon_ = _horizon(fields)
         errors = Fields(fields.get("errors", dict))
         model._errors = Errors(*(errors.array(n, float, None, n_outputs) for n in Errors._fields))
         require_count("the number of errors", len(model.errors_.one_step))
         if len(model.errors_.free_run) and not fits_free_run(estimators[0]):
             raise ValueError("the estimator cannot have been fitted in free run")
         return model
+
+
+def _lags(fields: Fields, n_outputs: int, n_inputs: int) -> Lags:
+    by_signal = fields.list("lags", list, length=n_outputs + n_inputs)
+    for signal, own_lags in enumerate(by_signal):
+        for lag in own_lags:
+            require_count("a lag", lag, least=int(signal < n_outputs), most=MAX_LAG)
+    return Lags(tuple(map(tuple, by_signal)), n_outputs)
+
+
+def _horizon(fields: Fields) -> Horizon:
+    horizon: Horizon = fields.get("horizon", int, str)
+    if horizon != "free":
+        require_count("the horizon", horizon, most=MAX_STEPS)
+    return horizon
+
+
+def _line(fields: Fields, lags: Lags) -> Line:
+    width = len(lags.pairs)
+    slopes = fields.array("slopes", float, width, lags.n_outputs)
+    level = fields.array("level", float, lags.n_outputs)
+    return Line(fields.array("centre", float, width), slopes, level)
+
+
+def _baseline(fields: Fields, n_outputs: int, n_inputs: int) -> dict[Horizon, LinearModel]:
+    models = {}
+    for entry in map(Fields, fields.list("baseline", dict)):
+        lags = _lags(entry, n_outputs, n_inputs)
+        models[_horizon(entry)] = LinearModel(lags, _line(entry, lags))
+    if "free" not in models:
+        raise ValueError("the baseline has no model for the free run")
+    return models
 
 
 def _plain(setting: Any) -> Any:

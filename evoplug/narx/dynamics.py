@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from evoplug.models import FreeRunRegressor, Regressor, fits_free_run
 from evoplug.models.feedback import with_past_outputs
-from evoplug.narx.lags import Lags
-from evoplug.narx.linear import Line
-from evoplug.narx.recursion import defensive_copy, free_run, steps_ahead
 from evoplug.numerics.arrays import Floats
+from evoplug.series.lags import Lags
+from evoplug.series.linear.line import Line
+from evoplug.series.recursion import defensive_copy, free_run, steps_ahead
 
 _RANGES_TO_DIVERGE = 1000
 _STEPS_OF_STACKED_PATHS = 10_000
-_MOST_TAPS = 20_000  # A filter works through every lag up to the longest, on every path.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,10 +62,9 @@ class Dynamics:
         shocks = np.zeros((1, len(X), n_outputs)) if shocks is None else shocks
         if not len(loops):
             return self.one_step(X) + shocks
-        line = Line.of(self.estimators)
-        if line and n_outputs == 1 and len(shocks) * self.lags.history <= _MOST_TAPS:
-            return line.filtered(X, loops, shocks, earlier)
-        return free_run(line.predict if line else self.one_step, X, loops, shocks, earlier)
+        if line := Line.of(self.estimators):
+            return line.run(X, loops, shocks, earlier)
+        return free_run(self.one_step, X, loops, shocks, earlier)
 
     def _run_by_members(
         self,

@@ -12,8 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 from evoplug.errors import require_between
 from evoplug.models import fits_free_run
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.lags import MAX_LAG
 from evoplug.numerics.arrays import Floats
+from evoplug.series.lags import MAX_LAG
 from evoplug.series.residuals import correlate
 
 N_PATHS = 200

@@ -8,7 +8,6 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import LinearRegression
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -32,21 +31,24 @@ from evoplug.models.settings import models_inside
 from evoplug.narx import intervals
 from evoplug.narx.choosing import choose_lags
 from evoplug.narx.dynamics import Dynamics
-from evoplug.narx.lags import MAX_LAG, Lags, for_each, wanted_lags
-from evoplug.narx.linear import Line
+from evoplug.narx.lags import for_each, wanted_lags
+from evoplug.narx.scoring import r_squared
 from evoplug.narx.screening import line_suffices, without_flags
-from evoplug.narx.starting import Start
 from evoplug.narx.training import fitted_estimators, training_errors, training_rows
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.series.indexes import following
+from evoplug.series.lags import MAX_HORIZON, MAX_LAG, MAX_STEPS, Lags
+from evoplug.series.linear.baseline import TunedLinear, tuned_models
+from evoplug.series.linear.line import Line
+from evoplug.series.linear.tuning import LinearModel, thinned
 from evoplug.series.records import Record, Signals
+from evoplug.series.running import Series
+from evoplug.series.starting import Start
 from evoplug.series.validation import Validation as Validation
 from evoplug.series.validation import validate
 
 Method = TypeVar("Method")
 
-MAX_STEPS = 1_000
-MAX_HORIZON = 1_000_000
 _ERRORS_KEPT = 5000
 
 
@@ -134,7 +136,9 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         low = Y.min(axis=0)
         high = Y.max(axis=0)
         self.dynamics_: Dynamics = Dynamics(estimators, lags, low, high)
-        self.line_ = line
+        self.output_mean_ = line.level
+        self._record_kept = thinned(record.values, record.ages)
+        self._linear_models: dict[Horizon, LinearModel] | None = None
         self.output_names_ = y_names
         self.input_names_ = u_names
         self.horizon_: Horizon = horizon
@@ -201,12 +205,12 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
         """
         require_count("skip", skip, least=0)
         record = self._record(y, u, 1 if steps is None else steps)
-        return validate(self, self.linear_baseline(), self.line_.level, record, steps, skip)
+        return validate(self, self.linear_baseline(), self.output_mean_, record, steps, skip)
 
     def score(self, y: Any, u: Any = None) -> float:
         """R² at the fitted horizon, averaged over the outputs."""
-        report = self.validate(y, u)
-        return report.r_squared(self.horizon_)
+        series = Series.of_record(self._record(y, u, 1))
+        return r_squared(self, series, self.horizon_)
 
     @_estimator_is(HasFormula)
     def to_text(self, **settings: Any) -> Any:
@@ -238,13 +242,13 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
             picked._errors = None
         return picked
 
-    def linear_baseline(self) -> Self:
-        """Least squares on the same lags and rows, fitted one step ahead."""
-        baseline = self._around([self.line_.as_regressor()])
-        baseline.estimator = LinearRegression()
-        baseline.horizon = baseline.horizon_ = 1
-        baseline._errors = None
-        return baseline
+    def linear_baseline(self) -> TunedLinear:
+        """Linear models with lags of their own, tuned on the training record on first use."""
+        if self._linear_models is None:
+            n_outputs = len(self.output_names_)
+            self._linear_models = tuned_models(*self._record_kept, n_outputs, [self.horizon_])
+        baseline = TunedLinear(self.horizon_)
+        return baseline.holding(self._linear_models, self.output_names_, self.input_names_)
 
     def named_parts(self) -> list[Part]:
         """The estimators, in the signals' names where they can take them."""
@@ -288,8 +292,7 @@ class Narx(Displayed, BaseEstimator):  # type: ignore[misc]
     def errors_(self) -> intervals.Errors:
         """Those of the last training rows, found on first use since that may take refits."""
         if self._errors is None:
-            if self._training is None:
-                raise ValueError("A loaded model's baseline has no intervals. Fit it again.")
+            assert self._training is not None  # A loaded model has its errors.
             self._errors = training_errors(self.dynamics_, *self._training)
         return self._errors
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoplug.narx.linear import Line
 from evoplug.narx.stepwise import has_curvature
 from evoplug.numerics.arrays import Floats
+from evoplug.series.linear.line import Line
 from evoplug.series.records import Record
 from evoplug.series.residuals import autocorrelation
 

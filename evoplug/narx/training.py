@@ -10,10 +10,10 @@ from evoplug.models.feedback import ages_since
 from evoplug.models.settings import set_everywhere, takes_several_targets
 from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.intervals import Errors
-from evoplug.narx.lags import Lags
-from evoplug.narx.recursion import as_index, defensive_copy
 from evoplug.numerics.arrays import Floats, Ints
+from evoplug.series.lags import Lags
 from evoplug.series.records import Record
+from evoplug.series.recursion import as_index, defensive_copy
 
 _FEWEST_ROWS = 3
 _FOLDS = 3

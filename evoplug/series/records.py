@@ -88,9 +88,9 @@ class Record:
 
     @classmethod
     def read(cls, y: Any, u: Any) -> "Record":
-        is_several = _is_several(y)
+        is_several = holds_recordings(y)
         ys = list(y) if is_several else [y]
-        if u is not None and is_several and not (_is_several(u) and len(u) == len(y)):
+        if u is not None and is_several and not (holds_recordings(u) and len(u) == len(y)):
             raise ValueError(f"y is a list of {len(y)} recordings, so u must be such a list too.")
         outputs = [Signals.read(recording, "y") for recording in ys]
         inputs = [] if u is None else [Signals.read(e, "u") for e in (u if is_several else [u])]
@@ -154,5 +154,5 @@ def _names(recordings: list[Signals], stem: str) -> list[str]:
     return recordings[0].names or numbered
 
 
-def _is_several(given: Any) -> bool:
+def holds_recordings(given: Any) -> bool:
     return isinstance(given, list | tuple) and len(given) > 0 and np.ndim(given[0]) > 0

@@ -44,7 +44,9 @@ def test_scores_are_those_of_the_last_rows_at_each_horizon(evoplug, plant):
     y, u = plant["level"].to_numpy(), plant[FLOW].to_numpy()
     one_step = model.estimator_.predict(np.column_stack([y[159:-1], u[158:-2]]))
     free = free_run(model, y[158:], u[158:])[2:]
-    guesses = [one_step, one_step, y[159:-1], free, free, y[:160].mean()]
+    baseline = model.linear_baseline()
+    linear = baseline.predict(y, u)[160:], baseline.simulate(y[:160], u)[160:]
+    guesses = [one_step, linear[0], y[159:-1], free, linear[1], y[:160].mean()]
     assert [s["horizon"] for s in shown["scores"]] == ["one-step"] * 3 + ["free-run"] * 3
     assert [s["rmse"] for s in shown["scores"]] == pytest.approx(
         [rmse(y[160:] - guess) for guess in guesses]

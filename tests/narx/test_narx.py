@@ -18,7 +18,7 @@ import systems
 from evoplug import datasets
 from evoplug.narx import DivergenceError
 from evoplug.narx import intervals as paths
-from evoplug.narx.linear import Line
+from evoplug.series.linear.line import Line
 from evoplug_mixture import MixtureRegressor
 from evoplug_neural_tree import NeuralTreeRegressor
 from evoplug_neural_tree.model import simulate as simulator
@@ -314,20 +314,17 @@ def test_the_baseline_is_least_squares_even_on_twin_and_constant_columns(n_rows,
 def test_validation_scores_and_finds_what_a_model_lacks():
     train, (y, u) = plant(2000, noise=0.3), plant(1000, seed=1, noise=0.3)
     model = linear(2, 2).fit(*train)
-    report, miss = model.validate(y, u, steps=5), (y - model.simulate(y[:2], u))[2:]
+    report, miss = model.validate(y, u, 5, skip=50), (y - model.simulate(y[:50], u))[50:]
     free = report.score("free-run")
-    assert (free.rmse, free.fit) == pytest.approx((rms(miss), 100 * (1 - rms(miss) / y[2:].std())))
-    assert report.score("free-run", "linear").rmse == pytest.approx(free.rmse)
-    assert report.score("5-step", "naive").rmse == pytest.approx(rms((y[5:] - y[:-5])[1:]))
+    assert (free.rmse, free.fit) == pytest.approx((rms(miss), 100 * (1 - rms(miss) / y[50:].std())))
+    assert report.score("free-run", "linear").rmse == pytest.approx(free.rmse, rel=0.02)
+    assert report.score("5-step", "naive").rmse == pytest.approx(rms((y[5:] - y[:-5])[49:]))
     assert model.score(y, u) == pytest.approx(1 - (0.3 / y.std()) ** 2, abs=0.005)
     assert all(test.passes for test in report.autocorrelations + report.cross_correlations)
-    assert report.autocorrelations[0].bound == pytest.approx(2.576 / np.sqrt(998), rel=1e-3)
+    assert report.autocorrelations[0].bound == pytest.approx(2.576 / np.sqrt(950), rel=1e-3)
     lacking = linear(1, [2]).fit(*train).validate(y, u)
     assert not lacking.autocorrelations[0].passes
     assert lacking.cross_correlations[0].values.argmax() == 1
-    assert model.validate(y, u, skip=50).score("free-run").rmse == pytest.approx(
-        rms((y - model.simulate(y[:50], u))[50:])
-    )
 
 
 def test_one_picked_tree_is_its_formula(fitted):

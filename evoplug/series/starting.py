@@ -1,14 +1,14 @@
 """The checked beginning of a simulation or a forecast."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from evoplug.narx.lags import Lags
 from evoplug.numerics.arrays import Floats
 from evoplug.series.indexes import stretch_openings
-from evoplug.series.records import Signals, shared_index
+from evoplug.series.lags import Lags
+from evoplug.series.records import Signals, holds_recordings, shared_index
 
 
 class Start(NamedTuple):
@@ -41,6 +41,18 @@ class Start(NamedTuple):
             )
         index = y.index if inputs is None else shared_index(y, inputs)
         return cls(y, _regressors(lags, y, inputs, length, index), None, 1)
+
+
+def recordings_to_simulate(y_start: Any, u: Any) -> tuple[list[tuple[Signals, Signals]], bool]:
+    """Each recording's first outputs and its inputs, and whether they were given as lists."""
+    if u is None:
+        raise ValueError("simulate() runs as long as u. Without inputs, use forecast().")
+    if not holds_recordings(u):
+        return [(Signals.read(y_start, "y_start"), Signals.read(u, "u"))], False
+    if not holds_recordings(y_start) or len(y_start) != len(u):
+        raise ValueError(f"u is a list of {len(u)} recordings, so y_start must be such a list too.")
+    pairs = zip(y_start, u, strict=True)
+    return [(Signals.read(start, "y_start"), Signals.read(own, "u")) for start, own in pairs], True
 
 
 def _regressors(

@@ -1,16 +1,17 @@
-"""Linear dynamics: the baseline, and scikit-learn's linear models without their cost a call."""
+"""A linear map of regressors, which also runs scikit-learn's linear models without their cost."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg
 from sklearn import linear_model
 
-from evoplug.models import Regressor
-from evoplug.narx.recursion import WILD
 from evoplug.numerics.arrays import Floats, Ints
+from evoplug.series.linear.kernels.feedback import feed_back
+from evoplug.series.recursion import WILD
 
 _ROWS_AT_ONCE = 4096
 # Exactly these classes, since a subclass may predict something else.
@@ -62,32 +63,28 @@ class Line:
         level = np.zeros(slopes.shape[1]) + np.ravel([model.intercept_ for model in estimators])
         return cls(np.zeros(len(slopes)), slopes, level)
 
-    def as_regressor(self) -> Regressor:
-        """A fitted `LinearRegression` that predicts the same."""
-        regressor = linear_model.LinearRegression()
-        intercepts = self.level - self.centre @ self.slopes
-        is_single = len(intercepts) == 1
-        regressor.coef_ = self.slopes[:, 0] if is_single else self.slopes.T
-        regressor.intercept_ = intercepts[0] if is_single else intercepts
-        regressor.n_features_in_ = len(self.slopes)
-        return regressor  # type: ignore[no-any-return]
-
     def predict(self, X: Floats) -> Floats:
         return X @ self.slopes + (self.level - self.centre @ self.slopes)
 
-    def filtered(self, X: Floats, loops: Ints, shocks: Floats, earlier: Floats | None) -> Floats:
-        """A single output's free run as a recursive filter, with `free_run`'s arguments."""
-        from scipy.signal import lfilter  # Slow to import.
-
+    def run(self, X: Floats, loops: Ints, shocks: Floats, earlier: Floats | None = None) -> Floats:
+        """The free run, with `free_run`'s arguments and result."""
         table = X.copy("K")
-        drive = shocks.copy()
-        denominator = np.zeros(loops[:, 1].max() + 1)
-        denominator[0], denominator[loops[:, 1]] = 1.0, -self.slopes[loops[:, 0], 0]
-        with np.errstate(invalid="ignore"):
-            for column, lag, _ in loops.tolist():
-                table[lag if earlier is None else 0 :, column] = 0.0
-                if earlier is not None:
-                    drive[:, :lag] += self.slopes[column] * earlier[:, -lag:][:, : len(X)]
-        drive += self.predict(table)
-        paths = lfilter([1.0], denominator, drive, axis=1)
-        return np.where(np.abs(paths) < WILD, paths, np.inf)
+        known = 0 if earlier is None else min(earlier.shape[1], int(loops[:, 1].max(initial=0)))
+        for column, lag, _ in loops.tolist():
+            table[max(lag - known, 0) :, column] = 0.0
+        paths = np.empty((known + len(X), len(self.level), len(shocks)))
+        if earlier is not None and known:
+            paths[:known] = earlier[:, -known:].transpose(1, 2, 0)
+        np.add(self.predict(table)[..., None], shocks.transpose(1, 2, 0), out=paths[known:])
+        feed_back(np.ascontiguousarray(self.slopes[loops[:, 0]]), loops, known, paths)
+        outputs = paths[known:].transpose(2, 0, 1)
+        return np.where(np.abs(outputs) < WILD, outputs, np.inf)
+
+    def poles(self, loops: Ints) -> NDArray[np.complex128]:
+        """The eigenvalues of the free run. Errors grow if one lies outside the unit circle."""
+        n_outputs = len(self.level)
+        size = n_outputs * int(loops[:, 1].max(initial=1))
+        companion = np.eye(size, k=-n_outputs)
+        for column, lag, output in loops.tolist():
+            companion[:n_outputs, (lag - 1) * n_outputs + output] = self.slopes[column]
+        return np.linalg.eigvals(companion).astype(np.complex128)

@@ -1,0 +1,122 @@
+"""The linear model that any dynamic model should beat."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from evoplug.errors import require_count
+from evoplug.models import DivergenceError, Horizon
+from evoplug.numerics.arrays import Floats, Ints
+from evoplug.series.indexes import following
+from evoplug.series.lags import MAX_HORIZON, MAX_STEPS
+from evoplug.series.linear.stability import behaviours
+from evoplug.series.linear.tuning import LinearModel, Tuner
+from evoplug.series.records import Record, Signals
+from evoplug.series.recursion import steps_ahead
+from evoplug.series.starting import Start, recordings_to_simulate
+
+_STEPS_TUNED = (1, 4, 16, 64)
+_STEPS_OF_A_FREE_RUN = 256  # For predictions beyond those above, the free run's model is nearer.
+
+
+class TunedLinear(BaseEstimator):  # type: ignore[misc]
+    """A `DynamicModel` that holds a linear model for each of several horizons.
+
+    Each has the orders, dead times and ridge that gave the least error at its horizon on held-back
+    training rows. `predict` uses the model whose horizon is nearest to its `steps`, and `simulate`
+    and `forecast` that of the free run.
+
+    Parameters
+    ----------
+    horizon
+        A horizon to tune for, beside 1, 4, 16 and 64 steps and the free run.
+
+    Attributes
+    ----------
+    models_
+        The `LinearModel` for each horizon.
+    """
+
+    def __init__(self, horizon: Horizon = 1) -> None:
+        self.horizon = horizon
+
+    def fit(self, y: Any, u: Any = None) -> Self:
+        if self.horizon != "free":
+            require_count("horizon, unless it is 'free',", self.horizon, most=MAX_STEPS)
+        record = Record.read(y, u)
+        models = tuned_models(record.values, record.ages, record.n_outputs, [self.horizon])
+        return self.holding(models, *record.names())
+
+    def holding(
+        self, models: dict[Horizon, LinearModel], output_names: list[str], input_names: list[str]
+    ) -> Self:
+        """Become fitted, with what `tuned_models` gave."""
+        self.models_ = models
+        self.output_names_ = output_names
+        self.input_names_ = input_names
+        self.horizon_ = self.horizon
+        self.history_ = max(model.lags.history for model in models.values())
+        return self
+
+    def predict(self, y: Any, u: Any = None, steps: int = 1) -> Any:
+        require_count("steps", steps, most=MAX_STEPS)
+        record = Record.read(y, u)
+        self._check_signals(record.outputs[0], record.inputs[0] if record.inputs else None)
+        lags, line = self.models_[min(self.models_, key=lambda own: _distance(own, steps))]
+        X = lags.table(record.values, record.ages)
+        return record.split(steps_ahead(line.predict, X, lags.loops, steps, lags.n_outputs, None))
+
+    def simulate(self, y_start: Any, u: Any) -> Any:
+        pairs, is_several = recordings_to_simulate(y_start, u)
+        runs = []
+        for outputs, inputs in pairs:
+            self._check_signals(outputs, inputs)
+            start = Start.of_simulation(self.models_["free"].lags, outputs, inputs)
+            runs.append(outputs.shaped(np.vstack([outputs.values, self._run(start)]), start.times))
+        return runs if is_several else runs[0]
+
+    def forecast(self, y: Any, horizon: int, u: Any = None) -> Any:
+        require_count("horizon", horizon, most=MAX_HORIZON)
+        outputs = Signals.read(y, "y")
+        inputs = None if u is None else Signals.read(u, "u")
+        self._check_signals(outputs, inputs)
+        start = Start.of_forecast(self.models_["free"].lags, outputs, horizon, inputs)
+        return outputs.shaped(self._run(start), following(outputs.index, horizon))
+
+    def _check_signals(self, y: Signals, u: Signals | None) -> None:
+        y.require_like("y", len(self.output_names_), None)
+        if u is not None:
+            u.require_like("u", len(self.input_names_), None)
+        elif self.input_names_:
+            raise ValueError(f"The model has {len(self.input_names_)} input(s), so pass u.")
+
+    def _run(self, start: Start) -> Floats:
+        lags, line = self.models_["free"]
+        run = line.run(start.X, lags.loops, np.zeros((1, len(start.X), lags.n_outputs)))[0]
+        if (is_wild := np.isinf(run).any(axis=1)).any():
+            raise DivergenceError(start.first_step + int(is_wild.argmax()))
+        return np.asarray(run)
+
+
+def tuned_models(
+    values: Floats, ages: Ints, n_outputs: int, horizons: Iterable[Horizon] = ()
+) -> dict[Horizon, LinearModel]:
+    """The best for the usual horizons and these. `values` and `ages` are as in a `Record`."""
+    tuner = Tuner(values, ages, n_outputs)
+    kinds = behaviours(values, ages, n_outputs) if tuner.n_inputs else []
+    integrating = tuple(place for place, own in enumerate(kinds) if own.kind == "integrating")
+    # A fit to the error of a run is dear, so other horizons choose among those that exist by then.
+    best: dict[Horizon, Any] = {
+        horizon: tuner.best(horizon, integrating if horizon == "free" else ())
+        for horizon in dict.fromkeys(["free", *horizons])
+    }
+    best |= {steps: tuner.best(steps, refit=False) for steps in _STEPS_TUNED if steps not in best}
+    models = {structure: tuner.model(structure) for structure in set(best.values())}
+    return {horizon: models[structure] for horizon, structure in best.items()}
+
+
+def _distance(horizon: Horizon, steps: int) -> float:
+    return abs(math.log((_STEPS_OF_A_FREE_RUN if isinstance(horizon, str) else horizon) / steps))

@@ -1,0 +1,84 @@
+"""Recognises a plant that integrates or is unstable, from linear models of each output."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from evoplug.numerics.arrays import Floats, Ints
+from evoplug.series.lags import MAX_STEPS
+from evoplug.series.linear.fitting import Structure
+from evoplug.series.linear.tuning import Tuner
+
+# A pole's distance from 1 is measured in units of one over the record's length, which is about how
+# well a random walk's can be estimated. A random walk's estimate is within 10 nine times in ten.
+_NEAR_ONE = 10.0
+_CLEARLY_STABLE = 60.0  # For least squares, whose poles measurement noise draws inward.
+_SCREENING_ORDER = 8
+_RUNS = 20  # Into which a record is cut, if its errors never die away.
+_SHORTEST_RUN = 3
+_SLACK = 1.1  # Times the least error. Higher orders have poles that are mere chance.
+_PRICE_OF_INTEGRATING = 1.5  # Times the held-back error. A pole that is exact is worth so much.
+_PRICE_OF_RUNNING_FREELY = 2.0
+
+
+class Behaviour(NamedTuple):
+    """How an output responds. If errors grow, `longest_run` is how many steps are worth fitting.
+
+    An "integrating" output has a `longest_run` only if its changes do not settle either.
+    """
+
+    kind: Literal["stable", "integrating", "unstable"]
+    longest_run: int | None = None
+
+
+def behaviours(values: Floats, ages: Ints, n_outputs: int) -> list[Behaviour]:
+    """Each output's. `values` and `ages` are as in a `Record`."""
+    inputs = list(range(n_outputs, values.shape[1]))
+    # Such plants are measured under feedback, where an input at lag 0 may be effect and not cause.
+    causal = [1] * len(inputs)
+    return [
+        _behaviour(Tuner(values[:, [output, *inputs]], ages, 1, causal))
+        for output in range(n_outputs)
+    ]
+
+
+def _behaviour(tuner: Tuner) -> Behaviour:
+    rows = len(tuner.places)
+    order = min(_SCREENING_ORDER, tuner.highest_order)
+    radius = _radius(tuner, Structure.plain(order, [1] * tuner.n_inputs))
+    if rows < _RUNS * _SHORTEST_RUN or (1 - radius) * rows > _CLEARLY_STABLE:
+        return Behaviour("stable")
+    steps = _longest_run(tuner, radius)
+    near = tuner.simplest(tuner.best(steps), steps, _SLACK)
+    radius = _radius(tuner, near)
+    if (1 - radius) * rows > _NEAR_ONE:
+        return Behaviour("stable")
+    in_free_run = tuner.error(tuner.best("free"), "free")
+    errors_grow = in_free_run > _PRICE_OF_RUNNING_FREELY * tuner.error(near, steps)
+    if (radius - 1) * tuner.longest_stretch > _NEAR_ONE:
+        if errors_grow:
+            return Behaviour("unstable", _longest_run(tuner, radius))
+        return Behaviour("stable")
+    exact = tuner.simplest(tuner.best(steps, (0,)), steps, _SLACK)
+    is_as_good = tuner.error(exact, steps) < _SLACK * tuner.error(near, steps)
+    lasts = tuner.error(tuner.best("free", (0,)), "free") < _PRICE_OF_INTEGRATING * in_free_run
+    if not (is_as_good and lasts):
+        return Behaviour("stable")
+    settles = (1 - _radius(tuner, exact)) * rows > _NEAR_ONE
+    return Behaviour("integrating", None if settles else steps)
+
+
+def _radius(tuner: Tuner, structure: Structure) -> float:
+    """The size of the largest pole, apart from that of an exact integrator."""
+    lags, line = tuner.model(structure)
+    poles = line.poles(lags.loops)
+    if structure.integrating:
+        poles = np.delete(poles, np.abs(poles - 1).argmin())
+    return float(np.abs(poles).max(initial=0))
+
+
+def _longest_run(tuner: Tuner, radius: float) -> int:
+    """As many steps as multiply an error by e, within a small part of the record."""
+    steps = min(len(tuner.places) / _RUNS, MAX_STEPS, 1 / math.log(max(radius, 1 + 1e-9)))
+    return max(round(steps), _SHORTEST_RUN)
