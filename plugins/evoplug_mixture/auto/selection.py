@@ -203,7 +203,7 @@ def _ensemble(validation: CrossValidation, candidates: list[Candidate]) -> list[
         scores, best = max(gains, key=lambda pair: validation.mean(pair[0]))
         gain = scores - (of_rows - of_inputs)
         size = sum(member.size for member in chosen)
-        cost = _INDIFFERENCE + _size_cost(size + best.size) - _size_cost(size)
+        cost = max(_INDIFFERENCE, _size_cost(size + best.size) - _size_cost(size))
         if validation.mean(gain) <= max(validation.standard_error(gain), cost / len(gain)):
             break
         chosen.append(best)
