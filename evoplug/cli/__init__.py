@@ -17,7 +17,7 @@ import typer
 from evoplug.cli import density, fit, inspect, predict, run, show
 from evoplug.cli import list_plugins as plugins
 from evoplug.cli.console import note
-from evoplug.cli.options import ListsModels
+from evoplug.cli.options import Command, ListsModels
 from evoplug.errors import EvoplugError
 
 # Plain help, since Rich's costs more to import than everything else here.
@@ -31,13 +31,13 @@ app = typer.Typer(
 )
 app.command(cls=ListsModels)(fit.fit)
 app.command(cls=ListsModels)(density.density)
-app.command()(predict.predict)
-app.command()(predict.simulate)
-app.command()(predict.forecast)
-app.command()(show.show)
-app.command()(inspect.inspect)
-app.command()(run.run)
-app.command()(plugins.plugins)
+app.command(cls=Command)(predict.predict)
+app.command(cls=Command)(predict.simulate)
+app.command(cls=Command)(predict.forecast)
+app.command(cls=Command)(show.show)
+app.command(cls=Command)(inspect.inspect)
+app.command(cls=Command)(run.run)
+app.command(cls=Command)(plugins.plugins)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

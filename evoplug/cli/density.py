@@ -11,7 +11,8 @@ def density(
     read: options.Read,
     files: options.Files,
     columns: Annotated[
-        str | None, options.text_option("--columns", "A,B", "By default, all numeric columns.")
+        list[str] | None,
+        options.text_option("--columns", "A,B", "By default, all numeric ones."),
     ] = None,
     kind: options.Kind = "mixture",
     method: options.Method = None,
@@ -24,13 +25,16 @@ def density(
     test_share: options.TestShare = 0.2,
     split: options.Split = "auto",
     time: options.Time = None,
+    group: options.Group = None,
     jobs: options.Jobs = None,
     checkpoint: options.Checkpoint = None,
     max_time: options.MaxTime = None,
 ) -> None:
     """Fit the joint density of columns, and test it."""
     from evoplug.cli.fitting import Outputs, fitting
-    from evoplug.jobs import dataset, densities, holdout, kinds
+    from evoplug.jobs import dataset, densities, kinds
+    from evoplug.jobs.columns import Roles
+    from evoplug.jobs.splitting import holdout
 
     settings = kinds.search_settings(
         algorithm, method=method, n_jobs=jobs, checkpoint=checkpoint, max_time=max_time
@@ -39,8 +43,12 @@ def density(
     plan = holdout.Holdout(test_share, split, seed)
     outputs = Outputs(files, out, report, checkpoint, force, algorithm)
     outputs.check_before_fit(model)
-    data = dataset.gather(list(map(read, files)), None, columns, time).usable_by(model)
+    data = dataset.gather(list(map(read, files)), Roles(None, columns, time, group))
+    dataset.require_inputs(data, str(files[0]))
+    data = data.usable_by(model)
     note(*data.notes)
+    rows = plan.of_table(data)
+    note(*rows.notes)
     with fitting(model, f"Fitting a {kind} density to {len(data):,} rows."):
-        result = densities.fit_and_test(model, kind, data, plan)
+        result = densities.fit_and_test(model, kind, data, rows, seed)
     outputs.finish_fit(result, as_json)

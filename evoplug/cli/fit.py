@@ -18,7 +18,7 @@ def fit(
     files: options.Files,
     target: Annotated[str, text_option("--target", "COLUMN", "The column to predict.")],
     inputs: Annotated[
-        str | None, text_option("--inputs", "A,B", "By default, all other numeric columns.")
+        list[str] | None, text_option("--inputs", "A,B", "By default, all other numeric columns.")
     ] = None,
     lags: Annotated[
         str | None,
@@ -41,6 +41,7 @@ def fit(
     test_share: options.TestShare = 0.2,
     split: options.Split = "auto",
     time: options.Time = None,
+    group: options.Group = None,
     jobs: options.Jobs = None,
     checkpoint: options.Checkpoint = None,
     max_time: options.MaxTime = None,
@@ -50,7 +51,9 @@ def fit(
 ) -> None:
     """Fit a model of one column, and test it on held-out rows."""
     from evoplug.cli.fitting import Outputs, fitting
-    from evoplug.jobs import dataset, dynamic, holdout, kinds, lagging, regression
+    from evoplug.jobs import dataset, dynamic, kinds, lagging, regression
+    from evoplug.jobs.columns import Roles
+    from evoplug.jobs.splitting import holdout, order
 
     settings = kinds.search_settings(
         algorithm, method=method, n_jobs=jobs, checkpoint=checkpoint, max_time=max_time,
@@ -58,10 +61,11 @@ def fit(
     )  # fmt: skip
     lag_settings = lagging.lag_settings(lags, input_lags, horizon)
     plan = holdout.Holdout(test_share, split, seed)
+    roles = Roles(target, inputs, time, group)
     outputs = Outputs(files, out, report, checkpoint, force, algorithm)
 
     def fit_series(model: "DynamicModel", tables: "list[Table]") -> None:
-        data = dataset.gather_series(tables, target, inputs, time)
+        data = dataset.gather_series(tables, roles)
         note(*data.notes)
         with fitting(model, f"Fitting {kind} to a series of {len(data):,} rows."):
             result = dynamic.fit_and_test(model, kind, data, plan)
@@ -75,13 +79,17 @@ def fit(
     regressor = kinds.build_regressor(kind, seed, settings)
     outputs.check_before_fit(regressor)
     tables = list(map(read, files))
-    if lags is None and not dataset.has_inputs(tables[0], target, inputs, time):
+    data = dataset.gather(tables, roles)
+    if lags is None and not len(data.inputs.columns):
         note("There is no input, so the target is fitted as a series, with --lags auto.")
         return fit_series(kinds.build_dynamic(kind, seed, settings, lag_settings), tables)
-    data = dataset.gather(tables, target, inputs, time).usable_by(regressor)
+    dataset.require_inputs(data, tables[0].source)
+    data = data.usable_by(regressor)
     note(*data.notes)
+    rows = plan.of_table(data)
+    note(*rows.notes)
     with fitting(regressor, f"Fitting {kind} to {len(data):,} rows."):
-        result = regression.fit_and_test(regressor, kind, data, plan)
-    if lags is None and holdout.looks_like_a_series(data):
+        result = regression.fit_and_test(regressor, kind, data, rows, seed)
+    if lags is None and order.follow_one_another(data, data.times):
         note("Hint: the rows look like a series, but no lags were used. Try --lags auto.")
     outputs.finish_fit(result, as_json)

@@ -13,6 +13,7 @@ from typing import Any
 from evoplug.cli.console import note, working
 from evoplug.cli.outputs import check_output
 from evoplug.cli.summary import say_summary
+from evoplug.jobs.flagged import leave_flags_to_the_command
 from evoplug.jobs.result import FitResult
 from evoplug.models import Model
 from evoplug.models.settings import set_everywhere
@@ -87,11 +88,16 @@ def _is_a_report(path: Path | None) -> bool:
 @contextmanager
 def fitting(model: Model, activity: str) -> Iterator[None]:
     """Show the model's own progress if it has any, and say when numba is compiling."""
+    leave_flags_to_the_command(model)
     has_progress = set_everywhere(model, "progress", True)
     if has_progress:
         note(activity)
-    with nullcontext() if has_progress else working(activity), _announcing_compilation():
-        yield
+    try:
+        with nullcontext() if has_progress else working(activity), _announcing_compilation():
+            yield
+    except KeyboardInterrupt:
+        note("Interrupted. No model or report was written. A fit with --checkpoint can resume.")
+        raise
 
 
 def _announcing_compilation() -> AbstractContextManager[Any]:

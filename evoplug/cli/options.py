@@ -3,6 +3,7 @@
 import functools
 import inspect
 import re
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -50,9 +51,13 @@ Split = Annotated[
 Time = Annotated[
     str | None, text_option("--time", "COLUMN", "The time column, or none. Found if not given.")
 ]
+Group = Annotated[
+    str | None, text_option("--group", "COLUMN", "Keep rows with one value of it on one side.")
+]
 
 _READING: dict[str, tuple[Any, str, str]] = {
     "missing": (list[str], "FLAG", "A value or word that marks a gap, such as -200. Repeatable."),
+    "measured": (list[str], "VALUE", "A value such as 9999 that is no logger's flag. Repeatable."),
     "separator": (str, "NAME", "comma, semicolon, tab, pipe or space."),
     "decimal": (str, "MARK", "The decimal mark: . or ,"),
     "header_line": (int, "N", "The line with the columns' names, or 0 if there is none."),
@@ -70,7 +75,9 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         from evoplug.tables import ReadOptions, read_table
 
         stated = {name: given.pop(name) for name in _READING}
-        options = ReadOptions(missing=_flags(stated.pop("missing") or []), **stated)
+        missing = _listed("--missing", stated.pop("missing") or [])
+        measured = _numbers(_listed("--measured", stated.pop("measured") or []))
+        options = ReadOptions(missing=missing, measured=measured, **stated)
 
         def read(path: Path) -> "Table":
             table = read_table(path, options)
@@ -95,17 +102,35 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     return with_reader
 
 
-def _flags(given: Sequence[str]) -> list[str]:
+def _listed(option: str, given: Sequence[str]) -> list[str]:
     for text in given:
         if re.fullmatch(r"-?\d+,\d+", text):
             raise ValueError(
-                f"--missing {text} could be one number or two. Write one with a decimal point, "
-                f"or repeat --missing for each."
+                f"{option} {text} could be one number or two. Write one with a decimal point, "
+                f"or repeat {option} for each."
             )
     return [flag.strip() for text in given for flag in text.split(",")]
 
 
-class ListsModels(TyperCommand):
+def _numbers(texts: Sequence[str]) -> list[float]:
+    try:
+        return list(map(float, texts))
+    except ValueError:
+        raise ValueError(f"--measured takes numbers, but is {', '.join(texts)!r}.") from None
+
+
+class Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where Click would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(args=list(args))
+        for option, count in Counter(given).items():
+            if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
+                ctx.fail(f"{option.opts[0]} is given {count} times, but takes one value. Keep one.")
+        return super().parse_args(ctx, args)
+
+
+class ListsModels(Command):
     """A command whose help names the installed kinds of model, and only then looks for them."""
 
     def format_epilog(self, ctx: Any, formatter: Any) -> None:

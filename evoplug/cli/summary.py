@@ -25,4 +25,7 @@ def say_summary(model: Model, card: ModelCard, as_json: bool, with_front: bool =
     if card.scores:
         say(f"\n{card.describe_split()}:\n")
         say_table(*card.score_table())
+    if errors := card.horizon_errors():
+        say("\nRMSE against the horizon:\n")
+        say_table(errors[0]._fields, errors)
     say(f"\n{card.verdict}")

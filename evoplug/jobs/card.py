@@ -15,6 +15,7 @@ from evoplug.models.queries import input_names, parts_of
 from evoplug.saving import read_saved
 from evoplug.saving.archive import reporting_damage
 from evoplug.saving.fields import Fields
+from evoplug.series.horizons import HorizonError
 
 Score = dict[str, str | float]
 _FAR = 0.25  # Of the training range.
@@ -39,6 +40,10 @@ class ModelCard:
     beats_baselines: bool | None = None
     verdict: str = "It has not been tested on held-out rows."
     step: float | None = None
+    group: str | None = None
+    measured: list[float] = field(default_factory=list)
+    error_by_horizon: list[dict[str, float]] = field(default_factory=list)
+    useful_steps: int | None = None
 
     @classmethod
     def of_training(
@@ -48,16 +53,25 @@ class ModelCard:
         low = train.inputs.min().tolist()
         high = train.inputs.max().tolist()
         names = list(train.inputs)
-        return cls(
+        card = cls(
             kind, names, target, train.time_column, low, high, seed, split, len(train), tested
         )
+        return replace(card, group=train.group_column, measured=list(train.measured))
 
     def stored(self) -> dict[str, Any]:
         return asdict(self)
 
     def untested(self) -> "ModelCard":
         """For another model of the same training rows."""
-        return replace(self, scores=[], beats_baselines=None, verdict=ModelCard.verdict)
+        card = replace(self, scores=[], beats_baselines=None, verdict=ModelCard.verdict)
+        return replace(card, error_by_horizon=[], useful_steps=None)
+
+    def input_ranges(self) -> dict[str, tuple[float, float]]:
+        ranges = zip(self.low or [], self.high or [], strict=False)
+        return dict(zip(self.inputs, ranges, strict=False))
+
+    def horizon_errors(self) -> list[HorizonError]:
+        return [HorizonError(**point) for point in self.error_by_horizon]  # type: ignore[arg-type]
 
     def subject(self, is_dynamic: bool) -> str:
         sources = ", ".join(["its own past"] * is_dynamic + self.inputs)
@@ -65,7 +79,9 @@ class ModelCard:
 
     def describe_split(self) -> str:
         which = "the last" if self.split == "last" else "a random"
-        return f"Trained on {self.train_rows:,} rows, and tested on {which} {self.test_rows:,}"
+        whole = "" if self.group is None else f", in whole groups of {self.group}"
+        tested = f"tested on {which} {self.test_rows:,}{whole}"
+        return f"Trained on {self.train_rows:,} rows, and {tested}"
 
     def score_table(self) -> tuple[list[str], list[list[Any]]]:
         keys = list(dict.fromkeys(key for score in self.scores for key in score))
@@ -90,7 +106,7 @@ def load_with_card(path: Path) -> tuple[Model, ModelCard]:
     if not {"model", "inputs", "verdict"} <= set(stored):
         return model, _card_of_model(model)
     with reporting_damage(path, KeyError, TypeError, ValueError):
-        return model, _checked(Fields(stored))
+        return model, _checked(stored)
 
 
 def _card_of_model(model: Model) -> ModelCard:
@@ -104,7 +120,14 @@ def _card_of_model(model: Model) -> ModelCard:
     return ModelCard(kind, inputs, None if supports(model, Density) else ", ".join(targets))
 
 
-def _checked(fields: Fields) -> ModelCard:
+def _checked(stored: dict[str, Any]) -> ModelCard:
+    # Older files lack these.
+    later = ("step", "group", "measured", "error_by_horizon", "useful_steps")
+    defaults = ModelCard("", [], None).stored()
+    fields = Fields({name: defaults[name] for name in later} | stored)
+    errors = fields.list("error_by_horizon", dict)
+    if not all(type(value) in (int, float) for point in errors for value in HorizonError(**point)):
+        raise TypeError("an error at some horizon is not a number")
     inputs = fields.list("inputs", str)
     scores = fields.list("scores", dict)
     if not all(type(k) is str and type(v) in (str, float) for s in scores for k, v in s.items()):
@@ -123,5 +146,9 @@ def _checked(fields: Fields) -> ModelCard:
         scores=scores,
         beats_baselines=fields.get("beats_baselines", bool, None),
         verdict=fields.get("verdict", str),
-        step=fields.get("step", float, None) if "step" in fields.values else None,
+        step=fields.get("step", float, None),
+        group=fields.get("group", str, None),
+        measured=fields.list("measured", float),
+        error_by_horizon=errors,
+        useful_steps=fields.get("useful_steps", int, None),
     )

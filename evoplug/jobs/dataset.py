@@ -1,41 +1,43 @@
-"""Chooses the columns that a fit uses, and joins them across files."""
+"""Joins the columns that a fit uses across files, and says which rows they cost."""
 
-import csv
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from evoplug.jobs.columns import Roles, default_inputs, lack_of_variation, listed_inputs
+from evoplug.jobs.flagged import without_flags
 from evoplug.models import Model
 from evoplug.models.settings import takes_missing_inputs
-from evoplug.tables import Column, Table, TableError, Times, find_times
+from evoplug.numerics.arrays import Bools, Floats, Indices
+from evoplug.tables import Table, TableError, Times, find_times
 from evoplug.tables.sampling import joined_stretches
-from evoplug.tables.table import name_key
-from evoplug.tables.times import has_a_times_name
 
-_COUNTER_NAME = re.compile(
-    r"#|n°|unnamed:0|(row|line|rec|record|sample|scan)?(no\.?|nr\.?|num|number|id|idx|index|#)?"
-)
+_COLUMNS_NAMED = 5
+_MANY_ROWS = 0.1
 
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """The rows of all files. `times` are their times, if they follow a time column.
 
-    A series has `stretches` of evenly spaced rows, and their `step` if there are times.
+    A series has `stretches` of evenly spaced rows, and their `step` if there are times. `groups`
+    number the rows that the user has said belong together. `measured` are values that the user has
+    said are no flags.
     """
 
     inputs: pd.DataFrame
     target: pd.Series | None
-    time_column: str | None
-    times: NDArray[np.float64] | None
+    time_column: str | None = None
+    times: Floats | None = None
     notes: Sequence[str] = ()
     is_dated: bool = False
     stretches: Sequence[slice] = ()
     step: float | None = None
+    group_column: str | None = None
+    groups: Indices | None = None
+    measured: Sequence[float] = ()
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -44,71 +46,85 @@ class Dataset:
     def columns(self) -> pd.DataFrame:
         return pd.concat([self.inputs, self.target], axis=1)
 
-    def take(self, rows: NDArray[np.bool_]) -> "Dataset":
-        target = None if self.target is None else self.target[rows]
-        times = None if self.times is None else self.times[rows]
-        return replace(self, inputs=self.inputs[rows], target=target, times=times, stretches=())
+    def take(self, rows: Bools) -> "Dataset":
+        return replace(
+            self,
+            inputs=self.inputs[rows],
+            target=None if self.target is None else self.target[rows],
+            times=None if self.times is None else self.times[rows],
+            groups=None if self.groups is None else self.groups[rows],
+            stretches=(),
+        )
 
     def usable_by(self, model: Model) -> "Dataset":
         """Without the rows whose gaps `model` cannot take."""
         usable = predictable_rows(model, self.inputs)
         if self.target is not None:
             usable = usable & self.target.notna().to_numpy()
-        if not usable.any():
-            raise TableError("Every row lacks a value that the model needs. Choose other columns.")
         if usable.all():
             return self
-        left_out = f"Left out {(~usable).sum():,} of {len(self):,} rows, for missing values."
+        gaps = self.describe_gaps(~usable)
+        if not usable.any():
+            raise TableError(f"Every row lacks a value that the model needs. {gaps}")
+        left_out = f"Left out {(~usable).sum():,} of {len(self):,} rows, for missing values. {gaps}"
         return replace(self.take(usable), notes=[*self.notes, left_out])
 
+    def describe_gaps(self, lost: Bools) -> str:
+        """Names the columns that are missing in the `lost` rows, the costliest first."""
+        gaps = self.columns[lost].isna()
+        counts = gaps.sum().sort_values(ascending=False, kind="stable")
+        counts = counts[counts > 0]
+        named = [f"{name!r} lacks {count:,}" for name, count in counts[:_COLUMNS_NAMED].items()]
+        others = f", and {len(counts) - len(named):,} more lack some" * (len(counts) > len(named))
+        words = f"{', '.join(named)}{others}."
+        costly = [name for name in self.inputs if gaps[name].sum() > _MANY_ROWS * len(self)]
+        if costly:
+            option = "--columns" if self.target is None else "--inputs"
+            words += f" To keep those rows, leave {max(costly, key=counts.get)!r} out of {option}."
+        return words
 
-def predictable_rows(model: Model, inputs: pd.DataFrame) -> NDArray[np.bool_]:
+
+def predictable_rows(model: Model, inputs: pd.DataFrame) -> Bools:
     known = inputs.notna().to_numpy()
     return np.asarray(known.any(axis=1) if takes_missing_inputs(model) else known.all(axis=1))
 
 
-def gather(
-    tables: Sequence[Table], target: str | None, inputs: str | None, time: str | None
-) -> Dataset:
-    """From the options' text. The first file decides the columns, and the others must have them."""
-    first = tables[0]
-    targets = [] if target is None else [first.column(target).name]
-    times = _followed_times(first, time, targets)
-    names, notes = choose_inputs(first, inputs, targets, times)
-    if not names:
-        option = "--inputs, or pass --lags auto" if targets else "--columns"
+def gather(tables: Sequence[Table], roles: Roles) -> Dataset:
+    """The first file decides the columns, and the others must have them. Inputs may be none."""
+    times = _certain_times(tables[0], roles, roles.time)
+    return _joined(tables, roles, _in_each(tables, times), times)
+
+
+def require_inputs(data: Dataset, source: str) -> None:
+    if not len(data.inputs.columns):
+        option = "--columns" if data.target is None else "--inputs, or pass --lags auto"
         raise TableError(
-            f"{first.source} has no numeric column to use besides the target and the time. Name "
-            f"some with {option}. {' '.join(notes)}"
+            f"{source} has no numeric column to use besides the target and the time. Name some "
+            f"with {option}. {' '.join(data.notes)}"
         )
-    return _joined(tables, names, targets, _in_each(tables, times), notes)
 
 
-def gather_series(
-    tables: Sequence[Table], target: str, inputs: str | None, time: str | None
-) -> Dataset:
-    """As `gather`, with each file a recording. There need be no input, and disorder is refused."""
-    first = tables[0]
-    targets = [tables[0].column(target).name]
-    times = find_times(first, time, unlike=targets)
-    # A time that is ignored is still no signal to take lags of.
-    names, notes = choose_inputs(first, inputs, targets, times or find_times(first, None, targets))
+def gather_series(tables: Sequence[Table], roles: Roles) -> Dataset:
+    """As `gather`, with each file and each group a recording. Disorder is refused."""
+    times = find_times(tables[0], roles.time, _no_times(roles))
     clocks = _in_each(tables, times)
-    stretches, step, breaks = joined_stretches(tables, clocks)
-    data = _joined(tables, names, targets, clocks, notes + breaks)
-    if gaps := int(data.columns.isna().any(axis=1).sum()):
-        data = replace(data, notes=[*data.notes, f"{gaps:,} row(s) lack a value, and are gaps."])
-    return replace(data, stretches=stretches, step=step)
+    stretches, step, breaks = joined_stretches(tables, clocks, group=roles.group_column)
+    # A time that is ignored is still no signal to take lags of.
+    data = _joined(tables, roles, clocks, times or _certain_times(tables[0], roles, None))
+    notes = [*data.notes, *breaks]
+    if (gaps := data.columns.isna().any(axis=1).to_numpy()).any():
+        lost = f"{gaps.sum():,} of {len(data):,} rows lack a value, and are gaps."
+        notes.append(f"{lost} {data.describe_gaps(gaps)}")
+    return replace(data, stretches=stretches, step=step, notes=notes)
 
 
-def has_inputs(table: Table, target: str, inputs: str | None, time: str | None) -> bool:
-    targets = [table.column(target).name]
-    return bool(choose_inputs(table, inputs, targets, _followed_times(table, time, targets))[0])
+def _no_times(roles: Roles) -> list[str]:
+    return [name for name in (roles.target, roles.group_column) if name is not None]
 
 
-def _followed_times(table: Table, time: str | None, targets: Sequence[str]) -> Times | None:
-    times = find_times(table, time, unlike=targets)
-    return times if times and (time is not None or times.is_dated or times.is_ordered) else None
+def _certain_times(table: Table, roles: Roles, name: str | None) -> Times | None:
+    times = find_times(table, name, _no_times(roles))
+    return times if times and (name is not None or times.is_certain) else None
 
 
 def _in_each(tables: Sequence[Table], times: Times | None) -> list[Times | None]:
@@ -116,62 +132,41 @@ def _in_each(tables: Sequence[Table], times: Times | None) -> list[Times | None]
 
 
 def _joined(
-    tables: Sequence[Table], names: list[str], targets: list[str],
-    clocks: Sequence[Times | None], notes: list[str],
-) -> Dataset:  # fmt: skip
-    frame = pd.concat([table.numbers([*names, *targets]) for table in tables], ignore_index=True)
-    for name in frame.columns[frame.isna().all()]:
-        raise TableError(f"Column {name!r} has no values. Choose other columns.")
-    data = Dataset(frame[names], frame[targets[0]] if targets else None, None, None, notes)
+    tables: Sequence[Table], roles: Roles, clocks: Sequence[Times | None], no_input: Times | None
+) -> Dataset:
+    data = _numbers(tables, roles, no_input)
+    if roles.group_column is not None:
+        labels = pd.concat([table.labels(roles.group_column) for table in tables])
+        name = tables[0].column(roles.group_column).name
+        data = replace(data, group_column=name, groups=pd.factorize(labels)[0])
+    elif roles.group is not None:
+        data = replace(data, groups=np.arange(len(data)))
     if (times := clocks[0]) is None:
         return data
     values = np.concatenate([clock.values for clock in clocks if clock])
     return replace(data, time_column=times.columns[0].name, times=values, is_dated=times.is_dated)
 
 
-def choose_inputs(
-    table: Table, listed: str | None, targets: Sequence[str], times: Times | None
-) -> tuple[list[str], list[str]]:
-    """The inputs' names as the table spells them, and notes on the columns that are left out."""
-    if listed is not None:
-        names = [column.name for column in table.select(_split_names(listed, table))]
-        for name in set(names) & set(targets):
-            raise TableError(f"{name!r} is the target, so it cannot be an input. Leave it out.")
-        return list(dict.fromkeys(names)), []
-    has_headings = any(column.has_heading for column in table.columns)
-    names = []
-    left_out = []
-    for column in table.columns:
-        if column.name not in targets:
-            if reason := _reason_to_leave_out(column, has_headings, times):
-                left_out.append(f"{column.name!r} ({reason})")
-            else:
-                names.append(column.name)
-    return names, [f"Columns not used: {', '.join(left_out)}."] if left_out else []
-
-
-def _reason_to_leave_out(column: Column, has_headings: bool, times: Times | None) -> str | None:
-    if times is not None and column in times.columns:
-        return "the time"
-    if column.values is None:
-        return "not numbers"
-    if has_headings and not column.has_heading:
-        return "no name"
-    known = column.values[~np.isnan(column.values)]
-    if not column.strays and (known == known[:1]).all():
-        return "constant" if len(known) else "empty"
-    # By name too, since a dose or a position may rise just as evenly.
-    steps = np.diff(known) if len(known) > 1 else np.zeros(1)
-    if _COUNTER_NAME.fullmatch(name_key(column.name)) and (steps == 1).mean() > 0.9:
-        return "a row number"
-    if times is not None and has_a_times_name(column) and (steps > 0).all():
-        return "another time"
-    return None
-
-
-def _split_names(listed: str, table: Table) -> list[str]:
-    """Names between commas. One that holds a comma may be quoted, or be the only name."""
-    if any(name_key(listed) == name_key(column.name) for column in table.columns):
-        return [listed]
-    names = next(csv.reader([" ".join(listed.splitlines())], skipinitialspace=True), [])
-    return [name for name in names if name.strip()]
+def _numbers(tables: Sequence[Table], roles: Roles, times: Times | None) -> Dataset:
+    first = tables[0]
+    target = None if roles.target is None else first.column(roles.target).name
+    reasons: dict[str, str] = {}
+    if roles.inputs is None:
+        names, reasons = default_inputs(tables, roles, times)
+    else:
+        names = listed_inputs(first, roles.inputs, target)
+    used = names if target is None else [*names, target]
+    frame = pd.concat([table.numbers(used) for table in tables], ignore_index=True)
+    frame, notes = without_flags(frame, first.options.measured)
+    if notes and roles.inputs is None:  # Flags may have been all that varied.
+        idle = {name: lack_of_variation(frame[name].to_numpy()) for name in names}
+        reasons |= {name: reason for name, reason in idle.items() if reason}
+        names = [name for name in names if not idle[name]]
+    for name in used:
+        if name not in reasons and frame[name].isna().all():
+            raise TableError(f"Column {name!r} has no values. Choose others. {' '.join(notes)}")
+    if reasons:
+        left_out = ", ".join(f"{name!r} ({reason})" for name, reason in reasons.items())
+        notes.insert(0, f"Columns not used: {left_out}.")
+    values = None if target is None else frame[target]
+    return Dataset(frame[names], values, notes=notes, measured=first.options.measured)

@@ -1,6 +1,7 @@
 """Fits a dynamic model, and tests it on the last rows beside naive and linear baselines."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,30 +9,33 @@ import pandas as pd
 
 from evoplug.jobs.card import ModelCard, Score
 from evoplug.jobs.dataset import Dataset
-from evoplug.jobs.holdout import Holdout
+from evoplug.jobs.lagging import signal_lags
 from evoplug.jobs.result import FORMULA, FitResult, Trace
+from evoplug.jobs.splitting.holdout import Holdout
 from evoplug.models import DynamicModel, HasLinearBaseline, Horizon, supports
 from evoplug.models.queries import formula_alone
 from evoplug.numerics.arrays import Bools
 from evoplug.series.comparison import LINEAR, NAIVE, Comparison, compare, horizon_label
+from evoplug.series.horizons import ErrorCurve, error_curves
 from evoplug.series.linear.baseline import TunedLinear
 from evoplug.series.running import Series
-from evoplug.series.scores import COVERAGE, error_scores, verdict
+from evoplug.series.scores import COVERAGE, error_scores, verdict_on_errors
 
 LONGEST_FREE_RUN = 20_000  # A model that is not compiled takes a call for each row.
 
 
 def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout) -> FitResult:
-    if holdout.split == "random":
-        raise ValueError("A series is tested on its last rows. Leave --split random out.")
     series = Series.of_columns(data.target, data.inputs, data.stretches)
     measured = ~np.isnan(series.outputs[:, 0])
+    # Among complete rows, or a sensor that died would leave nothing to test on.
+    complete = data.columns.notna().all(axis=1).to_numpy()
     held = np.zeros(len(data), bool)
-    held[measured] = replace(holdout, split="last").held_out(data.take(measured))[0]
-    train = series.within(measured & ~held)
+    held[complete] = holdout.of_series(data.take(complete)).held
+    train = series.within(complete & ~held)
     model.fit(*_named_recordings(train, data))
     tested = int(held.sum())
-    card = ModelCard.of_training(kind, data.take(train.in_use), holdout.seed, "last", tested)
+    fitted = data.take(_rows_fitted(model, train))
+    card = ModelCard.of_training(kind, fitted, holdout.seed, "last", tested)
     card = replace(card, step=data.step)
 
     name = f"{kind} model" if kind in (LINEAR, NAIVE) else kind  # Apart from the baseline.
@@ -52,7 +56,35 @@ def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout
     ]
     if tested:
         card = _judged(card, comparisons, model.horizon_, name, rows)
+        for curve in error_curves(model, predictors[LINEAR], series, held):
+            card = _with_curve(card, curve)
     return FitResult(model, card, data.take(rows), traces)
+
+
+def _rows_fitted(model: DynamicModel, train: Series) -> Bools:
+    """The rows that could be predicted from earlier ones, and those earlier ones."""
+    signals = np.hstack([train.outputs, train.inputs])
+    lags = signal_lags(model)
+    used = np.zeros(len(signals), bool)
+    for stretch in train.stretches:
+        known = ~np.isnan(signals[stretch])
+        rows = np.arange(model.history_, len(known))
+        rows = rows[known[rows, 0]]
+        for signal in np.flatnonzero(~known.all(axis=0)):
+            for lag in lags[signal]:
+                rows = rows[known[rows - lag, signal]]
+        for lag in {0, *chain(*lags)}:
+            used[stretch][rows - lag] = True
+    return used
+
+
+def _with_curve(card: ModelCard, curve: ErrorCurve) -> ModelCard:
+    return replace(
+        card,
+        error_by_horizon=[error._asdict() for error in curve.errors],
+        useful_steps=curve.useful_steps,
+        verdict=f"{card.verdict}\n{curve.describe()}",
+    )
 
 
 def _named_recordings(series: Series, data: Dataset) -> tuple[list[Any], list[Any] | None]:
@@ -92,12 +124,14 @@ def _judged(
         at_horizon, wins[horizon], words = _scored(comparison, label, name, rows)
         scores += at_horizon
         sentences.append(f"{label.capitalize()}: {words[0].lower()}{words[1:]}")
+    tested = ~np.isnan(comparisons[1].measured[:, 0])
     beats = wins[fitted] and (wins["free"] or not card.inputs)
     if beats and not all(wins.values()):
         sentences.append(f"It was fitted for its {horizon_label(fitted)} error.")
-    if card.test_rows > LONGEST_FREE_RUN:
+    if tested.sum() > LONGEST_FREE_RUN:
         sentences.append(f"The free run covers the first {LONGEST_FREE_RUN:,} held-out rows.")
-    return replace(card, scores=scores, beats_baselines=beats, verdict="\n".join(sentences))
+    card = replace(card, test_rows=int(tested.sum()) or card.test_rows, scores=scores)
+    return replace(card, beats_baselines=beats, verdict="\n".join(sentences))
 
 
 def _scored(
@@ -122,6 +156,5 @@ def _scored(
     if kind in steps:
         words = f"The model diverged at step {steps[kind]:,}, so it does not beat a baseline."
         return scores, False, words
-    losses = {name: (y - guess) ** 2 for name, guess in guesses.items()}
-    baselines = {name: losses[name] for name in (LINEAR, NAIVE) if name in losses}
-    return scores, *verdict(losses[kind], baselines)
+    baselines = {name: guesses[name] for name in (LINEAR, NAIVE) if name in guesses}
+    return scores, *verdict_on_errors(y, guesses[kind], baselines)

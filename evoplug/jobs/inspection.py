@@ -4,8 +4,11 @@ from datetime import timedelta
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from pandas.tseries.offsets import BusinessDay
 
+from evoplug.flags import FlagError
+from evoplug.jobs.flagged import flags_in
 from evoplug.series.spacing import MONTH_DAYS
 from evoplug.tables import Column, Table, TableError, Times, even_stretches, find_times
 from evoplug.tables.times import DAY
@@ -29,6 +32,19 @@ def describe_column(table: Table, column: Column) -> dict[str, Any]:
         **{name: float(of(known)) if len(known) else None for name, of in statistics.items()},
         "strays": strays,
     }
+
+
+def describe_flags(table: Table) -> list[str]:
+    """What the other commands would make of any flags, which `describe_column` counts as values."""
+    numeric = [column for column in table.columns if column.values is not None]
+    if not numeric:
+        return []
+    frame = pd.DataFrame(dict(enumerate(column.values for column in numeric)))
+    try:
+        flags = flags_in(frame.set_axis([c.name for c in numeric], axis=1), table.options.measured)
+    except FlagError as error:
+        return [str(error)]
+    return [f"{flag}, which the other commands take for a logger's flag." for flag in flags]
 
 
 def describe_sampling(table: Table, time: str | None) -> str | None:

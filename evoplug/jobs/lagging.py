@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from evoplug.errors import require_count
-from evoplug.models import Horizon, Regressor, fits_free_run
+from evoplug.models import DynamicModel, HasLags, Horizon, Regressor, fits_free_run, supports
 from evoplug.series.lags import MAX_LAG, MAX_REGRESSORS, MAX_STEPS
 
 _SPAN = re.compile(r"(\d{1,18})(?:-(\d{1,18}))?")
@@ -45,6 +45,14 @@ def _lags(option: str, text: str, least: int) -> str | int | list[int]:
         lags.update(range(first, last + 1))
     require_count(f"The number of lags in {option}", len(lags), most=MAX_REGRESSORS)
     return sorted(lags)
+
+
+def signal_lags(model: DynamicModel) -> list[list[int]]:
+    """The target's and then each input's. Unless the model says, any within its history."""
+    if supports(model, HasLags):
+        return model.y_lags_ + model.u_lags_
+    recent = list(range(model.history_ + 1))
+    return [recent[1:], *[recent] * len(model.input_names_)]
 
 
 def check_horizon(regressor: Regressor, horizon: Horizon) -> None:

@@ -10,10 +10,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from evoplug.jobs.card import ModelCard
 from evoplug.jobs.dataset import predictable_rows
+from evoplug.jobs.flagged import without_flags
 from evoplug.models import Density, HasInputNames, HasIntervals, Model, Regressor, supports
 from evoplug.tables import Table, TableError, Times, find_times
 from evoplug.tables.layout import list_lines
-from evoplug.tables.table import name_key
 
 Columns = list[tuple[str, ArrayLike]]
 Answer = tuple[Columns, list[str]]
@@ -28,7 +28,8 @@ def predict_table(
         raise ValueError(f"--coverage must lie between 0 and 1, as 0.9 does, but is {coverage}.")
     if not card.inputs:
         raise ValueError(f"A saved {card.model} has no input columns, so it cannot predict.")
-    inputs = _inputs(model, card, table)
+    measured = [*card.measured, *table.options.measured]
+    inputs, notes = without_flags(_inputs(model, card, table), measured, card.input_ranges())
     usable = predictable_rows(model, inputs)
     given = inputs[usable] if supports(model, HasInputNames) else inputs[usable].to_numpy()
 
@@ -53,7 +54,6 @@ def predict_table(
             columns += [("lower", ends[:, 0]), ("upper", ends[:, 1])]
     else:
         raise ValueError(f"A saved {card.model} is neither a regressor nor a density.")
-    notes = []
     if not usable.all():
         notes.append(f"No prediction for {list_lines(table.lines[~usable])}: inputs are missing.")
     return flag_far((columns, notes), card.far_outside(inputs), table)
@@ -69,10 +69,11 @@ def flag_far(answer: Answer, far: NDArray[np.bool_] | None, table: Table) -> Ans
 
 def times_for(table: Table, card: ModelCard, time: str | None) -> Times | None:
     """The table's time column: the one named, the model's, or the one found."""
-    if time is None and any(name_key(c.name) == name_key(card.time or "") for c in table.columns):
+    if time is None and card.time and table.has(card.time):
         time = card.time
-    targets = [c.name for c in table.columns if name_key(c.name) == name_key(card.target or "")]
-    return find_times(table, time, unlike=targets)
+    # A few rows of an input, such as the hour, may well rise as a time does.
+    others = [name for name in (card.target, card.group, *card.inputs) if name and table.has(name)]
+    return find_times(table, time, unlike=others if time is None else ())
 
 
 def row_labels(table: Table, times: Times | None) -> Columns:

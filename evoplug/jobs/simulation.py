@@ -8,12 +8,13 @@ import pandas as pd
 
 from evoplug.errors import require_between, require_count
 from evoplug.jobs.card import ModelCard, is_far
+from evoplug.jobs.flagged import without_flags
+from evoplug.jobs.lagging import signal_lags
 from evoplug.jobs.prediction import Answer, Columns, flag_far, row_labels, time_columns, times_for
 from evoplug.models import (
     DivergenceError,
     DynamicModel,
     HasDynamicIntervals,
-    HasLags,
     HasOutputRange,
     Model,
     supports,
@@ -44,7 +45,8 @@ class TableSimulator:
     times: Times | None
     series: Series
     step: float | None
-    notes: list[str]
+    flag_notes: list[str]
+    break_notes: list[str]
     coverage: float
 
     @classmethod
@@ -67,11 +69,19 @@ class TableSimulator:
             raise ValueError(f"--start must be a finite number, but is {start}.")
         frame = table.numbers([*inputs, target] if start is None else inputs)
         frame = frame.reindex(range(len(table)))
+        ranges = card.input_ranges() | _target_range(model, target)
+        frame, flags = without_flags(frame, [*card.measured, *table.options.measured], ranges)
         y = frame[target] if start is None else pd.Series(start, frame.index, name=target)
         times = times_for(table, card, time)
-        stretches, step, notes = joined_stretches([table], [times], card.step)
+        group = card.group if card.group and table.has(card.group) else None
+        stretches, step, breaks = joined_stretches([table], [times], card.step, group)
         series = Series.of_columns(y, frame[inputs], stretches)
-        return cls(model, card, table, times, series, step, notes, coverage)
+        return cls(model, card, table, times, series, step, flags, breaks, coverage)
+
+    @property
+    def _flags_named(self) -> str:
+        """For a refusal, since a value that it calls missing may be there as a flag."""
+        return "".join(f"{note} " for note in self.flag_notes)
 
     def predict(self, steps: int) -> Answer:
         require_count("--steps", steps, most=MAX_STEPS)
@@ -93,7 +103,7 @@ class TableSimulator:
             raise TableError(
                 f"A run starts from {history} measured value(s) of {self.card.target!r} and needs "
                 f"a row after them, with no gap or missing input, and {self.table.source} has none "
-                f"such. Add them, or pass --start VALUE."
+                f"such. {self._flags_named}Add them, or pass --start VALUE."
             )
         try:
             values = _as_columns(run_freely(self.model, self.series, self.coverage))
@@ -130,7 +140,8 @@ class TableSimulator:
             ends = self.model.forecast_interval(*given, coverage=self.coverage)
         columns = [*self._times_from(now, horizon), ("step", np.arange(1, horizon + 1))]
         columns += _named(np.column_stack([centre, ends]))
-        notes = [f"This is a free-run forecast from line {self.table.lines[now - 1]}."]
+        start = f"This is a free-run forecast from line {self.table.lines[now - 1]}."
+        notes = [*self.flag_notes, start]
         notes += [_UNBOUNDED] * bool(np.isinf(ends).any())
         path = np.append(given[0], centre)
         planned = pd.DataFrame(u[rows]).reindex(range(len(path))).to_numpy(np.float64)
@@ -145,13 +156,13 @@ class TableSimulator:
         table = self.table
         history = self.model.history_
         target = self.card.target
-        input_lags = self._lags()[1:]
+        input_lags = signal_lags(self.model)[1:]
         lags = [lag for own in input_lags for lag in own]
         rows = slice(now - history, max(now, now + horizon - min(lags, default=horizon)))
         if rows.start < 0 or np.isnan(self.series.outputs[rows.start : now]).any():
             raise TableError(
                 f"A forecast starts from the last {history} value(s) of {target!r}, and "
-                f"{table.source} lacks some. Fill them in."
+                f"{table.source} lacks some. {self._flags_named}Fill them in."
             )
         if rows.stop > len(table):
             raise TableError(
@@ -171,7 +182,7 @@ class TableSimulator:
                 for row in missing[(missing >= now - lag) & (missing < now + horizon - lag)]:
                     raise TableError(
                         f"{table.source}: the forecast needs {name!r} on line {table.lines[row]}. "
-                        f"Fill it in."
+                        f"{self._flags_named}Fill it in."
                     )
         return rows
 
@@ -187,7 +198,7 @@ class TableSimulator:
 
     def _for_every_row(self, values: Floats, y: Floats, label: str) -> Answer:
         columns = row_labels(self.table, self.times) + _named(values)
-        notes = [*self.notes, label]
+        notes = [*self.flag_notes, *self.break_notes, label]
         notes += [_UNBOUNDED] * bool(np.isinf(values).any())
         if (blank := np.isnan(values[:, 0])).any():
             lines = list_lines(self.table.lines[blank])
@@ -207,17 +218,17 @@ class TableSimulator:
         high = [*greatest, *card.high]
         outside = is_far(np.column_stack([y, u]), low, high)
         far = np.zeros(len(y), bool)
-        for signal, lags in zip(outside.T, self._lags(), strict=True):
+        for signal, lags in zip(outside.T, signal_lags(self.model), strict=True):
             for lag in lags:
                 far[lag:] |= signal[: max(len(y) - lag, 0)]
         return far
 
-    def _lags(self) -> list[list[int]]:
-        """The target's and then each input's. Unless the model says, any within its history."""
-        if supports(self.model, HasLags):
-            return self.model.y_lags_ + self.model.u_lags_
-        recent = list(range(self.model.history_ + 1))
-        return [recent[1:], *[recent] * len(self.model.input_names_)]
+
+def _target_range(model: Model, target: str) -> dict[str, tuple[float, float]]:
+    if not supports(model, HasOutputRange):
+        return {}
+    (low,), (high,) = model.output_range_
+    return {target: (low, high)}
 
 
 def _as_columns(predictions: Predictions) -> Floats:

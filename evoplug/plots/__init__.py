@@ -6,6 +6,7 @@ from evoplug import lazy
 
 if TYPE_CHECKING:
     from evoplug.plots.errors import plot_correlation as plot_correlation
+    from evoplug.plots.errors import plot_horizons as plot_horizons
     from evoplug.plots.errors import plot_parity as plot_parity
     from evoplug.plots.errors import plot_predictions as plot_predictions
     from evoplug.plots.errors import plot_residuals as plot_residuals
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 # A plugin that imports `canvas` for its pictures should not load Matplotlib until it draws.
 _PLOTS_IN = {
-    "errors": "correlation parity predictions residuals",
+    "errors": "correlation horizons parity predictions residuals",
     "models": "front inclusion mixture picture relevance sizes tree",
     "search": "progress rates",
 }

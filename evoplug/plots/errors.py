@@ -1,9 +1,11 @@
 """Plots of predictions against measurements."""
 
+from collections.abc import Sequence
+
 import numpy as np
 from matplotlib import dates
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import MaxNLocator, NullLocator
 from numpy.typing import ArrayLike
 
 from evoplug.plots.canvas import BLUE, GREY, INK, ORANGE, add_legend, add_points, labelled
@@ -69,6 +71,25 @@ def plot_residuals(
     x = np.asarray(predicted)
     add_points(ax, x, np.asarray(measured, float) - x)
     ax.axhline(0, color=GREY, linewidth=1)
+    return ax
+
+
+def plot_horizons(
+    errors: Sequence[Sequence[float]], *, name: str = "y", ax: Axes | None = None
+) -> Axes:
+    """The `errors` of one of `Validation.error_curves`: the model's beside the baselines'."""
+    ax = labelled(ax, "steps ahead", f"RMSE of {name}")
+    steps, model, linear, naive, mean = np.array(errors, float).T
+    ax.plot(steps, model, "o-", color=BLUE, linewidth=1.3, markersize=4, label="model", zorder=3)
+    ax.plot(steps, linear, "--", color=ORANGE, linewidth=0.9, label="linear")
+    ax.plot(steps, naive, ":", color=INK, linewidth=0.9, label="naive")
+    ax.plot(steps, mean, color=GREY, linewidth=1, label="mean")
+    ax.set_xscale("log")
+    ax.set_xticks(steps, [f"{step:g}" for step in steps])
+    ax.xaxis.set_minor_locator(NullLocator())
+    # A predictor that runs away must not flatten the others.
+    ax.set_ylim(0, min(ax.get_ylim()[1], 2 * max(naive.max(), mean.max())) or 1)
+    add_legend(ax)
     return ax
 
 

@@ -29,6 +29,7 @@ def write_report(result: FitResult, sources: Sequence[str], path: FilePath) -> N
     }
     sections = [
         *of_errors.predictions(result),
+        *of_errors.horizons(result),
         *of_model.structure(model, result.rows.columns),
         *of_model.posterior(model),
         *of_errors.residuals(result),

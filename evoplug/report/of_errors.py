@@ -46,6 +46,18 @@ def predictions(result: FitResult) -> Iterator[Section]:
         yield Section(title, text, [picture])
 
 
+def horizons(result: FitResult) -> Iterator[Section]:
+    if not (errors := result.card.horizon_errors()):
+        return
+    text = (
+        "Each row is predicted from measured values that many steps old. The model is of use while "
+        "its error stays below that of the held-out rows' own mean, and of the last measured value."
+    )
+    draw = partial(plots.plot_horizons, errors, name=str(result.card.target))
+    picture = Image.of("The RMSE on held-out rows.", draw, WIDE)
+    yield Section("Error against horizon", text, [picture], table=(errors[0]._fields, errors))
+
+
 def residuals(result: FitResult) -> Iterator[Section]:
     if not result.traces:
         return

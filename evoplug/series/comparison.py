@@ -9,6 +9,7 @@ from evoplug.models import DivergenceError, DynamicModel, Horizon
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.running import Predictions, Series, predict_ahead, run_freely
 
+MODEL = "model"
 LINEAR = "linear"
 NAIVE = "naive"
 

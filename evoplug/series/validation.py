@@ -1,20 +1,22 @@
 """How well a model explains a record: scores beside baselines, and residual tests."""
 
+import copy
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from evoplug.models import DynamicModel, Horizon
 from evoplug.numerics.arrays import Floats
-from evoplug.series.comparison import LINEAR, NAIVE, Comparison, compare, horizon_label
+from evoplug.series.comparison import LINEAR, MODEL, NAIVE, Comparison, compare, horizon_label
+from evoplug.series.horizons import ErrorCurve, HorizonError, error_curves
 from evoplug.series.records import Record
 from evoplug.series.residuals import CONFIDENCE, Correlation, autocorrelation, cross_correlation
 from evoplug.series.running import Series
 from evoplug.series.scores import error_scores
-
-MODEL = "model"
 
 
 class Score(NamedTuple):
@@ -40,6 +42,12 @@ class Validation:
     autocorrelations: list[Correlation]
     cross_correlations: list[Correlation]
     residual_horizon: str
+    _find_curves: Callable[[], list[ErrorCurve]] = field(default=list, repr=False, compare=False)
+
+    @cached_property
+    def error_curves(self) -> list[ErrorCurve]:
+        """Each output's error against the horizon. It is found on first use, as it takes longer."""
+        return self._find_curves()
 
     def score(self, horizon: str, predictor: str = "model", output: str | None = None) -> Score:
         """One of `scores`; by default the first output's."""
@@ -63,6 +71,8 @@ class Validation:
             figures = f"{rmse:11.4g}{fit:8.1f}%"
             result = figures if diverged_at is None else f"  diverged at step {diverged_at}"
             lines.append(f"{output:{width}}  {horizon:10}{predictor:10}{result}")
+        for curve in self.error_curves:
+            lines += _curve_lines(curve)
         for test in self.autocorrelations + self.cross_correlations:
             lines.append(
                 f"The {self.residual_horizon} residual of {test.output} against {test.other}: "
@@ -70,6 +80,14 @@ class Validation:
                 f"{'no structure shows' if test.passes else 'some structure is left'}."
             )
         return "\n".join(lines)
+
+
+def _curve_lines(curve: ErrorCurve) -> list[str]:
+    header = "".join(f"{name:>11}" for name in HorizonError._fields)
+    lines = [f"RMSE of {curve.output} against the horizon:", header]
+    for steps, *errors in curve.errors:
+        lines.append(f"{steps:11}" + "".join(f"{error:11.4g}" for error in errors))
+    return [*lines, curve.describe()]
 
 
 def validate(
@@ -103,8 +121,10 @@ def validate(
         if MODEL in comparison.predicted:
             residuals[horizon] = comparison.measured - comparison.predicted[MODEL]
     tested: Horizon = "free" if model.horizon_ == "free" and "free" in residuals else 1
+    # Copies, so that a later fit of the same objects does not change the curves.
+    curves = partial(error_curves, copy.copy(model), copy.copy(linear), series, record.ages >= skip)
     if tested not in residuals:
-        return Validation(scores, [], [], horizon_label(tested))
+        return Validation(scores, [], [], horizon_label(tested), curves)
     outputs = list(zip(residuals[tested].T, model.output_names_, strict=True))
     inputs = list(zip(series.inputs.T, model.input_names_, strict=True))
     return Validation(
@@ -112,6 +132,7 @@ def validate(
         [autocorrelation(*output) for output in outputs],
         [cross_correlation(*output, *other) for output in outputs for other in inputs],
         horizon_label(tested),
+        curves,
     )
 
 

@@ -25,6 +25,7 @@ class ReadOptions:
     encoding: str | None = None
     sheet: str | None = None
     date_order: str | None = None
+    measured: Sequence[float] = ()
 
     def __post_init__(self) -> None:
         if self.separator is not None:

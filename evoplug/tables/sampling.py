@@ -30,23 +30,28 @@ class Stretches(NamedTuple):
     notes: list[str]
 
 
-def even_stretches(table: Table, times: Times | None) -> Stretches:
+def even_stretches(table: Table, times: Times | None, group: str | None = None) -> Stretches:
     """Cut at each skip, missing time or change of the clocks. Disorder is refused.
 
-    With no `times` the rows count as even, but a blank row among them is a gap.
+    With no `times` the rows count as even, but a blank row among them is a gap. Each value of
+    the column `group` is a recording of its own, whose times may start again.
     """
     step = None
     breaks = table.skips_lines
+    between_groups = np.zeros_like(breaks) if group is None else _group_ends(table, group)
     if times is not None and len(table) > 1:
-        step, breaks = _breaks(times)
-    starts = np.flatnonzero(breaks) + 1
-    rows = stretches_from([0, *starts.tolist()], len(table))
+        step, breaks = _breaks(times, between_groups)
+    rows = stretches_from([0, *(np.flatnonzero(breaks | between_groups) + 1).tolist()], len(table))
+    starts = np.flatnonzero(breaks & ~between_groups) + 1
     note = f"The sampling breaks before {list_lines(table.lines[starts])}. No lag crosses a break."
     return Stretches(rows, step, [note] if len(starts) else [])
 
 
 def joined_stretches(
-    tables: Sequence[Table], times: Sequence[Times | None], step: float | None = None
+    tables: Sequence[Table],
+    times: Sequence[Times | None],
+    step: float | None = None,
+    group: str | None = None,
 ) -> Stretches:
     """The stretches of tables laid end to end, which must have one sampling interval.
 
@@ -56,7 +61,7 @@ def joined_stretches(
     notes = []
     offset = 0
     for table, clock in zip(tables, times, strict=True):
-        own = even_stretches(table, clock)
+        own = even_stretches(table, clock, group)
         if step and own.step and not is_same_step(own.step, step, len(table)):
             raise TableError(
                 f"{table.source} has a time step of {own.step:g}, but the model's is {step:g}, "
@@ -75,15 +80,26 @@ def is_same_step(step: float, other: float, n_rows: int) -> bool:
     return abs(step / other - 1) <= max(_DRIFT, JITTER / (n_rows - 1))
 
 
-def _breaks(times: Times) -> tuple[float, NDArray[np.bool_]]:
+def _group_ends(table: Table, group: str) -> NDArray[np.bool_]:
+    steps = np.diff(pd.factorize(table.labels(group))[0])
+    if (steps < 0).any():
+        raise TableError(
+            f"{table.source}: line {table.lines[(steps < 0).argmax() + 1]} goes back to an earlier "
+            f"{group!r}. In a series each group is one recording, so sort the rows by it."
+        )
+    return np.asarray(steps > 0)
+
+
+def _breaks(times: Times, between_groups: NDArray[np.bool_]) -> tuple[float, NDArray[np.bool_]]:
     steps = np.diff(times.values)
-    step = usual_step(steps)
-    _require_order(times, step)
+    step = usual_step(steps[~between_groups])
+    _require_order(times, step, between_groups)
     if not step:
         raise TableError(f"{times.table.source}: {times.name} has too few times. Fill it, {_CURE}.")
     calendar = times.calendar(step)
-    steps, step, breaks = find_gaps(steps, times.local_dates if calendar else None, calendar)
-    row = _first_uneven_step(steps / step, breaks)
+    dates = times.local_dates if calendar else None
+    steps, step, breaks = find_gaps(steps, dates, calendar, between_groups)
+    row = _first_uneven_step(np.where(between_groups, 1, steps / step), breaks & ~between_groups)
     if row is not None:
         raise TableError(
             f"{times.table.source}: {times.name} is not evenly spaced, as from "
@@ -104,11 +120,12 @@ def _first_uneven_step(ratios: NDArray[np.float64], breaks: NDArray[np.bool_]) -
     return None
 
 
-def _require_order(times: Times, step: float) -> None:
+def _require_order(times: Times, step: float, between_groups: NDArray[np.bool_]) -> None:
     known = np.flatnonzero(~np.isnan(times.values))
     values = times.values[known]
     steps = np.diff(values)
-    disordered = np.flatnonzero(steps <= 0)
+    is_within_group = np.diff(np.append(0, between_groups.cumsum())[known]) == 0
+    disordered = np.flatnonzero((steps <= 0) & is_within_group)
     if times.is_dated:
         clocks_go_back = np.abs(steps[disordered] + _HOUR - step) <= JITTER * step
         disordered = disordered[~(clocks_go_back & _is_change_night(values[disordered + 1]))]
@@ -117,7 +134,7 @@ def _require_order(times: Times, step: float) -> None:
         raise TableError(
             f"{times.table.source}: {times.name} {'runs backwards' if steps[at] else 'repeats'} "
             f"from {times.describe(known[at])} to {times.describe(known[at + 1])}. Sort the rows "
-            f"and drop repeats, give each recording as its own file, {_CURE}."
+            f"and drop repeats, give each recording as its own file or --group, {_CURE}."
         )
 
 

@@ -72,6 +72,9 @@ class Table:
             )
         return [self._only(name, by_key[name_key(name)]) for name in names]
 
+    def has(self, name: str) -> bool:
+        return any(name_key(column.name) == name_key(name) for column in self.columns)
+
     def column(self, name: str) -> Column:
         return self.select([name])[0]
 
@@ -89,6 +92,21 @@ class Table:
             if len(column.strays):
                 raise TableError(f"{self.source}: {self.describe_strays(column)}")
         return pd.DataFrame(dict(zip(names, (column.values for column in columns), strict=True)))
+
+    def labels(self, name: str) -> pd.Series:
+        """A column's cells as names of groups, the same for 7 and 7.0. A gap is refused."""
+        column = self.column(name)
+        missing = self.missing(column).copy()
+        missing[list(column.strays)] = False
+        if missing.any():
+            raise TableError(
+                f"{self.source}: line {self.lines[missing.argmax()]} has no {column.name!r}, so "
+                f"its group is not known. Fill it in."
+            )
+        written = column.cells.astype(str).str.strip().astype(object)
+        if column.values is None:
+            return written
+        return written.where(np.isnan(column.values), column.values)
 
     def missing(self, column: Column) -> NDArray[np.bool_]:
         """The rows in which `column` has no usable value."""

@@ -12,7 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from evoplug.series.spacing import WITH_OFFSET, calendar_of, spans_days
+from evoplug.series.spacing import JITTER, WITH_OFFSET, calendar_of, spans_days, usual_step
 from evoplug.tables.cells import DATE, as_text, matches, plain
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Column, Table, name_key
@@ -22,8 +22,13 @@ _TIME_NAME = re.compile(
     r"(t|time|timestamp|datetime|date|year|month|week|day|hour|seconds|epoch|elapsed|zeit|datum)"
     r"([_ ]?(time|stamp))?([_ /]+(s|ms|us|sec|min|h|utc)|[_ ]?[\[(].*[\])])?"
 )
+_MOMENT_NAME = re.compile(r"stamp|date|datum|epoch")  # No duration is called so.
+_CALENDAR_PART = re.compile(r"month|week|day|hour")
 _TEMPERATURE = re.compile(r"t[_ ]?[\[(](°|deg|[ckf][\])]).*")
 _YEAR_NOT_FIRST = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{1,4})(.*)"
+_ORDERED_SHARE = 0.8  # Of the steps, which leaves room for a logger's glitches.
+_EVEN_SHARE = 2 / 3
+_RANK_CORRELATION = 0.95  # With the row's number. Two rounds of a cycle reach 0.5.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +68,30 @@ class Times:
         steps = np.diff(self.values)
         forward = (steps > 0).sum()
         backward = (steps < 0).sum()
-        return bool(max(forward, backward) > 0.8 * (forward + backward))
+        return bool(max(forward, backward) > _ORDERED_SHARE * (forward + backward))
+
+    @property
+    def runs_once(self) -> bool:
+        """Whether it goes one way through the table, and not round and round as an hour does."""
+        ranks = pd.Series(self.values).dropna().rank().to_numpy()
+        if not self.is_ordered:
+            return False
+        return bool(abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > _RANK_CORRELATION)
+
+    @property
+    def is_certain(self) -> bool:
+        """Whether it can only be when the rows were taken, and no quantity that was varied.
+
+        Numbers must run once through the table, and in even steps unless they are named as dates.
+        """
+        first = self.columns[0]
+        if self.is_dated or first.kind == "clock":
+            return self.is_dated or self.is_ordered
+        if first.strays or not self.runs_once:
+            return bool(first.strays)  # Whatever it is, using it is refused.
+        steps = np.abs(np.diff(self.values[~np.isnan(self.values)]))
+        is_even = (np.abs(steps / usual_step(steps) - 1) <= JITTER).mean() >= _EVEN_SHARE
+        return bool(is_even or _MOMENT_NAME.search(first.name.casefold()))
 
     @cached_property
     def local_dates(self) -> pd.DatetimeIndex:
@@ -151,7 +179,8 @@ class Times:
 
 
 def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()) -> Times | None:
-    """The column called `name`; else the first of dates or clock times, or one named like `year`.
+    """The column called `name`; else the first of dates or clock times, or of numbers that are
+    named like `year` and behave as a time.
 
     Columns named in `unlike` are not considered, and the name "none" finds nothing.
     """
@@ -163,14 +192,27 @@ def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()
     if name is not None:
         chosen = [table.column(name)]
     else:
-        dates = [column for column in columns if column.kind == "date"]
-        chosen = dates or clocks or [column for column in columns if has_a_times_name(column)]
+        chosen = [column for column in columns if column.kind == "date"] or clocks
     if not chosen:
-        return None
+        return _numeric_times(table, columns)
     needs_clock = (
         chosen[0].kind == "date" and not chosen[0].cells.str.contains(r"[1-9]\d?:|:0?[1-9]").any()
     )
     return Times(table, [chosen[0], *clocks[: int(needs_clock)]])
+
+
+def _numeric_times(table: Table, columns: Sequence[Column]) -> Times | None:
+    """A certain one; or else one in some disorder, which lags must not be taken across."""
+    named = [Times(table, [column]) for column in columns if has_a_times_name(column)]
+    if certain := next((times for times in named if times.is_certain), None):
+        return certain
+    for times in named:
+        if _CALENDAR_PART.match(times.columns[0].name.casefold()):
+            if times.runs_once and np.diff(times.values).all():
+                return times
+        elif times.is_ordered or np.count_nonzero(~np.isnan(times.values)) < 2:
+            return times
+    return None
 
 
 def as_dates(seconds: NDArray[np.float64]) -> NDArray[np.datetime64]:

@@ -43,8 +43,8 @@ def test_a_fit_is_scored_saved_shown_and_predicts_the_same(evoplug, log):
     np.testing.assert_allclose(found["prediction"], ep.load("m").predict(log[fitted["inputs"]]))
 
     train, test = log[:160], log[160:]
-    design = np.column_stack([np.ones(200), log[fitted["inputs"]]])
-    linear = design[160:] @ np.linalg.lstsq(design[:160], train["level"])[0]
+    # The level is even in the flow, so the best linear model has no slope.
+    linear = train["level"].mean()
     expected = [found["prediction"][160:], linear, train["level"].mean()]
     rmse = [np.sqrt(np.mean((test["level"] - guess) ** 2)) for guess in expected]
     assert [score["rmse"] for score in fitted["scores"]] == pytest.approx(rmse)
@@ -136,6 +136,8 @@ def test_inspect_gives_counts_means_and_strays(evoplug):
     [
         ("inspect nowhere.csv", "nowhere.csv: No such file"),
         ("inspect log.csv --missing -999,9", "one number or two"),
+        ("inspect log.csv --measured many", "takes numbers"),
+        ("fit log.csv --target level --group note", "the same 'note'"),
         ("inspect log.csv --encoding klingon", "not known"),
         ("run nowhere.toml", "nowhere.toml"),
         ("show log.csv", "not an evoplug model"),

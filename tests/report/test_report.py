@@ -43,8 +43,8 @@ def test_a_dynamic_trees_page_is_whole_and_names_stay_text(evoplug, awkward):
     printed = evoplug("fit <i>.csv --target <script> --model sapling --lags 1 --report r.html").out
     page, drawn = read_page(Path("r.html").read_text("utf-8"))
     assert [heading.text for heading in page.find_all("h2")] == [
-        "One-step predictions", "Free-run predictions", "The model", "Free-run residuals",
-        "Residual tests", "Size and relevance", "The search",
+        "One-step predictions", "Free-run predictions", "Error against horizon", "The model",
+        "Free-run residuals", "Residual tests", "Size and relevance", "The search",
     ]  # fmt: skip
     assert (page.h1.text, page.dd.text) == ("Model of <script>", "<i>.csv")
     assert page.pre.text in printed

@@ -1,0 +1,1 @@
+"""Chooses the rows on which a fit is tested."""
