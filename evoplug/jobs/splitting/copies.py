@@ -1,7 +1,7 @@
 """Finds rows that are copies or near copies of each other, as a specimen's replicates are."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -26,6 +26,7 @@ _JOINS_A_ROW = 0.05  # A repeated row seldom starts a passage, and mostly carrie
 _MOST_PASTINGS = 3  # A series that repeats more often is periodic.
 _MATERIAL_SHARE = 0.01  # Of the target's variance.
 _GAP = 2.0  # How many times further than the last copy the next row lies.
+_REACH = 3.0  # Times the distance to the nearest copy, which leaves no straggler out.
 # Pairs of a gap's surprise, in nats, and the share of rows that must show it. Chance gives half
 # of that share at the most.
 _EVIDENCE = ((4.0, 0.3), (9.0, 0.05))
@@ -37,28 +38,25 @@ def copy_groups(inputs: pd.DataFrame, target: pd.Series | None) -> Indices:
     whole = given if target is None else np.column_stack([given, target])
     scaled = _standardised(whole)
     n_inputs = given.shape[1]
-    links = [np.arange(len(whole))]
 
-    def link_copies_in(columns: Indices, find: Callable[[Floats], Indices]) -> None:
-        labels = find(scaled[:, columns])
-        if not _are_specimens(labels, given[:, columns[columns < n_inputs]]):
-            return
-        if target is not None and _differences_matter(labels, scaled):
-            return
-        link = _leaders(labels)
-        # Several links can chain up what none does alone.
-        if not _is_too_large(_components(np.column_stack([*links, link]))).any():
-            links.append(link)
+    def copies_in(views: list[Indices], find: Callable[[Floats], Indices]) -> Iterator[Indices]:
+        for columns in views:
+            labels = find(scaled[:, columns])
+            is_found = _are_specimens(labels, given[:, columns[columns < n_inputs]])
+            if is_found and (target is None or not _differences_matter(labels, scaled)):
+                yield labels
 
     every = np.arange(whole.shape[1])
-    for find in (_equal_rows, _near_rows):
-        link_copies_in(every, find)
-        if target is not None:
-            link_copies_in(every[:n_inputs], find)
-    if 2 < n_inputs <= _MOST_COLUMNS_LEFT_OUT:
-        for left_out in range(n_inputs):  # It may number the replicates, or the rows.
-            link_copies_in(np.delete(every, left_out), _near_rows)
-    return _components(np.column_stack(links))
+    views = [every] if target is None else [every, every[:n_inputs]]
+    exact = list(copies_in(views, _equal_rows))
+    if 2 < n_inputs <= _MOST_COLUMNS_LEFT_OUT:  # One may number the replicates, or the rows.
+        views += [np.delete(every, left_out) for left_out in range(n_inputs)]
+    groups = np.arange(len(whole))
+    for labels in exact + sorted(copies_in(views, _near_rows), key=np.max):
+        joined = _components(np.column_stack([_leaders(groups), _leaders(labels)]))
+        if not _is_too_large(joined).any():  # Several views can chain up what none does alone.
+            groups = joined
+    return groups
 
 
 def pasted_rows(columns: pd.DataFrame) -> Indices | None:
@@ -126,8 +124,8 @@ def _radius_of_copies(points: Floats) -> float | None:
         if len(probes) >= max(share * len(surprise), _FEWEST_GROUPS):
             last = surprise[probes].argmax(axis=1)
             in_the_gap = np.sqrt(distances[probes, last] * distances[probes, last + 1])
-            past_nearest = _GAP * np.quantile(distances[probes, 0], 0.9)
-            return float(min(np.quantile(in_the_gap, 0.75), past_nearest))
+            past_nearest = _REACH * np.quantile(distances[probes, 0], 0.9)
+            return float(min(np.median(in_the_gap), past_nearest))
     return None
 
 
