@@ -195,9 +195,11 @@ class NeuralTreeRegressor(
         if "interrupt" in trained.stopped_by:
             raise KeyboardInterrupt
         if self.method == "posterior":
-            for verdict in (self._draws(target).diagnostics for target in range(columns.shape[1])):
-                if not verdict["converged"]:
-                    message = f"{verdict['message']} Here, raise max_evaluations."
+            for diagnostics in (
+                self._draws(target).diagnostics for target in range(columns.shape[1])
+            ):
+                if not diagnostics["converged"]:
+                    message = f"{diagnostics['message']} Here, raise max_evaluations."
                     warnings.warn(message, ep.SamplingWarning, stacklevel=2)
         elif trained.generations < _FEWEST_GENERATIONS:
             cheaper = "n_members" if self.method == "auto" else "max_depth or population_size"

@@ -32,10 +32,16 @@ _LOW_LEVEL = 0.1  # The quantile of the positive targets that is added if there 
 # What makes a second search worth its time:
 _GAIN_OF_A_LOGARITHM = 0.15  # Log likelihood for each row.
 _SCATTER_OF_A_LOGARITHM = 0.15  # The mean size of its residuals. Smaller ones are hardly skewed.
-_EXCESS_VARIANCE = 5.0  # Times that of a normal with the same median size. Misfit alone reached 4.
+# The residuals' variance over that of a normal with the same median size:
+_EXCESS_VARIANCE = 5.0  # The misfit of close fits alone reached 4.
+_EXCESS_IF_NOISY = 2.5  # If the rest is also `_NOISY`.
+_NOISY = 0.005  # Of the target's variance.
 _LEAST_UNEXPLAINED = 1e-4  # Of the target's variance. Below it residuals are misfit, not noise.
-_BENEFIT = 1.0  # Standard errors by which a rival that suits the residuals may lose and still win.
-_LONE_SPIKE = 5.0  # The largest target counts as at most so many times the second largest.
+_BENEFIT = 1.0  # Standard errors by which a logarithm, which suits the residuals, may lose.
+_TREND = 2.5  # Standard errors at which the mean residual follows the prediction.
+# In smearing, the largest residual counts as no further beyond the next than the larger of these:
+_LONE_SPIKE = 1.5  # Standard deviations, which a normal sample's exceeds once in a hundred.
+_LEAST_LONE_RATIO = 3.0
 _BULK = 0.99  # The share of rows that judge a logarithm, which a few spikes must not decide.
 _WILD = 10.0  # Scales, at which Student's t gives a row under a twentieth of the usual weight.
 
@@ -88,9 +94,10 @@ def mean_offset(
 ) -> float:
     """What to add to the outputs of trees that were fitted to `data` for them to give the mean."""
     if isinstance(link, LogLink):  # Smearing, with the factor that makes the totals agree.
-        sizes = link.invert(y) - link.origin
-        seen = weights @ sizes.clip(max=_LONE_SPIKE * np.partition(sizes, -2)[-2])
-        guessed = weights @ (link.invert(guesses) - link.origin)
+        misses = y - guesses
+        gap = max(_LONE_SPIKE * misses.std(), math.log(_LEAST_LONE_RATIO) / link.gain)
+        misses = misses.clip(max=np.sort(misses)[-2:][0] + gap)
+        seen, guessed = (weights @ np.exp(link.gain * logs) for logs in (guesses + misses, guesses))
         return math.log(seen / guessed) / link.gain
     if data.freedom == math.inf or data.is_dynamic:  # An offset that is fed back would grow.
         return 0.0
@@ -151,7 +158,9 @@ def _rival(first: SearchResult, zero: float | None) -> tuple[TrainingData, Link]
     misses = Y - guesses
     squares = np.mean(misses**2, axis=1)
     usual = np.median(np.abs(misses - np.median(misses, axis=1, keepdims=True)), axis=1)
-    least = np.maximum(_EXCESS_VARIANCE * (usual / MEDIAN_DEVIATION) ** 2, _LEAST_UNEXPLAINED)
+    normal = (usual / MEDIAN_DEVIATION) ** 2
+    least = np.minimum(_EXCESS_VARIANCE * normal, _EXCESS_IF_NOISY * normal + _NOISY)
+    least = least.clip(_LEAST_UNEXPLAINED)
     return (replace(data, freedom=FREEDOM), IDENTITY) if (squares > least).any() else None
 
 
@@ -183,6 +192,12 @@ def _held_out(searched: SearchResult, link: Link, chosen: Indices) -> Floats:
     return means
 
 
+def _has_trend(Y: Floats, guesses: Floats) -> bool:
+    """Whether the errors follow the guesses, so that no constant can put the mean back."""
+    terms = (Y - guesses) * (guesses - np.nanmean(guesses, axis=1, keepdims=True))
+    return bool((np.nansum(terms, axis=1) ** 2 > _TREND**2 * np.nansum(terms**2, axis=1)).any())
+
+
 def _wins(second: SearchResult, link: Link, first: SearchResult) -> bool:
     """By squared errors on held-out rows, which only the mean can minimise."""
     data = first.problem.data
@@ -191,6 +206,7 @@ def _wins(second: SearchResult, link: Link, first: SearchResult) -> bool:
     plain = _held_out(first, IDENTITY, chosen)
     rival = _held_out(second, link, chosen)
     gains = data.weights[chosen] * ((Y - plain) ** 2 - (Y - rival) ** 2)
-    if isinstance(link, LogLink):  # Or the few rows with the largest means would decide.
-        gains /= rival - link.origin
+    if not isinstance(link, LogLink):
+        return bool(np.nansum(gains) > 0) and not _has_trend(Y, rival)
+    gains /= rival - link.origin  # Or the few rows with the largest means would decide.
     return bool(np.nansum(gains) > -_BENEFIT * math.sqrt(np.nansum(gains**2)))

@@ -125,7 +125,7 @@ class BranchingPrior(_NormalWeights):
     def sample(self, rng: np.random.Generator) -> NeuralTree:
         nodes = self.room()
         size = draw_branch(0, self.rules, stream_of(int(rng.integers(2**63))), nodes)
-        return NeuralTree(*(each[:size].copy() for each in nodes))
+        return NeuralTree(*(array[:size].copy() for array in nodes))
 
     def log_prior(self, genome: NeuralTree) -> float:
         nodes = nodes_of(genome)

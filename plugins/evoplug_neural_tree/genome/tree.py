@@ -82,13 +82,13 @@ class NeuralTree:
     def children(self, node: int) -> list[int]:
         """The positions of a node's children, without its bias leaf."""
         depths = self.depths[node:].tolist()
-        found = []
+        nodes = []
         for offset in range(1, len(depths)):
             if depths[offset] <= depths[0]:
                 break
             if depths[offset] == depths[0] + 1:
-                found.append(node + offset)
-        return found[1:]
+                nodes.append(node + offset)
+        return nodes[1:]
 
     def predict(self, X: ArrayLike) -> Floats:
         """The root's output for each row of `X`."""

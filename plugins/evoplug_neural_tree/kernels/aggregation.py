@@ -1,6 +1,6 @@
-"""How a committee's votes become one prediction.
+"""How the members' outputs become one prediction.
 
-Votes are members x lanes: a block of rows in prediction, and a single row in a free run.
+Outputs are members x lanes: a block of rows in prediction, and a single row in a free run.
 """
 
 import math
@@ -15,18 +15,18 @@ _SCATTER_WEIGHT = 3.0
 
 
 @helper
-def trimmed_mean(member_outputs: Floats, lanes: int, ranked: Floats, found: Floats) -> None:
+def trimmed_mean(member_outputs: Floats, lanes: int, ranked: Floats, means: Floats) -> None:
     """The mean of the middle half, so that a few members that run wild do no harm.
 
-    `ranked` is room for as many votes.
+    `ranked` is room for as many outputs.
     """
     count = len(member_outputs)
     for lane in range(lanes):
-        found[lane] = 0.0
+        means[lane] = 0.0
     for member in range(count):
         for lane in range(lanes):
-            ranked[member, lane] = vote = member_outputs[member, lane]
-            found[lane] += vote if math.isnan(vote) else 0.0
+            ranked[member, lane] = output = member_outputs[member, lane]
+            means[lane] += output if math.isnan(output) else 0.0
     for turn in range(count):  # An odd-even sort, which has no branch to mispredict.
         for pair in range(turn % 2, count - 1, 2):
             left = np.uint64(pair)
@@ -39,17 +39,17 @@ def trimmed_mean(member_outputs: Floats, lanes: int, ranked: Floats, found: Floa
     high = count - count // 4
     for member in range(low, high):
         for lane in range(lanes):
-            found[lane] += ranked[member, lane]
+            means[lane] += ranked[member, lane]
     for lane in range(lanes):
-        found[lane] /= high - low
+        means[lane] /= high - low
 
 
 @helper
 def damped(member_outputs: Floats, straight: Floats, lane: int, plain: float, safe: float) -> float:
-    """The verdict outside the training range, which bends only as far as the members agree.
+    """The prediction outside the training range, which bends only as far as the members agree.
 
-    `straight` is each member's vote at the nearest point in range, carried on by the linear model.
-    `plain` and `safe` are the consensus of each.
+    `straight` is each member's output at the nearest point in range, carried on by the linear model.
+    `plain` and `safe` are the trimmed mean of each.
     """
     bend = plain - safe
     scatter = 0.0
@@ -64,16 +64,16 @@ def damped(member_outputs: Floats, straight: Floats, lane: int, plain: float, sa
 
 @kernel
 def trimmed_means(member_outputs: Floats, aggregates: Floats) -> None:
-    """The consensus for each column of `member_outputs`."""
+    """The trimmed mean for each column of `member_outputs`."""
     block = np.zeros((len(member_outputs), LANES))
     ranked = np.empty((len(member_outputs), LANES))
-    found = np.empty(LANES)
+    means = np.empty(LANES)
     for first in range(0, len(aggregates), LANES):
         lanes = min(LANES, len(aggregates) - first)
         for member in range(len(member_outputs)):
             own = member_outputs[member, first:]
             for lane in range(lanes):
                 block[member, lane] = own[lane]
-        trimmed_mean(block, lanes, ranked, found)
+        trimmed_mean(block, lanes, ranked, means)
         for lane in range(lanes):
-            aggregates[first + lane] = found[lane]
+            aggregates[first + lane] = means[lane]

@@ -207,7 +207,7 @@ def weight_variances(
     for start in range(0, len(variances), _CHUNK):
         width = min(_CHUNK, len(variances) - start)
         part = blocks[start // LANES : (start + _CHUNK) // LANES]
-        found = variances[start:]
+        block_variances = variances[start:]
         jacobian(labels, depths, weights, roots, free, part, no_loops, table, table[:, :0].copy())
         for column in range(0, len(free), 2):  # Tiles of 4 x 2 do more sums than loads and stores.
             for lane in range(width):
@@ -229,4 +229,4 @@ def weight_variances(
                     left[lane] = left[lane] + l0 * a + l1 * b + l2 * c + l3 * d
                     right[lane] = right[lane] + r0 * a + r1 * b + r2 * c + r3 * d
             for lane in range(width):
-                found[lane] += left[lane] ** 2 + right[lane] ** 2
+                block_variances[lane] += left[lane] ** 2 + right[lane] ** 2

@@ -60,9 +60,9 @@ def unit_outputs(
         forward(values, 0, blocks, block, inputs, labels, weights, wiring)
         for place in range(len(units)):
             slot = wiring[SLOT, units[place]]
-            found = outputs[place, block * LANES :]
+            block_outputs = outputs[place, block * LANES :]
             for lane in range(LANES):
-                found[lane] = values[slot, lane]
+                block_outputs[lane] = values[slot, lane]
 
 
 @kernel

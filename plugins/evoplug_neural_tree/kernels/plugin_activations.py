@@ -38,10 +38,10 @@ def link(name: str) -> Activation:
                 f"The activation {name!r} must be an Activation of two Python functions that "
                 f"numba can compile, but: {error}"
             ) from error
-        _table[len(_linked)] = code, *(each.address for each in compiled)
+        _table[len(_linked)] = code, *(function.address for function in compiled)
         _linked[name] = activation, compiled
-    found: Activation = _linked[name][0]
-    return found
+    activation: Activation = _linked[name][0]
+    return activation
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -69,8 +69,8 @@ def address(code: int, which: int) -> int:
     row = 0
     while _entry(row) != 0 and _entry(row) != code:
         row += 3
-    found: int = _entry(row + which)
-    return found
+    entry: int = _entry(row + which)
+    return entry
 
 
 # A worker gets trees as bare labels, so it must know every installed activation already.

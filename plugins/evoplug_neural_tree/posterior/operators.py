@@ -44,7 +44,7 @@ class _Jump:
         )
         if not size or new.depths[:size].max() > prior.max_depth:
             return None
-        return ep.Proposal((tree.rebuilt(*(each[:size].copy() for each in new)),), log_ratio)
+        return ep.Proposal((tree.rebuilt(*(array[:size].copy() for array in new)),), log_ratio)
 
 
 class AddDrop(_Jump):

@@ -88,7 +88,7 @@ class LevenbergMarquardt:
             inputs.copy(), targets.reshape(1, -1).copy(), emphasis.ravel() ** 2, ages, no_loops
         )
         return _rescored(
-            [self._fitted(each.genome, problem, rows) for each in individuals], problem
+            [self._fitted(individual.genome, problem, rows) for individual in individuals], problem
         )
 
     def _fitted(self, tree: NeuralTree, problem: TreeProblem, rows: Rows) -> ep.Refined:
