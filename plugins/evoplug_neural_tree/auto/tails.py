@@ -38,7 +38,6 @@ _EXCESS_IF_NOISY = 2.5  # If the rest is also `_NOISY`.
 _NOISY = 0.005  # Of the target's variance.
 _LEAST_UNEXPLAINED = 1e-4  # Of the target's variance. Below it residuals are misfit, not noise.
 _BENEFIT = 1.0  # Standard errors by which a logarithm, which suits the residuals, may lose.
-_TREND = 2.5  # Standard errors at which the mean residual follows the prediction.
 # In smearing, the largest residual counts as no further beyond the next than the larger of these:
 _LONE_SPIKE = 1.5  # Standard deviations, which a normal sample's exceeds once in a hundred.
 _LEAST_LONE_RATIO = 3.0
@@ -192,12 +191,6 @@ def _held_out(searched: SearchResult, link: Link, chosen: Indices) -> Floats:
     return means
 
 
-def _has_trend(Y: Floats, guesses: Floats) -> bool:
-    """Whether the errors follow the guesses, so that no constant can put the mean back."""
-    terms = (Y - guesses) * (guesses - np.nanmean(guesses, axis=1, keepdims=True))
-    return bool((np.nansum(terms, axis=1) ** 2 > _TREND**2 * np.nansum(terms**2, axis=1)).any())
-
-
 def _wins(second: SearchResult, link: Link, first: SearchResult) -> bool:
     """By squared errors on held-out rows, which only the mean can minimise."""
     data = first.problem.data
@@ -207,6 +200,6 @@ def _wins(second: SearchResult, link: Link, first: SearchResult) -> bool:
     rival = _held_out(second, link, chosen)
     gains = data.weights[chosen] * ((Y - plain) ** 2 - (Y - rival) ** 2)
     if not isinstance(link, LogLink):
-        return bool(np.nansum(gains) > 0) and not _has_trend(Y, rival)
+        return bool(np.nansum(gains) > 0)
     gains /= rival - link.origin  # Or the few rows with the largest means would decide.
     return bool(np.nansum(gains) > -_BENEFIT * math.sqrt(np.nansum(gains**2)))

@@ -48,7 +48,7 @@ def trimmed_mean(member_outputs: Floats, lanes: int, ranked: Floats, means: Floa
 def damped(member_outputs: Floats, straight: Floats, lane: int, plain: float, safe: float) -> float:
     """The prediction outside the training range, which bends only as far as the members agree.
 
-    `straight` is each member's output at the nearest point in range, carried on by the linear model.
+    `straight` is each member's output at the nearest point in range, carried on by the line.
     `plain` and `safe` are the trimmed mean of each.
     """
     bend = plain - safe

@@ -40,8 +40,8 @@ def link(name: str) -> Activation:
             ) from error
         _table[len(_linked)] = code, *(function.address for function in compiled)
         _linked[name] = activation, compiled
-    activation: Activation = _linked[name][0]
-    return activation
+    linked: Activation = _linked[name][0]
+    return linked
 
 
 @intrinsic  # type: ignore[untyped-decorator]
