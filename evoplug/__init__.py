@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from evoplug import lazy
 
 if TYPE_CHECKING:
+    from evoplug.ask_tell import AskTell as AskTell
     from evoplug.deap_programs import from_deap as from_deap
     from evoplug.engine.algorithm import Algorithm as Algorithm
     from evoplug.engine.checkpoints.file import Journal as Journal
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from evoplug.engine.individual import Candidate as Candidate
     from evoplug.engine.individual import Chain as Chain
     from evoplug.engine.individual import Individual as Individual
+    from evoplug.engine.individual import Infeasible as Infeasible
+    from evoplug.engine.individual import Scored as Scored
     from evoplug.engine.islands import Islands as Islands
     from evoplug.engine.iterating import iterate as iterate
     from evoplug.engine.parallel.backends import Jobs as Jobs
@@ -36,12 +39,14 @@ if TYPE_CHECKING:
     from evoplug.engine.parts.protocols import Scheduler as Scheduler
     from evoplug.engine.parts.protocols import Stateful as Stateful
     from evoplug.engine.parts.protocols import StepResult as StepResult
+    from evoplug.engine.parts.protocols import Strategy as Strategy
     from evoplug.engine.parts.protocols import Survival as Survival
     from evoplug.engine.parts.protocols import Tuned as Tuned
     from evoplug.engine.parts.slots import Step as Step
     from evoplug.engine.parts.survival import Comma as Comma
     from evoplug.engine.parts.survival import InPlace as InPlace
     from evoplug.engine.parts.survival import Plus as Plus
+    from evoplug.engine.parts.survival import Replace as Replace
     from evoplug.engine.run import Result as Result
     from evoplug.engine.run import run as run
     from evoplug.engine.state import State as State
@@ -65,11 +70,12 @@ if TYPE_CHECKING:
     from evoplug.saving import save as save
 
 _NAMES_IN = {
+    "ask_tell": "AskTell",
     "deap_programs": "from_deap",
     "engine.algorithm": "Algorithm",
     "engine.parts.slots": "Step",
     "engine.fingerprint": "fingerprint",
-    "engine.individual": "Candidate Chain Individual",
+    "engine.individual": "Candidate Chain Individual Infeasible Scored",
     "engine.islands": "Islands",
     "engine.iterating": "iterate",
     "engine.checkpoints.file": "Journal saved_seed",
@@ -77,11 +83,11 @@ _NAMES_IN = {
     "engine.parts.mating": "Brood Disjoint",
     "engine.parts.protocols": (
         "Acceptance ExactRefiner Mating Operator Outcome Problem Proposal "
-        "Refined Refiner Representation Scheduler Stateful StepResult Survival Tuned"
+        "Refined Refiner Representation Scheduler Stateful StepResult Strategy Survival Tuned"
     ),
     "engine.run": "Result run",
     "engine.state": "State",
-    "engine.parts.survival": "Comma InPlace Plus",
+    "engine.parts.survival": "Comma InPlace Plus Replace",
     "engine.parallel.backends": "Jobs",
     "engine.parallel.workers": "Workers",
     "errors": (

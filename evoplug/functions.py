@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from evoplug.engine.blame import blame
+from evoplug.engine.individual import Scored
 from evoplug.engine.parts.protocols import Representation
 from evoplug.errors import ScoreError, require_choice
 
 _SIGNS = {"min": -1.0, "max": 1.0}
+_COPIED = (np.ndarray, list, dict, set)
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,7 @@ class FunctionProblem:
     """Minimise or maximise ``function(genome)``, which gives a number or one for each objective.
 
     Scores are always higher for better, so a minimised value is negated; `value` undoes that.
+    The function may give a `Scored`, to add constraints and side results.
 
     Parameters
     ----------
@@ -25,7 +30,8 @@ class FunctionProblem:
         ``"min"`` or ``"max"``, for all objectives or in a list with one for each.
     vectorised
         The function takes a whole batch, as a table with a row for each genome if those are
-        arrays. It gives a value or a row of values for each, or a tuple of columns.
+        arrays. It gives a value or a row of values for each, or a tuple of columns. So do the
+        fields of a `Scored`.
     add_prior
         Add the representation's log prior to the score, as sampling a posterior needs.
     """
@@ -51,31 +57,55 @@ class FunctionProblem:
     def _goals(self) -> Sequence[Any]:
         return self.goal if isinstance(self.goal, list | tuple) and self.goal else [self.goal]
 
+    @cached_property
+    def _signs(self) -> Any:
+        signs = [_SIGNS[goal] for goal in self._goals]
+        return signs if len(signs) > 1 else signs[0]
+
     def value(self, score: ArrayLike) -> Any:
         """The function's value for a score, or its values for a list of scores."""
-        signs = [_SIGNS[goal] for goal in self._goals]
-        return np.multiply(score, signs if len(signs) > 1 else signs[0])
+        return np.multiply(score, self._signs)
 
     def score(self, genomes: Sequence[Any]) -> Any:
-        values = self._table(self._call(genomes), len(genomes))
+        return self.scores_from(self._call(genomes), genomes)
+
+    def scores_from(self, answer: Any, genomes: Sequence[Any]) -> list[Any]:
+        """The scores of these genomes, given what the function gave for them."""
+        details = None
+        if isinstance(answer, Scored):
+            details = _rows(answer, len(genomes))
+            answer = answer.value
+        elif type(answer) is list and Scored in set(map(type, answer)):
+            full = [item if isinstance(item, Scored) else Scored(item) for item in answer]
+            details = [item.violation for item in full], [item.extras for item in full]
+            answer = [item.value for item in full]
+        values = self._table(answer, len(genomes))
         if not isinstance(self.goal, str) and len(self.goal) != values.shape[1]:
             raise ScoreError(
                 f"goal={self.goal!r} names {len(self.goal)} objectives, but the function gave "
                 f"{values.shape[1]}. Give one goal for each."
             )
-        scores = self.value(values)
+        table = values * self._signs
         if self.add_prior:
-            scores += [[self.representation.log_prior(genome)] for genome in genomes]
-        return scores[:, 0].tolist() if values.shape[1] == 1 else list(map(tuple, scores.tolist()))
+            table += [[self.representation.log_prior(genome)] for genome in genomes]
+        scores = table[:, 0].tolist() if values.shape[1] == 1 else list(map(tuple, table.tolist()))
+        return list(map(Scored, scores, *details)) if details else scores
 
     def _call(self, genomes: Sequence[Any]) -> Any:
         # The function gets copies, so one that works in place cannot spoil the population.
         if self.vectorised and _stackable(genomes):
-            answer = self.function(np.array(genomes))
-        else:
-            copies = [g.copy() if isinstance(g, (np.ndarray, list)) else g for g in genomes]
-            answer = self.function(copies) if self.vectorised else list(map(self.function, copies))
-        return answer
+            return self.function(np.array(genomes))
+        copies = [g.copy() if isinstance(g, _COPIED) else g for g in genomes]
+        if self.vectorised:
+            return self.function(copies)
+        answers: list[Any] = []
+        try:
+            for genome in copies:
+                answers.append(self.function(genome))
+        except Exception as error:
+            blame(error, [genomes[len(answers)]])
+            raise
+        return answers
 
     def _table(self, answer: Any, count: int) -> NDArray[np.float64]:
         """What the function gave, with a row for each genome and a column for each objective."""
@@ -98,6 +128,29 @@ class FunctionProblem:
             f"The function must give a real number, or equally many of them, for each genome, "
             f"but for {count} genomes it gave {answer!r:.80}.{advice}"
         )
+
+
+def _rows(batch: Scored, count: int) -> tuple[list[Any], list[Any]]:
+    """Each genome's violation and side results, from one `Scored` for a whole batch."""
+
+    def column(name: str, given: Any) -> Any:
+        rows = np.column_stack(given) if isinstance(given, tuple) else given
+        if not hasattr(rows, "__len__") or len(rows) != count:
+            raise ScoreError(
+                f"A vectorised function must give {name!r} for each of the {count} genomes, but "
+                f"gave {given!r:.80}."
+            )
+        return rows
+
+    violations = [0.0] * count
+    if not np.isscalar(batch.violation) or batch.violation:
+        table = np.asarray(column("violation", batch.violation), np.float64).reshape(count, -1)
+        violations = np.maximum(table, 0).sum(axis=1).tolist()
+    extras: list[dict[str, Any]] = [{} for _ in range(count)]
+    for name, given in (batch.extras or {}).items():
+        for of_genome, value in zip(extras, column(name, given), strict=True):
+            of_genome[name] = value
+    return violations, extras
 
 
 def _stackable(genomes: Sequence[Any]) -> bool:

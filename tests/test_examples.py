@@ -64,6 +64,16 @@ def test_the_pareto_example(script, tmp_path):
     assert (tmp_path / "pareto_front.png").exists()
 
 
+def test_the_particle_swarm_example(script):
+    assert float(script("examples/particle_swarm.py").out.split()[-1]) < 1e-8
+
+
+def test_the_map_elites_example(script, tmp_path):
+    filled = int(script("examples/map_elites.py").out.split()[0])
+    assert 0.8 < filled / (np.pi * 50**2) < 1.03  # The arm reaches a disc.
+    assert (tmp_path / "map_elites.png").exists()
+
+
 @pytest.mark.skipif("EVOPLUG_DATA" not in os.environ, reason="needs EVOPLUG_DATA")
 def test_the_santa_fe_example_in_brief(script, tmp_path):
     out, _ = script("examples/santa_fe_b.py", "--generations=3")

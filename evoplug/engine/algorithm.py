@@ -28,9 +28,11 @@ from evoplug.engine.parts.slots import (
 from evoplug.errors import CompositionError, require_choice, require_count
 
 _WARMUP = 1000
+_OPERATOR_ROLES = ("propose", "ask", "tell")
 _ARGUMENTS = {
     "accept": "delta, log_ratio, rng",
     "accept_at": "generation",
+    "ask": "state, population, problem, rng",
     "choose": "state, count, rng",
     "group": "population, arities, select, rng",
     "propose": "parents, problem, rng",
@@ -41,6 +43,7 @@ _ARGUMENTS = {
     "select": "individuals, k",
     "select_parents": "individuals, k",
     "survive": "population, offspring, places, select, rng",
+    "tell": "state, offspring",
     "update_rates": "state, outcomes",
 }
 
@@ -53,6 +56,8 @@ class Algorithm:
 
     Parameters
     ----------
+    initial
+        Genomes with which the first population begins. The rest of it is drawn.
     exact
         Make each individual a Markov chain on ``exp(score)``, and refuse any part that would
         bias it. The next two need this.
@@ -65,6 +70,7 @@ class Algorithm:
     size: int
     steps: Sequence[Step]
     _: KW_ONLY
+    initial: Sequence[Any] = field(default=(), repr=False, compare=False)
     exact: bool = False
     warmup: int = _WARMUP
     ladder: Ladder | None = None
@@ -74,6 +80,8 @@ class Algorithm:
 
     def __post_init__(self) -> None:
         require_count("The population size", self.size, most=MAX_POPULATION)
+        object.__setattr__(self, "initial", tuple(self.initial))
+        require_count("The number of initial genomes", len(self.initial), least=0, most=self.size)
         steps = _checked_steps(self.steps)
         taken: Counter[str] = Counter()
         parts = tuple(resolve_step(step, number, taken) for number, step in enumerate(steps, 1))
@@ -203,11 +211,12 @@ def _checked_steps(steps: object) -> tuple[Step, ...]:
 
 
 def _role_of(alias: str) -> str:
-    return "propose" if alias.startswith("propose_") else re.sub(r"_\d+$", "", alias)
+    prefix = alias.partition("_")[0]
+    return prefix if prefix in _OPERATOR_ROLES else re.sub(r"_\d+$", "", alias)
 
 
 def _slot_of(alias: str) -> str | None:
-    slots = ALIASES | {"operators": ("propose",)}
+    slots = ALIASES | {"operators": _OPERATOR_ROLES}
     return next((slot for slot, roles in slots.items() if _role_of(alias) in roles), None)
 
 

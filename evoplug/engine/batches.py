@@ -57,6 +57,12 @@ class Batches:
         else:
             self.score = partial(self.workers.map_batches, _score)
 
+    def score_part(self, genomes: Sequence[Any], part: slice) -> list[Any]:
+        """The scores that `score` would give to this part of a batch. It draws just as much."""
+        if uses_global_random(self._tools.problem):
+            return self._score_with_seeds(genomes, part)
+        return self.score(genomes[part]) if genomes[part] else []
+
     def refiner(self, suffix: str) -> Refine | None:
         if suffix not in self._tools.refiners:
             return None
@@ -71,9 +77,9 @@ class Batches:
 
         return refine
 
-    def _score_with_seeds(self, genomes: Sequence[Any]) -> list[Any]:
+    def _score_with_seeds(self, genomes: Sequence[Any], part: slice = slice(None)) -> list[Any]:
         seeds = self._rng.bit_generator.random_raw(len(genomes)).tolist()
-        return self.workers.map_batches(_score_seeded, list(zip(genomes, seeds, strict=True)))
+        return self.workers.map_batches(_score_seeded, list(zip(genomes, seeds, strict=True))[part])
 
 
 def prefers_threads(problem: Problem) -> bool:
@@ -90,7 +96,7 @@ def _score(tools: _Tools, genomes: Sequence[Any]) -> list[Any]:
         if type(scores) is not list:
             scores = _listed(scores)
     except Exception as error:
-        blame(error, genomes, lambda i: _listed(tools.score([genomes[i]], tools.problem)))
+        blame(error, genomes)
         raise
     if type(scores) is not list or len(scores) != len(genomes):
         raise miscounted(genomes, scores)
@@ -111,7 +117,7 @@ def _refine(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Re
         refined = refine(individuals, problem, seeds, **state)
     except Exception as error:
         genomes = [individual.genome for individual in individuals]
-        blame(error, genomes, lambda i: refine([individuals[i]], problem, [seeds[i]], **state))
+        blame(error, genomes)
         raise
     if len(refined) != len(individuals) or not isinstance(refined[0], tuple):
         raise CompositionError(

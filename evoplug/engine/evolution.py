@@ -1,7 +1,8 @@
 """Takes a run from its seed to its first state, and from each state to the next."""
 
-import copy
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,13 +18,18 @@ from evoplug.engine.parallel.backends import Jobs
 from evoplug.engine.parallel.global_random import borrowed, seeding
 from evoplug.engine.parallel.threads import stop_if_cancelled
 from evoplug.engine.parts.protocols import Problem
-from evoplug.engine.scoring import Scorer
-from evoplug.engine.state import State, empty_hall, same_genome, updated_hall
-from evoplug.engine.step import BoundStep
+from evoplug.engine.parts.slots import Parts, resizes
+from evoplug.engine.scoring import Paused, PausingScorer, Scorer
+from evoplug.engine.state import State, empty_hall, updated_hall
+from evoplug.engine.steps.bound import BoundStep
+from evoplug.engine.steps.refining_first import RefiningFirstStep
+from evoplug.engine.steps.strategies import StrategyStep
+from evoplug.engine.watching import snapshot
 from evoplug.errors import CompositionError, ScoreError
 
 _DRAWS_BEFORE_GIVING_UP = 100
 _PARENTS_WATCHED = 100
+_MOST_GENERATIONS_WATCHED = 50  # Watching ends sooner once every operator has been used.
 
 
 def check_pair(problem: Problem, algorithm: Algorithm) -> None:
@@ -57,16 +63,28 @@ class Evolution:
         self._stream: Any = self.rng.bit_generator.state
         batches = Batches(problem, algorithm, self.rng, n_jobs)
         self.score = batches.score
+        self.score_part = batches.score_part
+        self.limit = math.inf
+        self.unscored: Sequence[Any] = ()  # The genomes at which the limit last paused the run.
+        self.initial = algorithm.initial
         self.close = batches.workers.close
         # One loan for a generation is cheaper than several, but would lock worker threads out.
         self.borrows = uses_global_random(problem) and n_jobs == 1
         self._tempering = Tempering(problem, algorithm, self.rng) if algorithm.exact else None
-        bind = partial(ExactStep, self._tempering) if self._tempering else BoundStep
         self.steps = [
-            bind(parts, algorithm, problem, self.rng, batches.refiner(parts.suffix))
+            self._kind_of_step(parts)(
+                parts, algorithm, problem, self.rng, batches.refiner(parts.suffix)
+            )
             for parts in algorithm.parts
         ]
         self.operator_names = algorithm.operator_names
+
+    def _kind_of_step(self, parts: Parts) -> Callable[..., BoundStep]:
+        if self._tempering:
+            return partial(ExactStep, self._tempering)
+        if parts.has_strategies:
+            return StrategyStep
+        return RefiningFirstStep if parts.refine_first else BoundStep
 
     def _open_stream(self, generation: int, step: int) -> None:
         # Moving Philox's counter gives an independent stream at a tenth of a new generator's cost.
@@ -76,24 +94,40 @@ class Evolution:
     def states_from(self, state: State, until: int | None = None) -> Iterator[State]:
         """A state at each generation, which includes `until`."""
         yield state
-        state = self.watched_generation(state)
-        while True:
+        unused = set(range(len(self.operator_names)))
+        for _ in range(_MOST_GENERATIONS_WATCHED):
+            state = self.watched_generation(state)
             yield state
+            tallies = state.history.recent[-1].operators
+            if not (unused := {n for n in unused if tallies[n].rate and not tallies[n].uses}):
+                break
+        while True:
             state = self.next_state(state)
+            yield state
 
     def watched_generation(self, state: State) -> State:
         """Catch an operator that edits its parents in place, as DEAP's own do."""
         genomes = [individual.genome for individual in state.population[:_PARENTS_WATCHED]]
-        watched = [(g, copy.copy(g)) for g in genomes if isinstance(g, list | np.ndarray)]
+        before = list(map(snapshot, genomes))
         following = self.next_state(state)
-        if not all(same_genome(genome, before) for genome, before in watched):
+        if before != list(map(snapshot, genomes)):
             raise CompositionError(
                 f"A genome was changed in place, so its score no longer holds. Operators "
                 f"{list(self.operator_names)} and any refiner must copy a parent before editing it."
             )
         return following
 
+    def limit_evaluations(self, limit: float) -> None:
+        """Score nothing once the run has made so many, even within a generation."""
+        if any(step.refine for step in self.steps):
+            raise CompositionError(
+                "A refiner makes evaluations of its own, which can be neither handed out nor cut "
+                "off at an exact budget. Leave the refiner out, or use ep.run with a plain budget."
+            )
+        self.limit = limit
+
     def first_state(self, keep: int) -> State:
+        """It raises `Paused` if the limit of evaluations comes first."""
         scheduler_states = tuple(step.parts.scheduler.init(step.names) for step in self.steps)
         tallies = [
             Tally(rate, 0, 0, 0.0)
@@ -101,7 +135,7 @@ class Evolution:
             for rate in step.checked_rates(scheduler_state)
         ]
         tallies += [Tally(1.0, 0, 0, 0.0)] * (len(self.operator_names) - len(tallies))  # Exchanges.
-        scorer = Scorer(self.score, self.record)
+        scorer = PausingScorer(self.score_part, self.record, limit=self.limit)
         population = self._first_population(scorer)
         if self._tempering and scorer.objectives > 1:
             raise ScoreError(
@@ -131,14 +165,36 @@ class Evolution:
 
     def next_state(self, state: State) -> State:
         stop_if_cancelled()
+        if state.pending or self.limit < math.inf:
+            return self._next_state_or_pause(state)
+        scorer = Scorer(self.score, self.record, state.objectives, state.evaluations, state.nans)
         if self.borrows:
             with borrowed:
-                return self._next_state(state)
-        return self._next_state(state)
+                return self._next_state(state, scorer)
+        return self._next_state(state, scorer)
 
-    def _next_state(self, state: State) -> State:
+    def _next_state_or_pause(self, state: State) -> State:
+        """The next state, or this one with what the limit let the next generation score."""
+        counts = state.objectives, state.evaluations, state.nans
+        scorer = PausingScorer(self.score_part, self.record, *counts, self.limit, [*state.pending])
+        self.unscored = ()
+        try:
+            return self._next_state(state, scorer)
+        except Paused as pause:
+            self.unscored = pause.genomes
+        hall = updated_hall(state.hall_of_fame, scorer.known)
+        improved = hall[0].score > state.best.score
+        return replace(
+            state,
+            evaluations=scorer.evaluations,
+            nans=scorer.nans,
+            improved_at=state.generation + 1 if improved else state.improved_at,
+            hall_of_fame=hall,
+            pending=tuple(scorer.known),
+        )
+
+    def _next_state(self, state: State, scorer: Scorer) -> State:
         generation = state.generation + 1
-        scorer = Scorer(self.score, self.record, state.objectives, state.evaluations, state.nans)
         population: Sequence[Individual] = state.population
         hall = state.hall_of_fame
         part_states = state.part_states
@@ -160,14 +216,15 @@ class Evolution:
             population, exchanges = tempering.finish(population)
             tallies = tallies + exchanges
             tuning = tempering.tuning
-        best = hall[0]
+        best = hall.items[0]
+        improved = hall is not state.hall_of_fame and best.score > state.best.score
         return State(
             seed=self.seed,
             objectives=scorer.objectives,
             generation=generation,
             evaluations=scorer.evaluations,
             nans=scorer.nans,
-            improved_at=generation if best.score > state.best.score else state.improved_at,
+            improved_at=generation if improved else state.improved_at,
             population=tuple(population),
             scheduler_states=tuple(scheduler_states),
             hall_of_fame=hall,
@@ -191,11 +248,13 @@ class Evolution:
         )
 
     def _draw(self) -> list[Any]:
-        return [self.sample(self.problem, self.rng) for _ in range(self.size)]
+        drawn = [self.sample(self.problem, self.rng) for _ in range(self.size - len(self.initial))]
+        return [*self.initial, *drawn]
 
     def check_state(self, state: State) -> None:
         shape = len(state.population), state.history.operator_names
-        if shape != (self.size, self.operator_names) or state.islands:
+        size = shape[0] if any(resizes(step.parts.survival) for step in self.steps) else self.size
+        if shape != (size, self.operator_names) or state.islands:
             raise CompositionError(
                 f"start comes from another algorithm: its size and operators are {shape}, not "
                 f"{self.size, self.operator_names}. Pass the algorithm that made it."
@@ -235,10 +294,11 @@ def _row(
 ) -> Row:
     scores = sorted([individual.score for individual in population])
     record = best.score
-    if scorer.objectives > 1:
+    if isinstance(record, tuple):
         scores = [score[0] for score in scores]
         record = record[0]
     median = scores[len(scores) // 2] / 2 + scores[(len(scores) - 1) // 2] / 2
+    top = float(scores[-1])
     return Row(
-        generation, scorer.evaluations, scorer.nans, record, scores[-1], median, tuple(tallies)
+        generation, scorer.evaluations, scorer.nans, float(record), top, median, tuple(tallies)
     )

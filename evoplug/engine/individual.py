@@ -1,9 +1,86 @@
 """A scored genome, in the shape that DEAP's tools expect."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, Self
 
 from deap import base
+
+
+@dataclass(slots=True)
+class Scored:
+    """What an evaluation gives when one number, or one for each objective, is not all.
+
+    Parameters
+    ----------
+    violation
+        How far the genome breaks its constraints: a number, or one for each. Those above 0 are
+        added up, and make the genome infeasible.
+    extras
+        Side results by name, which become the individual's `extras`.
+    """
+
+    value: Any
+    violation: Any = 0.0
+    extras: Mapping[str, Any] | None = None
+
+
+class Infeasible(float):
+    """The score of a genome that breaks a constraint. As a plain number it is ``-inf``.
+
+    It ranks below every feasible score, and above a failed one. Of two, the smaller `violation`
+    wins, and then the higher `value`, which is the score that the genome would otherwise have.
+    """
+
+    __slots__ = ("value", "violation")
+    value: float
+    violation: float
+
+    def __new__(cls, value: float, violation: float) -> Self:
+        score = super().__new__(cls, -math.inf)
+        score.value = value
+        score.violation = violation
+        return score
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Infeasible, (self.value, self.violation)
+
+    def __repr__(self) -> str:
+        return f"Infeasible(value={self.value!r}, violation={self.violation!r})"
+
+    def __sub__(self, other: float) -> float:
+        """The gain in whatever decides between the two."""
+        if not isinstance(other, Infeasible):
+            return math.inf if other == -math.inf else -math.inf
+        if self.violation != other.violation:
+            return other.violation - self.violation
+        return self.value - other.value if self.value != other.value else 0.0
+
+    def __rsub__(self, other: float) -> float:
+        return -(self - other)
+
+    def __lt__(self, other: float) -> bool:
+        return self - other < 0
+
+    def __le__(self, other: float) -> bool:
+        return self - other <= 0
+
+    def __gt__(self, other: float) -> bool:
+        return self - other > 0
+
+    def __ge__(self, other: float) -> bool:
+        return self - other >= 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Infeasible) and self - other == 0
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash((self.value, self.violation))
 
 
 class Scores(tuple[float, ...]):
@@ -38,12 +115,33 @@ class Individual:
     genome: Any
     score: Any
 
+    if not TYPE_CHECKING:  # Not a field, so that individuals without any cost no more to make.
+        extras = MappingProxyType({})
+    else:
+
+        @property
+        def extras(self) -> Mapping[str, Any]:
+            return {}
+
     @property
     def fitness(self) -> Fitness:
-        return Fitness(as_tuple(self.score))
+        """For DEAP's tools. A score with an order of its own brings its own."""
+        return getattr(self.score, "fitness", None) or Fitness(as_tuple(self.score))
+
+    @property
+    def violation(self) -> float:
+        """How far the genome breaks its constraints; 0 if it is feasible."""
+        return getattr(as_tuple(self.score)[0], "violation", 0.0)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self
+
+
+@dataclass(slots=True, eq=False)
+class WithExtras(Individual):
+    """An individual whose evaluation gave side results."""
+
+    extras: Mapping[str, Any] = field()
 
 
 @dataclass(slots=True, eq=False)
@@ -73,3 +171,8 @@ class Candidate(Individual):
 
 def as_tuple(score: Any) -> tuple[float, ...]:
     return score if isinstance(score, tuple) else (score,)
+
+
+def unconstrained(score: Any) -> tuple[float, ...]:
+    """Each objective's score, as it would be if no constraint were broken."""
+    return tuple(getattr(number, "value", number) for number in as_tuple(score))

@@ -10,7 +10,6 @@ from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.batches import prefers_threads
 from evoplug.engine.evolution import Evolution
 from evoplug.engine.history import History, Row, Tally
-from evoplug.engine.individual import Individual
 from evoplug.engine.parallel.backends import Jobs
 from evoplug.engine.parallel.workers import Workers
 from evoplug.engine.parts.exactness import refuse
@@ -101,7 +100,7 @@ class Archipelago:
             population = list(island.population)
             for leaving, place in zip(orders[number - 1], orders[number][-count:], strict=False):
                 # A new individual, as in another process. Survival tells them apart by identity.
-                population[place] = Individual(source[leaving].genome, source[leaving].score)
+                population[place] = replace(source[leaving])
             migrated.append(replace(island, population=tuple(population)))
         return tuple(migrated)
 

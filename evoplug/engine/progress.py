@@ -24,6 +24,8 @@ def progress_display(wanted: bool | None, limits: Limits) -> AbstractContextMana
 
 def _describe(state: State) -> str:
     best = ", ".join(f"{score:.6g}" for score in as_tuple(state.best.score))
+    if violation := state.best.violation:
+        best = f"infeasible by {violation:.3g}"
     return f"generation {state.generation:,}, {state.evaluations:,} evaluations, best {best}"
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from deap import tools
@@ -13,20 +14,23 @@ from deap import tools
 from evoplug.atomic import FilePath
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.checkpoints.resuming import Checkpoint
+from evoplug.engine.evolution import Evolution
 from evoplug.engine.individual import Individual
 from evoplug.engine.islands import Islands
-from evoplug.engine.iterating import first_state, prepare
+from evoplug.engine.iterating import Search, first_state, prepare
 from evoplug.engine.parallel.backends import Jobs
 from evoplug.engine.parallel.global_random import borrowed
 from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.progress import progress_display
+from evoplug.engine.scoring import Paused
 from evoplug.engine.state import State
 from evoplug.engine.stopping import Limits
+from evoplug.errors import ScoreError, require_count
 
 Hook = Callable[[State], object]
 
 # Without this, operators that have no move left would never use up a budget of evaluations.
-_IDLE_GENERATIONS = 10_000
+IDLE_GENERATIONS = 10_000
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,7 @@ def run(
     seed: int | None = None,
     generations: int | None = None,
     evaluations: float | None = None,
+    strict: bool = False,
     seconds: float | None = None,
     target: float | None = None,
     stagnation: int | None = None,
@@ -78,7 +83,7 @@ def run(
 ) -> Result:
     """Evolve until a limit is reached, or until Ctrl-C, which returns the best so far.
 
-    Limits are checked between generations, so the last generation may overshoot them.
+    Limits are checked between generations, so the last generation may overshoot them. See `strict`.
 
     Parameters
     ----------
@@ -86,6 +91,9 @@ def run(
         As for `iterate`.
     generations, evaluations, seconds
         Budgets. The first two include what `start` or `checkpoint` has already spent.
+    strict
+        Make exactly `evaluations`, by stopping within a generation. A resumed run finishes that
+        generation, and scores nothing twice.
     target
         A score that is good enough.
     stagnation
@@ -110,6 +118,8 @@ def run(
     if file and seed is None and start is None:
         seed = file.journal.seed
     search = prepare(problem, algorithm, seed, keep, start, n_jobs)
+    if strict:
+        _limit_evaluations(search, evaluations)
     saving = file.journal if file else nullcontext()
     # If no hook or thread could want the global generators meanwhile, they are borrowed just once.
     is_alone = not hooks and threading.active_count() == 1
@@ -129,17 +139,29 @@ def run(
                 spent = state.evaluations
                 if hooks and _call_hooks(hooks, state):
                     stopped_by = "hook"
-                elif idle >= _IDLE_GENERATIONS and generations is None:
+                elif idle >= IDLE_GENERATIONS and generations is None:
                     stopped_by = "idle"
                 elapsed = time.perf_counter() - began
                 show(state, elapsed)
                 stopped_by = limits.reached(state, elapsed) or stopped_by
+    except Paused:
+        raise ScoreError(
+            f"evaluations={evaluations} with strict=True ran out before the first population had "
+            f"its scores. Raise the budget, or lower the population's size."
+        ) from None
     except KeyboardInterrupt:
         if state is None:
             raise
         stopped_by = "interrupt"
     assert state is not None
     return Result(state, stopped_by, time.perf_counter() - began)
+
+
+def _limit_evaluations(search: Search, evaluations: Any) -> None:
+    if not isinstance(search, Evolution):
+        raise ValueError("Islands cannot share a strict budget. Leave strict out.")
+    require_count("With strict=True, evaluations", evaluations, least=search.size)
+    search.limit_evaluations(evaluations)
 
 
 def _call_hooks(hooks: Sequence[Hook], state: State) -> bool:

@@ -32,6 +32,7 @@ class State:
     It holds no generator, because each step's random stream derives from the seed, the generation
     and the step's position. A run of `Islands` has a state for each in `islands`, and here their
     totals. `part_states` has the state of each part with memory, by operator name or by slot.
+    `pending` is what the next generation has scored so far, if an exact budget ended within it.
     """
 
     seed: int
@@ -47,6 +48,7 @@ class State:
     islands: tuple["State", ...] = field(default=(), repr=False)
     tuning: Tuning | None = field(default=None, repr=False)
     part_states: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    pending: tuple[Individual, ...] = field(default=(), repr=False)
 
     @property
     def best(self) -> Individual:
@@ -73,8 +75,8 @@ def empty_hall(size: int) -> tools.HallOfFame:
 
 def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> tools.HallOfFame:
     """The hall after meeting `individuals`. `hall` itself stays as earlier states saw it."""
-    if len(hall) == hall.maxsize:
-        bar = hall[-1].score
+    if len(hall.items) == hall.maxsize:
+        bar = hall.items[-1].score
         individuals = [individual for individual in individuals if individual.score > bar]
         if not individuals:
             return hall

@@ -7,6 +7,7 @@ from evoplug.testing.genomes import check_problem, check_representation
 from evoplug.testing.hastings import check_proposal_ratio
 from evoplug.testing.models import check_density, check_dynamic_model, check_regressor
 from evoplug.testing.rules import check_acceptance, check_scheduler
+from evoplug.testing.strategies import check_strategy
 from evoplug.testing.support import ConformanceError
 from evoplug.testing.variation import check_operator, check_refiner
 
@@ -22,4 +23,5 @@ __all__ = [
     "check_regressor",
     "check_representation",
     "check_scheduler",
+    "check_strategy",
 ]

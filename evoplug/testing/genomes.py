@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from evoplug.engine.individual import Scored
 from evoplug.engine.parts.protocols import Problem, Representation
+from evoplug.engine.scoring import violation_of
 from evoplug.errors import require_count
 from evoplug.testing.support import frozen, repeated, require, resolve
 
@@ -103,7 +105,7 @@ def check_problem(problem: Problem | str, *, trials: int = 20, seed: int = 0) ->
 
     scores = repeated(part, score, seed)
     require(
-        np.shape(scores)[:1] == (trials,),
+        hasattr(scores, "__len__") and len(scores) == trials,
         part,
         f"must give one score for each of {trials} genomes, but gave {scores!r:.200}.",
     )
@@ -115,9 +117,17 @@ def check_problem(problem: Problem | str, *, trials: int = 20, seed: int = 0) ->
     )
 
 
+def plain_score(score: Any) -> Any:
+    """A `Scored` as a row of its values and its violation, or as its value if it is feasible."""
+    if not isinstance(score, Scored):
+        return score
+    violation = violation_of(score.violation)
+    return np.append(score.value, violation) if violation else score.value
+
+
 def close(first: Any, second: Any) -> bool:
     """Whether two scores agree but for rounding. The engine reads NaN as ``-inf``."""
-    one, other = (np.fmax(score, -np.inf) for score in (first, second))
+    one, other = (np.fmax(plain_score(score), -np.inf) for score in (first, second))
     return one.shape == other.shape and np.allclose(one, other, rtol=1e-6, atol=1e-9)
 
 

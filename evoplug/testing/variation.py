@@ -20,9 +20,11 @@ from evoplug.engine.parts.protocols import (
     Refiner,
     Tuned,
 )
+from evoplug.engine.parts.slots import is_strategy
 from evoplug.errors import require_count
 from evoplug.testing.genomes import Inspector, Validity, close
 from evoplug.testing.hastings import CHAINS, check_proposal_ratio
+from evoplug.testing.strategies import check_strategy
 from evoplug.testing.support import first_state, repeated, require, resolve
 
 _LINEAGE = 20  # Children become parents this many times, as faults often wait at a space's edge.
@@ -41,9 +43,12 @@ def check_operator(
 
     A genome is valid if its log prior is finite and `valid`, if given, is true of it. An operator
     that claims to be `reversible` must also pass `check_proposal_ratio`, with so many `chains`.
+    A strategy gets `check_strategy` instead.
     """
     require_count("trials", trials)
-    part = resolve("operator", operator, "genome_type", "arity", "reversible", "propose")
+    if is_strategy(part := resolve("operator", operator)):
+        return check_strategy(part, problem, valid=valid, seed=seed)
+    part = resolve("operator", part, "genome_type", "arity", "reversible", "propose")
     require(
         isinstance(part.arity, Integral) and int(part.arity) > 0,
         part,
@@ -131,8 +136,8 @@ def check_refiner(
     individuals = list(map(Individual, genomes, task.score(genomes)))
     if is_exact(part):
         individuals = [
-            Chain(each.genome, each.score, 0.5 ** (number * tempers(part)), number % 2 == 1)
-            for number, each in enumerate(individuals)
+            Chain(old.genome, old.score, 0.5 ** (number * tempers(part)), number % 2 == 1)
+            for number, old in enumerate(individuals)
         ]
     elif getattr(part, "refine_first", False):
         individuals = [Candidate(old.genome, -math.inf, old, -math.inf) for old in individuals]

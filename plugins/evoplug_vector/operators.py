@@ -197,6 +197,39 @@ class SimulatedBinary(_VectorOperator):
         return ep.Proposal((problem.representation.clip(np.where(draws < 0.25, child, first)),))
 
 
+@dataclass(frozen=True)
+class IsoLine(_VectorOperator):
+    """Normal noise on every coordinate, and a normal step along the line to the second parent.
+
+    Their deviations are `scale` times the box's width and `line` times the parents' distance. It
+    suits MAP-Elites, whose elites tend to be alike (Vassiliades and Mouret, 2018).
+    """
+
+    scale: float = 0.01
+    line: float = 0.2
+    name = "vector.iso_line"
+    arity = 2
+
+    def __post_init__(self) -> None:
+        require_between("scale", self.scale, 0, 10)
+        require_between("line", self.line, 0, 10)
+
+    def propose(
+        self, parents: Sequence[Vector], problem: Any, rng: np.random.Generator
+    ) -> ep.Proposal:
+        return ep.Proposal(tuple(self.propose_many([[one] for one in parents], problem, rng)))
+
+    def propose_many(
+        self, parents: Sequence[Sequence[Vector]], problem: Any, rng: np.random.Generator
+    ) -> list[Vector]:
+        box: Box = problem.representation
+        first, second = map(np.array, parents)
+        noise = self.scale * (box.upper - box.lower) * rng.standard_normal(first.shape)
+        along = self.line * rng.standard_normal((len(first), 1))
+        children = box.clip(first + noise + along * (second - first))
+        return [child.copy() for child in children]  # A view would keep its whole batch alive.
+
+
 def _any_coordinate(vector: Vector, rng: np.random.Generator) -> int:
     return int(rng.random() * len(vector))  # Several times faster than rng.integers.
 

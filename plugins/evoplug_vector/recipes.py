@@ -2,6 +2,31 @@
 
 import evoplug as ep
 from evoplug_vector.operators import Differential
+from evoplug_vector.strategies.cma import Cma
+from evoplug_vector.strategies.lines import LineSearches
+from evoplug_vector.strategies.shade import Shade
+
+_MOST_COORDINATES_FOR_MATRICES = 500
+
+
+def cma_es(sigma: float = 0.2, size: int | None = None, growth: float = 2.0) -> ep.Algorithm:
+    """CMA-ES, which restarts with `growth` times the offspring. The settings are those of `Cma`."""
+    return ep.Algorithm(size or 10, [ep.Step.strategies([Cma(sigma, size, growth)])])
+
+
+def shade(size: int = 50, evaluations: int | None = None) -> ep.Algorithm:
+    """Success-history differential evolution. Given the run's `evaluations`, it shrinks."""
+    return ep.Algorithm(size, [ep.Step.strategies([Shade(size, evaluations=evaluations)])])
+
+
+def portfolio(coordinates: int) -> ep.Algorithm:
+    """Strategies that compete for the budget, by how often each improves on the best so far."""
+    size = min(10 + 2 * coordinates, 100)
+    weights: dict[ep.Strategy, float] = {Cma(): 8, Shade(size): 1, LineSearches(): 2}
+    if coordinates > _MOST_COORDINATES_FOR_MATRICES:
+        weights = {Shade(size): 1}
+    shares = ep.registry.create("scheduler", "budget_shares", weights=tuple(weights.values()))
+    return ep.Algorithm(size, [ep.Step.strategies(list(weights), "plus", shares)])
 
 
 def differential_evolution(size: int = 50) -> ep.Algorithm:

@@ -55,7 +55,6 @@ def test_seven_generations_and_thirteen_more_in_a_new_process(path, python):
     ep.run(Bowl(), adaptive(), seed=0, generations=7, checkpoint=path)
     code = """
         import evoplug as ep
-from evoplug.atomic import FileBusyError
         from toys import Bowl, adaptive, summary
         seen = []
         result = ep.run(

@@ -152,15 +152,42 @@ def test_a_part_that_breaks_its_protocol_is_named(alias, faulty, message):
         ep.run(Peak(), algorithm, seed=0, generations=1)
 
 
-def test_an_operator_that_edits_its_parent_is_caught():
-    class InPlace:
-        genome_type, arity = list, 1
+def in_place(edit):
+    def propose(parents, problem, rng):
+        edit(parents[0])
+        return ep.Proposal(parents)
 
-        def propose(self, parents, problem, rng):
-            parents[0][0] += 1
-            return ep.Proposal(parents)
+    return SimpleNamespace(name="InPlace", genome_type=object, arity=1, propose=propose)
 
-    problem = Peak(sum)
-    problem.representation = SimpleNamespace(sample=lambda rng: [rng.random()])
+
+@pytest.mark.parametrize(
+    ("genome", "edit"),
+    [
+        (lambda: [0.5], lambda genome: genome.append(1)),
+        (lambda: {"x": [0.5]}, lambda genome: genome["x"].append(1)),
+        (lambda: ([0.5], 1), lambda genome: genome[0].append(1)),
+        (set, lambda genome: genome.add(len(genome))),
+        (lambda: SimpleNamespace(x=0), lambda genome: setattr(genome, "x", genome.x + 1)),
+    ],
+)
+def test_a_rare_operator_that_edits_its_parent_is_caught(genome, edit):
+    problem = Peak(lambda genome: 0.0)
+    problem.representation = SimpleNamespace(sample=lambda rng: genome())
+    rarely = ep.registry.create("scheduler", "fixed", weights=(1, 99))
+    algorithm = strategy(operators=[in_place(edit), in_place(id)])
     with pytest.raises(ep.CompositionError, match=r"changed in place.*InPlace"):
-        ep.run(problem, strategy(operators=[InPlace()]), generations=5)
+        ep.run(problem, algorithm.replace(scheduler=rarely), seed=1, generations=50)
+
+
+def test_a_cache_that_a_genome_fills_later_is_no_edit():
+    problem = Peak(lambda genome: 0.0)
+    problem.representation = SimpleNamespace(sample=lambda rng: SimpleNamespace(x=0, size=None))
+    algorithm = strategy(operators=[in_place(lambda genome: setattr(genome, "size", 1))])
+    assert ep.run(problem, algorithm, seed=0, generations=2).stopped_by == "generations"
+
+
+def test_initial_genomes_begin_the_first_population():
+    algorithm = strategy().replace(initial=[3.0, 4.0])
+    population = ep.run(Peak(), algorithm, seed=0, generations=0).state.population
+    assert [individual.score for individual in population[:2]] == [0, -1]
+    assert len(population) == 6

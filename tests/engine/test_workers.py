@@ -214,9 +214,13 @@ class StubbornError(Exception):
 class Failing(Witnessed):
     def score(self, genomes):
         scores = super().score(genomes)
-        if (np.array(genomes) > 2).any():
-            raise self.error()
+        for genome in genomes:
+            self.check(genome)
         return scores
+
+    def check(self, genome):
+        if genome > 2:
+            raise self.error()
 
     def error(self):
         return ZeroDivisionError("too far")
@@ -243,6 +247,18 @@ def test_an_error_that_cannot_be_pickled_still_arrives(tmp_path):
     ):
         outcome(problem, generations=99, n_jobs=executor)
     assert caught.value.genome > 2
+
+
+def test_a_batch_that_fails_is_not_scored_again():
+    def fails(rows):
+        calls.append(rows)
+        raise OSError("the queue is down")
+
+    calls = []
+    with pytest.raises(OSError, match="queue") as caught:
+        outcome(ep.FunctionProblem(fails, Peak.representation, vectorised=True))
+    assert calls == [caught.value.genomes]
+    assert caught.value.genome is None
 
 
 def test_an_error_that_would_not_recur_names_its_genome():

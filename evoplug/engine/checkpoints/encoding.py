@@ -9,9 +9,10 @@ import numpy as np
 from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.checkpoints import flatten
 from evoplug.engine.history import History, Row, Tally
-from evoplug.engine.individual import Individual, Scores, as_tuple
+from evoplug.engine.individual import Individual, Scored, unconstrained
 from evoplug.engine.islands import joined_state
 from evoplug.engine.parts.protocols import Problem
+from evoplug.engine.scoring import Scorer
 from evoplug.engine.state import State, Tuning, empty_hall
 from evoplug.errors import CheckpointError, require_count
 
@@ -29,13 +30,14 @@ class StateCodec:
             raise CheckpointError(
                 f"{type(representation).__name__} needs both encode and decode for a checkpoint."
             )
+        self._restore = getattr(problem, "restore_scores", None)
         self._names = algorithm.operator_names
         self._classes: dict[str, type] = {Tuning.__name__: Tuning}
         for parts in algorithm.parts:
             self._classes |= flatten.classes_beside(parts.scheduler)
             for part in parts.stateful().values():
                 self._classes |= flatten.classes_beside(part)
-                flatten.flatten(part.init_state(problem), self._classes)
+                flatten.flatten(part.init_state(problem), self._classes, {})
             if algorithm.exact and parts.refiner is not None:
                 self._classes = flatten.classes_beside(parts.refiner) | self._classes
         flatten.flatten(
@@ -72,17 +74,28 @@ class StateCodec:
 
     def encode_individuals(self, individuals: Sequence[Individual]) -> dict[str, Any]:
         genomes = [individual.genome for individual in individuals]
-        return {
+        plain = {
             "genomes": [dict(self._encode(g)) for g in genomes] if self._encode else genomes,
-            "scores": np.array([as_tuple(individual.score) for individual in individuals]),
+            "scores": np.array([unconstrained(individual.score) for individual in individuals]),
         }
+        if any(violations := [individual.violation for individual in individuals]):
+            plain["violations"] = np.array(violations)
+        if any(individual.extras for individual in individuals):
+            plain["extras"] = [dict(individual.extras) for individual in individuals]
+        return plain
 
     def decode_individuals(self, plain: dict[str, Any]) -> list[Individual]:
         genomes = map(self._decode, plain["genomes"]) if self._decode else plain["genomes"]
-        if np.isnan(plain["scores"]).any():
+        count = len(plain["scores"])
+        violations = plain.get("violations", np.zeros(count))
+        if np.isnan(plain["scores"]).any() or np.isnan(violations).any():
             raise ValueError("a score is NaN")
-        scores = [Scores(row) if len(row) > 1 else row[0] for row in plain["scores"].tolist()]
-        return [Individual(*pair) for pair in zip(genomes, scores, strict=True)]
+        if not count:
+            return []
+        extras = plain.get("extras", [None] * count)
+        columns = zip(plain["scores"].tolist(), violations.tolist(), extras, strict=True)
+        scorer = Scorer(list, self._restore)
+        return scorer.individuals(list(genomes), [Scored(*row) for row in columns])
 
     def encode_draws(self, draws: Sequence[Individual]) -> dict[str, Any]:
         position = {draw: place for place, draw in enumerate(dict.fromkeys(draws))}
@@ -95,11 +108,11 @@ class StateCodec:
 
     def _encode_population(self, state: State) -> dict[str, Any]:
         # Survival tells individuals apart by identity, so one that stands twice is saved once.
-        distinct = list(dict.fromkeys([*state.population, *state.hall_of_fame]))
+        distinct = list(dict.fromkeys([*state.population, *state.hall_of_fame, *state.pending]))
         position = {individual: place for place, individual in enumerate(distinct)}
         met: dict[str, type] = {}
         scheduler_states = flatten.flatten(state.scheduler_states, met)
-        part_states = flatten.flatten(dict(state.part_states), met)
+        part_states = flatten.flatten(dict(state.part_states), met, position)
         tuning = {"tuning": flatten.flatten(state.tuning, met)} if state.tuning else {}
         if strangers := sorted(met.keys() - self._classes.keys()):
             raise CheckpointError(
@@ -109,9 +122,10 @@ class StateCodec:
             )
         return {
             **{name: getattr(state, name) for name in _COUNTS},
-            **self.encode_individuals(distinct),
+            **self.encode_individuals(list(position)),
             "population": [position[individual] for individual in state.population],
             "hall_of_fame": [position[individual] for individual in state.hall_of_fame],
+            "pending": [position[individual] for individual in state.pending],
             "keep": state.hall_of_fame.maxsize,
             "scheduler_states": scheduler_states,
             "part_states": part_states,
@@ -134,7 +148,8 @@ class StateCodec:
             hall_of_fame=hall,
             history=history,
             tuning=flatten.rebuild(plain.get("tuning"), self._classes),
-            part_states=flatten.rebuild(plain.get("part_states", {}), self._classes),
+            part_states=flatten.rebuild(plain.get("part_states", {}), self._classes, individuals),
+            pending=tuple(individuals[position] for position in plain.get("pending", ())),
         )
 
 

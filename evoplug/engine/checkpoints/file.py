@@ -90,6 +90,10 @@ class Journal:
                 self._stale = False  # It would fail again on the way out.
                 raise
 
+    def write_now(self) -> None:
+        """Write at once, for content that would be costly to make again."""
+        self._write()
+
     def _write(self) -> None:
         began = time.perf_counter()
         whole = {"identity": self._identity, "seed": self.seed, "content": self._content()}

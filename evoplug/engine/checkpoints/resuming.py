@@ -12,7 +12,7 @@ from evoplug.engine.checkpoints.encoding import StateCodec
 from evoplug.engine.checkpoints.file import Journal
 from evoplug.engine.evolution import check_pair
 from evoplug.engine.fingerprint import fingerprint
-from evoplug.engine.individual import Individual, as_tuple
+from evoplug.engine.individual import Individual, unconstrained
 from evoplug.engine.islands import Islands
 from evoplug.engine.iterating import Search, first_state
 from evoplug.engine.parts.protocols import Problem
@@ -39,16 +39,8 @@ class Checkpoint:
     ) -> None:
         inner = algorithm.algorithm if isinstance(algorithm, Islands) else algorithm
         check_pair(problem, inner)
-        space: Any = problem.representation
         self._declared = getattr(problem, "fingerprint", None)
-        identity = {
-            "kind of search": kind,
-            "algorithm": fingerprint(_settings(algorithm)),
-            "representation, or other data": fingerprint(
-                type(space) if space is problem else space
-            ),
-            _PROBLEM: fingerprint(self._declared),
-        }
+        identity = identity_of(problem, algorithm, kind)
         self._adopt: Any = getattr(problem, "adopt", None)
         self._can_carry_on = bool(self._adopt) and algorithm is inner and not inner.exact
         revisable = ["algorithm", _PROBLEM] if self._can_carry_on else []
@@ -128,6 +120,17 @@ class Checkpoint:
         return {"digest": self._digest, "witnesses": self._witnesses, "state": state, **draws}
 
 
+def identity_of(problem: Problem, algorithm: Algorithm | Islands, kind: str) -> dict[str, str]:
+    """What a file must share with the work that resumes from it."""
+    space: Any = problem.representation
+    return {
+        "kind of search": kind,
+        "algorithm": fingerprint(_settings(algorithm)),
+        "representation, or other data": fingerprint(type(space) if space is problem else space),
+        _PROBLEM: fingerprint(getattr(problem, "fingerprint", None)),
+    }
+
+
 def _settings(algorithm: Algorithm | Islands) -> list[Any]:
     if isinstance(algorithm, Islands):
         return [
@@ -139,7 +142,7 @@ def _settings(algorithm: Algorithm | Islands) -> list[Any]:
     parts = [(alias, bare(part)) for alias, part in sorted(vars(algorithm.toolbox).items())]
     sampling = [algorithm.warmup, algorithm.ladder] if algorithm.exact else []
     refining_first = [step.suffix for step in algorithm.parts if step.refine_first]
-    return [algorithm.size, parts, *sampling, *refining_first]
+    return [algorithm.size, parts, *sampling, *refining_first, *algorithm.initial]
 
 
 def _same_problem(search: Search, witnesses: list[Individual], unchanged: bool) -> bool:
@@ -157,5 +160,8 @@ def _scored_again(search: Search, individuals: Sequence[Individual]) -> list[Ind
 
 
 def _agree(first: Sequence[Individual], second: Sequence[Individual], rounding: float) -> bool:
-    old, new = (np.array([as_tuple(one.score) for one in side]) for side in (first, second))
+    old, new = (
+        np.array([(*unconstrained(one.score), one.violation) for one in side])
+        for side in (first, second)
+    )
     return old.shape == new.shape and np.allclose(old, new, rtol=rounding, atol=0)

@@ -11,7 +11,8 @@ from evoplug.engine.individual import Chain, Individual
 from evoplug.engine.parts.exactness import refuse
 from evoplug.engine.parts.protocols import Acceptance, Outcome, Proposal, Tuned
 from evoplug.engine.scoring import Scorer
-from evoplug.engine.step import BoundStep, Groups, Offspring
+from evoplug.engine.steps.bound import BoundStep
+from evoplug.engine.steps.credit import Groups, Offspring
 
 _EVEN_SHARE = 0.2  # Of a frozen bandit's rates, as it may have dropped an operator for a while.
 _LEAST_SCALE = 1e-12

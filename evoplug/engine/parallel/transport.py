@@ -130,9 +130,8 @@ def _pickled_error(error: Exception, data: SharedData) -> bytes:
         pickle.loads(reply)
     except Exception:  # Many exceptions cannot be pickled, or rebuilt from their arguments.
         stand_in = EvoplugError(f"{type(error).__name__}: {error}")
-        vars(stand_in).update(
-            {name: value for name, value in vars(error).items() if name in ("__notes__", "genome")}
-        )
+        kept = vars(error).keys() & {"__notes__", "genome", "genomes"}
+        vars(stand_in).update({name: vars(error)[name] for name in kept})
         return data.dumps(stand_in)
     return reply
 

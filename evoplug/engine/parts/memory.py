@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 from evoplug.engine.parts.protocols import Problem, StepResult
-from evoplug.engine.parts.slots import Parts
+from evoplug.engine.parts.slots import Parts, is_strategy
 
 
 class Memory:
@@ -13,6 +13,7 @@ class Memory:
 
     def __init__(self, parts: Parts) -> None:
         self.parts = parts.stateful()
+        self._updated = {key: part for key, part in self.parts.items() if not is_strategy(part)}
         self.states: Mapping[str, Any] = {}
         self._operator_numbers = {name: number for number, name in enumerate(parts.operators)}
 
@@ -27,11 +28,14 @@ class Memory:
         return method(*arguments, **keywords, state=self.states[key])
 
     def next_states(self, result: StepResult, outcome_index: Sequence[int]) -> dict[str, Any]:
-        """``result.offspring[i]`` came from ``result.outcomes[outcome_index[i]]``."""
-        return {
-            key: part.update_state(self.states[key], self._seen_by(key, result, outcome_index))
-            for key, part in self.parts.items()
-        }
+        """All the run's states, with those of this step's parts moved on.
+
+        ``result.offspring[i]`` came from ``result.outcomes[outcome_index[i]]``.
+        """
+        states = dict(self.states)
+        for key, part in self._updated.items():
+            states[key] = part.update_state(states[key], self._seen_by(key, result, outcome_index))
+        return states
 
     def _seen_by(self, key: str, result: StepResult, outcome_index: Sequence[int]) -> StepResult:
         if (number := self._operator_numbers.get(key)) is None:

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.engine.individual import Chain, Individual
+from evoplug.engine.individual import Chain, Individual, Scored
 
-Score = float | tuple[float, ...]
+Score = float | tuple[float, ...] | Scored
 
 Select = Callable[[Sequence[Individual], int], list[int]]
 """A step's DEAP selector, seeded: ``select(individuals, k)`` gives the positions of k of them."""
@@ -130,6 +130,8 @@ class Problem(Protocol):
         The part of the score that a `Ladder` leaves untempered, in place of the representation's.
     record_scores(individuals)
         Called with all that is newly scored, in the process that holds the population.
+    restore_scores(individuals)
+        Called with all that a checkpoint gives back, to redo what `record_scores` did to them.
     with_score(function)
         A copy whose `score` is `function`. Refiners get it when the toolbox's score is replaced.
     adopt(genomes)
@@ -143,7 +145,8 @@ class Problem(Protocol):
     def score(self, genomes: Sequence[Any]) -> Sequence[Score] | NDArray[np.float64]:
         """A score for each genome, which depends on no other. It includes any prior.
 
-        NaN ranks worst. A tuple holds several objectives.
+        NaN ranks worst. A tuple holds several objectives, and a `Scored` adds constraints and
+        side results.
         """
 
 
@@ -194,6 +197,28 @@ class Operator(Protocol):
         """Make new genomes from `parents`, or return None if the move is impossible."""
 
 
+class Strategy(Protocol):
+    """Makes a whole generation from a state of its own, as CMA-ES does. See `Step.strategies`.
+
+    A state is plain values, arrays, individuals, named tuples or dataclasses, and is never
+    modified. An optional `name` labels the strategy, and `genome_type` is checked before the run.
+    """
+
+    def init_state(self, problem: Any) -> Any:
+        """The first state."""
+
+    def ask(
+        self, state: Any, population: Sequence[Individual], problem: Any, rng: np.random.Generator
+    ) -> tuple[Any, Any]:
+        """Any number of genomes to score, and the state that `tell` is to get.
+
+        With no genomes it passes: the population stays, and `tell` is not called.
+        """
+
+    def tell(self, state: Any, offspring: Sequence[Individual]) -> Any:
+        """The next state. `offspring` are the genomes that were asked for, scored, in order."""
+
+
 class Acceptance(Protocol):
     """Keeps or rejects a proposal.
 
@@ -240,6 +265,7 @@ class Survival(Protocol):
     """Forms the next population. With a `selector` attribute it is handed that as `select`.
 
     An optional ``check(size, offspring)`` may refuse those two counts before the run.
+    With ``resizes = True`` it may return more or fewer than it was given.
     ``exact = True`` vouches that a parent's only offspring always takes its place.
     """
 

@@ -29,7 +29,7 @@ _genome = attrgetter("genome")
 select_best: Selector = partial(tools.selBest, fit_attr="score")  # Floats sort faster than Fitness.
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(eq=False)
 class _Entrant:
     """What a selector sees. It may write on this, as NSGA-II does, without touching the run."""
 
@@ -37,6 +37,12 @@ class _Entrant:
     genome: Any
     score: Any
     fitness: Fitness
+
+    def __getattr__(self, name: str) -> Any:
+        """The genome's own attributes, which a selector's `fit_attr` may name."""
+        if name.startswith("__"):
+            raise AttributeError(name)
+        return getattr(self.genome, name)
 
     def __len__(self) -> int:
         return len(self.genome)  # The double tournament compares sizes.
@@ -71,20 +77,24 @@ class SeededSelector:
         if len(individuals) == 1 or not k:
             return [0] * k
         scores = [individual.score for individual in individuals]
-        values: Iterable[tuple[float, ...]]
+        fitnesses: Iterable[Fitness]
         if type(scores[0]) is Scores:
             columns = map(list, zip(*scores, strict=True))
-            values = zip(*map(self._fitness_values, columns), strict=True)
+            fitnesses = map(Fitness, zip(*map(self._fitness_values, columns), strict=True))
             call = self._for_several
+        elif type(scores[0]) is not float and hasattr(scores[0], "fitness"):
+            # It has an order of its own, which only DEAP's slower sort would ask about.
+            fitnesses = [score.fitness for score in scores]
+            call = tools.selNSGA2 if self._is_default and scores[0].is_partial else self._for_one
         elif self._is_default and k <= len(scores):  # What `selBest` gives, without its wrappers.
             return sorted(range(len(scores)), key=scores.__getitem__, reverse=True)[:k]
         elif self._tournament:
-            return _tournaments(scores, k, self._tournament, self._rng)
+            return _tournaments(_finite(scores), k, self._tournament, self._rng)
         else:
-            values = zip(self._fitness_values(scores))
+            fitnesses = map(Fitness, zip(self._fitness_values(scores)))
             call = self._for_one
         genomes = map(_genome, individuals)
-        entrants = list(map(_Entrant, count(), genomes, scores, map(Fitness, values)))
+        entrants = list(map(_Entrant, count(), genomes, scores, fitnesses))
         chosen: list[int] = []
         while len(chosen) < k:  # Several selectors cannot pick more than they are given.
             picked = self._pick(call, entrants, min(k - len(chosen), len(entrants)))
@@ -157,7 +167,7 @@ def _ranks(scores: list[float]) -> list[float]:
 
 
 def _finite(scores: list[float]) -> list[float]:
-    """Move infinite and huge scores to just outside the others, in the same order.
+    """Move infinite, infeasible and huge scores to just outside the others, in the same order.
 
     Selectors add, subtract and square scores. After an overflow, NSGA-II's sort never ends.
     """
@@ -167,7 +177,7 @@ def _finite(scores: list[float]) -> list[float]:
     margin = max(map(abs, ordinary)) + 1
     moved: dict[float, float] = {}
     for sign, edge in ((-1, min(ordinary)), (1, max(ordinary))):
-        beyond = sorted({score for score in scores if sign * score >= _HUGE}, key=abs)
+        beyond = sorted({score for score in scores if sign * score >= _HUGE}, reverse=sign < 0)
         moved |= {score: edge + sign * rank * margin for rank, score in enumerate(beyond, 1)}
     return [moved.get(score, score) for score in scores]
 

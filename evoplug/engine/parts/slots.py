@@ -16,6 +16,7 @@ from evoplug.engine.parts.protocols import (
     Refiner,
     Scheduler,
     Stateful,
+    Strategy,
     Survival,
 )
 from evoplug.errors import CompositionError, require_count
@@ -56,6 +57,21 @@ class Stay:
 
 
 @dataclass(frozen=True)
+class Whole:
+    """The mating of a step of strategies: one of them is drawn, and is shown everyone."""
+
+    keeps_siblings: ClassVar[bool] = False
+
+    def count(self, size: int) -> int:
+        return 1
+
+    def mate(
+        self, population: Sequence[Any], arities: Sequence[int], select: Any, rng: Any
+    ) -> list[range]:
+        return [range(len(population))]
+
+
+@dataclass(frozen=True)
 class Step:
     """One pass of mate, propose, score, accept, refine, survive and update rates.
 
@@ -71,7 +87,7 @@ class Step:
     """
 
     mating: Mating | str
-    operators: Sequence[Operator | str]
+    operators: Sequence[Operator | Strategy | str]
     acceptance: Acceptance | str | None = None
     survival: Survival | str = "comma"
     refiner: Refiner | ExactRefiner | str | None = None
@@ -100,6 +116,16 @@ class Step:
         """The step of an exact algorithm. Without operators it only refines."""
         return cls(mating, operators, "metropolis", "in_place", refiner, scheduler)
 
+    @classmethod
+    def strategies(
+        cls,
+        strategies: Sequence[Strategy | str],
+        survival: Survival | str = "replace",
+        scheduler: Scheduler | str = "fixed",
+    ) -> "Step":
+        """A step in which one `Strategy`, drawn by its rate, makes all the offspring."""
+        return cls(Whole(), strategies, survival=survival, scheduler=scheduler)
+
 
 @dataclass(frozen=True)
 class Parts:
@@ -113,6 +139,10 @@ class Parts:
     refiner: Refiner | None
     scheduler: Scheduler
     refine_first: bool
+
+    @property
+    def has_strategies(self) -> bool:
+        return isinstance(self.mating, Whole)
 
     def stateful(self) -> dict[str, Stateful]:
         """The parts with memory, by operator name or by slot, as `State.part_states` has them."""
@@ -136,15 +166,27 @@ class Parts:
             "rates": self.scheduler.rates,
             "update_rates": self.scheduler.update,
         }
-        return {
-            **{alias + self.suffix: part for alias, part in slots.items() if part is not None},
-            **{operator_alias(name): part.propose for name, part in self.operators.items()},
-        }
+        roles = ["propose"]
+        if self.has_strategies:
+            roles = ["ask", "tell"]
+            del slots["group"], slots["accept"]
+        functions = {alias + self.suffix: part for alias, part in slots.items() if part is not None}
+        for name, part in self.operators.items():
+            functions |= {operator_alias(name, role): getattr(part, role) for role in roles}
+        return functions
 
 
-def operator_alias(name: str) -> str:
+def operator_alias(name: str, role: str = "propose") -> str:
     """The toolbox alias of the operator that the history calls `name`."""
-    return "propose_" + re.sub(r"[.#]", "_", name)
+    return f"{role}_" + re.sub(r"[.#]", "_", name)
+
+
+def is_strategy(part: object) -> bool:
+    return hasattr(part, "ask") and not hasattr(part, "propose")
+
+
+def resizes(survival: object) -> bool:
+    return bool(getattr(survival, "resizes", False))
 
 
 def threshold_of(rule: object) -> Callable[..., float] | None:
@@ -173,7 +215,7 @@ def resolve_step(step: Step, number: int, taken: Counter[str]) -> Parts:
     acceptance = step.acceptance
     if acceptance is None:
         acceptance = "metropolis" if refine_first else "always"
-    return Parts(
+    parts = Parts(
         suffix=f"_{number}" if number > 1 else "",
         mating=_resolve("mating", step.mating),
         operators=operators,
@@ -183,6 +225,23 @@ def resolve_step(step: Step, number: int, taken: Counter[str]) -> Parts:
         scheduler=_resolve("scheduler", step.scheduler),
         refine_first=refine_first,
     )
+    _check_strategies(parts, acceptance)
+    return parts
+
+
+def _check_strategies(parts: Parts, acceptance: object) -> None:
+    for name, part in parts.operators.items():
+        if is_strategy(part) != parts.has_strategies:
+            raise CompositionError(
+                f"{name!r} is {'a strategy' if is_strategy(part) else 'an operator'}, which this "
+                f"step cannot use. Put strategies in ep.Step.strategies([...]), and operators in "
+                f"a step of their own with a mating."
+            )
+    if parts.has_strategies and (acceptance != "always" or parts.refine_first):
+        raise CompositionError(
+            "A strategy judges its own offspring, so its step takes no acceptance rule and cannot "
+            "refine first. Leave those out."
+        )
 
 
 def _resolve(kind: Kind, given: object) -> Any:
@@ -191,6 +250,10 @@ def _resolve(kind: Kind, given: object) -> Any:
         raise CompositionError(
             f"The {kind} slot was given the class {part.__name__}. Pass {part.__name__}()."
         )
+    if kind == "operator" and is_strategy(part):
+        if not hasattr(part, "init_state") or not hasattr(part, "tell"):
+            raise CompositionError(f"{part!r} needs init_state, ask and tell. See ep.Strategy.")
+        return part
     if missing := [member for member in _MEMBERS[kind] if not hasattr(part, member)]:
         raise CompositionError(
             f"{part!r} cannot fill the {kind} slot, as it lacks {', '.join(missing)}. "
@@ -204,6 +267,8 @@ def _resolve(kind: Kind, given: object) -> Any:
 
 
 def check_size(parts: Parts, size: int) -> None:
+    if parts.has_strategies:
+        return
     for name, operator in parts.operators.items():
         require_count(f"The arity of operator {name!r}", operator.arity)
         if operator.arity > size:

@@ -93,3 +93,20 @@ class InPlace:
             if place not in heirs or child.score > heirs[place].score:
                 heirs[place] = child
         return [heirs.get(place, parent) for place, parent in enumerate(population)]
+
+
+@dataclass(frozen=True)
+class Replace:
+    """The offspring become the population, however many they are."""
+
+    resizes: ClassVar[bool] = True
+
+    def survive(
+        self,
+        population: Sequence[Individual],
+        offspring: Sequence[Individual],
+        places: Sequence[int],
+        select: Select,
+        rng: np.random.Generator,
+    ) -> Sequence[Individual]:
+        return offspring or population

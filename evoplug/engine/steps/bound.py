@@ -1,8 +1,7 @@
 """The loop's body: mate, propose, score, accept, refine, survive, update rates."""
 
-import math
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
@@ -13,25 +12,19 @@ import numpy as np
 from evoplug.engine.algorithm import Algorithm, bare
 from evoplug.engine.batches import Refine, uses_global_random
 from evoplug.engine.history import Tally
-from evoplug.engine.individual import Candidate, Individual
+from evoplug.engine.individual import Individual
 from evoplug.engine.parallel.global_random import seeding
+from evoplug.engine.parts.mating import MAX_POPULATION
 from evoplug.engine.parts.memory import Memory
 from evoplug.engine.parts.protocols import Acceptance, Outcome, Problem, Proposal, StepResult
 from evoplug.engine.parts.selection import SeededSelector
-from evoplug.engine.parts.slots import Parts, operator_alias, threshold_of
+from evoplug.engine.parts.slots import Parts, operator_alias, resizes
 from evoplug.engine.scoring import Scorer
-from evoplug.errors import CompositionError
+from evoplug.engine.steps.credit import Groups, Offspring, credit, tally
+from evoplug.errors import CompositionError, require_count
 
-Groups = Sequence[Sequence[int]]
-
-
-@dataclass(slots=True)
-class Offspring:
-    """A step's offspring, each with the position of its parent and of its outcome."""
-
-    members: list[Individual]
-    parent_index: list[int]
-    outcome_index: list[int]
+Bred = tuple[Offspring, list[Outcome], list[Individual]]
+"""The offspring, the operators' outcomes, and all that may enter the hall of fame."""
 
 
 @dataclass(slots=True)
@@ -66,11 +59,7 @@ class BoundStep:
         self.rng = rng
         self.memory = memory = Memory(parts)
         self.names = list(parts.operators)
-        self.arities = [operator.arity for operator in parts.operators.values()]
-        self.proposers = [
-            memory.bound(name, bare(getattr(algorithm.toolbox, operator_alias(name))))
-            for name in self.names
-        ]
+        self._bind_operators(algorithm.toolbox)
         self.select_parents = selector("select_parents")
         self.select = selector("select")
         self.group = memory.bound("mating" + parts.suffix, registered("group"))
@@ -84,7 +73,18 @@ class BoundStep:
         self.choose = registered("choose")
         # A refiner reports the problem's scores, which a replaced scoring function overrules.
         self.rescores = algorithm.replaces_score
-        self.propose = seeding(self._propose, rng) if uses_global_random(problem) else self._propose
+
+    def _bind_operators(self, toolbox: Any) -> None:
+        self.arities = [operator.arity for operator in self.parts.operators.values()]
+        self._most_parents = max(self.arities)
+        self.proposers = [
+            self.memory.bound(name, bare(getattr(toolbox, operator_alias(name))))
+            for name in self.names
+        ]
+        self.propose = self._seeded(self._propose)
+
+    def _seeded(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        return seeding(function, self.rng) if uses_global_random(self.problem) else function
 
     @property
     def adapts(self) -> bool:
@@ -101,42 +101,70 @@ class BoundStep:
     ) -> StepReport:
         self.memory.states = part_states
         rates = self.checked_rates(scheduler_state)
-        count = self.parts.mating.count(len(population))
-        plan = self._draw_operators(scheduler_state, rates, count)
-        arities = [self.arities[operator] for operator in plan]
-        groups = self.group(population, arities, self.select_parents, self.rng)
-        proposals, genomes = self.propose(population, plan, groups)
-        rule = self.rule_at(generation) if self.rule_at else self.rule
-        if self.parts.refine_first:
-            offspring, outcomes = self._refine_and_accept(
-                population, plan, groups, proposals, rule, scorer
-            )
-            scored = offspring.members
-        else:
-            scored = scorer(genomes)
-            accept = self.with_rule_state(rule) if self.memory.parts else rule
-            offspring, outcomes = self._accept(population, plan, groups, proposals, scored, accept)
-            if self.refine and offspring.members:
-                self._refine(self.refine, offspring, outcomes, scorer)
-                scored += offspring.members
+        offspring, outcomes, scored = self._breed(
+            population, scheduler_state, rates, generation, scorer
+        )
         survivors = self.survive(
             population, offspring.members, offspring.parent_index, self.select, self.rng
         )
         if len(survivors) != len(population):
-            raise CompositionError(
-                f"Survival must keep the population at {len(population)}, "
-                f"but {self.survive!r} returned {len(survivors)} individuals."
-            )
-        self._credit(outcomes, offspring, population, groups)
+            self._check_new_size(len(population), len(survivors))
         if self.adapts:
             scheduler_state = self.update_rates(scheduler_state, outcomes)
             if self.memory.parts:
                 result = StepResult(generation, survivors, offspring.members, outcomes)
-                part_states = {
-                    **part_states,
-                    **self.memory.next_states(result, offspring.outcome_index),
-                }
-        return StepReport(survivors, scheduler_state, part_states, _tally(rates, outcomes), scored)
+                part_states = self.memory.next_states(result, offspring.outcome_index)
+        return StepReport(survivors, scheduler_state, part_states, tally(rates, outcomes), scored)
+
+    def _breed(
+        self,
+        population: Sequence[Individual],
+        scheduler_state: Any,
+        rates: list[float],
+        generation: int,
+        scorer: Scorer,
+    ) -> Bred:
+        count = self.parts.mating.count(len(population))
+        plan = self._draw_operators(scheduler_state, rates, count)
+        arities = [self.arities[operator] for operator in plan]
+        if len(population) < self._most_parents:
+            raise CompositionError(
+                f"The population has shrunk to {len(population)}, but one of the operators "
+                f"{self.names} needs {self._most_parents} parents. Keep at least that many."
+            )
+        groups = self.group(population, arities, self.select_parents, self.rng)
+        proposals, genomes = self.propose(population, plan, groups)
+        rule = self.rule_at(generation) if self.rule_at else self.rule
+        bred = self._judge(population, plan, groups, proposals, genomes, rule, scorer)
+        self._credit(bred[1], bred[0], population, groups)
+        return bred
+
+    def _judge(
+        self,
+        population: Sequence[Individual],
+        plan: list[int],
+        groups: Groups,
+        proposals: list[Proposal | None],
+        genomes: list[Any],
+        rule: Acceptance,
+        scorer: Scorer,
+    ) -> Bred:
+        """Score, accept and refine."""
+        scored = scorer(genomes)
+        accept = self.with_rule_state(rule) if self.memory.parts else rule
+        offspring, outcomes = self._accept(population, plan, groups, proposals, scored, accept)
+        if self.refine and offspring.members:
+            self._refine(self.refine, offspring, outcomes, scorer)
+            scored += offspring.members
+        return offspring, outcomes, scored
+
+    def _check_new_size(self, old: int, new: int) -> None:
+        if not resizes(self.parts.survival):
+            raise CompositionError(
+                f"Survival must keep the population at {old}, but {self.survive!r} returned {new} "
+                f"individuals. If that is meant, give the survival resizes = True."
+            )
+        require_count(f"The population left by {self.survive!r:.80}", new, most=MAX_POPULATION)
 
     def checked_rates(self, scheduler_state: Any) -> list[float]:
         rates = list(map(float, self.rates(scheduler_state)))
@@ -236,51 +264,6 @@ class BoundStep:
         for owner, cost in zip(offspring.outcome_index, costs, strict=True):
             outcomes[owner].evaluations += cost + self.rescores
 
-    def _refine_and_accept(
-        self,
-        population: Sequence[Individual],
-        plan: list[int],
-        groups: Groups,
-        proposals: list[Proposal | None],
-        rule: Acceptance,
-        scorer: Scorer,
-    ) -> tuple[Offspring, list[Outcome]]:
-        """Refine every child, and judge those proposals on which the refiner did not give up."""
-        draw_bar = self.with_rule_state(threshold_of(rule))
-        kept = None if self.parts.mating.keeps_siblings else 1
-        thresholds: dict[int, float] = {}
-        candidates: list[Candidate] = []
-        sources: list[int] = []
-        for number, (group, proposal) in enumerate(zip(groups, proposals, strict=False)):
-            if proposal is None:
-                continue
-            genomes = proposal.children[:kept]
-            bar = -math.inf
-            if draw_bar:
-                thresholds[number] = draw_bar(proposal.log_ratio, self.rng)
-                # Otherwise a sibling, or another objective or scale, could make up for a low score.
-                if len(genomes) == scorer.objectives == 1 and not self.rescores:
-                    bar = max(bar, population[group[0]].score + thresholds[number])
-            for genome, place in zip(genomes, group, strict=False):
-                candidates.append(Candidate(genome, -math.inf, population[place], bar))
-                sources.append(number)
-        refined = self.refine(candidates, self._seeds(len(candidates))) if candidates else []
-        results = list(zip(sources, refined, strict=True))
-        given_up = {number for number, result in results if result[0] is None}
-        viable = [result for number, result in results if number not in given_up]
-        children = self._as_individuals([r[0] for r in viable], [r[1] for r in viable], scorer)
-        judged = [None if n in given_up else proposal for n, proposal in enumerate(proposals)]
-        accept = self.with_rule_state(rule)
-        if draw_bar:
-            accept = partial(_reaches, (t for n, t in thresholds.items() if n not in given_up))
-        offspring, outcomes = self._accept(population, plan, groups, judged, children, accept)
-        for outcome in outcomes:
-            outcome.evaluations *= self.rescores  # No child was scored before it was refined.
-        for number, (_, _, cost) in results:
-            outcomes[number].evaluations += cost
-            scorer.evaluations += int(cost)
-        return offspring, outcomes
-
     def _seeds(self, count: int) -> list[int]:
         """One for each individual, so that no result depends on how a batch is divided."""
         return [draw >> 1 for draw in self.rng.bit_generator.random_raw(count).tolist()]
@@ -299,36 +282,7 @@ class BoundStep:
         population: Sequence[Individual],
         groups: Groups,
     ) -> None:
-        """Fill in the gains of accepted proposals."""
-        scores = [individual.score for individual in population]
-        leader = max(scores)
-        for child, place, owner in zip(
-            offspring.members, offspring.parent_index, offspring.outcome_index, strict=True
-        ):
-            if child.score > scores[place] and (outcome := outcomes[owner]).accepted:
-                benefit = child.score - max(map(scores.__getitem__, groups[owner]))
-                if outcome.benefit < benefit < math.inf:
-                    outcome.benefit = benefit
-                    if child.score > leader:
-                        outcome.lead = child.score - leader
-
-
-def _reaches(
-    thresholds: Iterator[float], delta: float, log_ratio: float, rng: np.random.Generator
-) -> bool:
-    return delta >= next(thresholds)
-
-
-def _tally(rates: list[float], outcomes: list[Outcome]) -> list[Tally]:
-    uses = [0] * len(rates)
-    accepted = [0] * len(rates)
-    benefits = [0.0] * len(rates)
-    for outcome in outcomes:
-        uses[outcome.operator] += 1
-        if outcome.accepted:
-            accepted[outcome.operator] += 1
-            benefits[outcome.operator] += outcome.benefit
-    return list(map(Tally, rates, uses, accepted, benefits))
+        credit(outcomes, offspring, population, groups)
 
 
 def _no_selector(individuals: Sequence[Individual], k: int) -> list[int]:

@@ -1,0 +1,1 @@
+"""The body of the loop, in each of its orders."""
