@@ -37,7 +37,7 @@ _EXCESS_VARIANCE = 5.0  # The misfit of close fits alone reached 4.
 _EXCESS_IF_NOISY = 2.5  # If the rest is also `_NOISY`.
 _NOISY = 0.005  # Of the target's variance.
 _LEAST_UNEXPLAINED = 1e-4  # Of the target's variance. Below it residuals are misfit, not noise.
-_BENEFIT = 1.0  # Standard errors by which a logarithm, which suits the residuals, may lose.
+_BENEFIT = 1.0  # Standard errors by which a rival, which suits the residuals better, may lose.
 # In smearing, the largest residual counts as no further beyond the next than the larger of these:
 _LONE_SPIKE = 1.5  # Standard deviations, which a normal sample's exceeds once in a hundred.
 _LEAST_LONE_RATIO = 3.0
@@ -199,7 +199,6 @@ def _wins(second: SearchResult, link: Link, first: SearchResult) -> bool:
     plain = _held_out(first, IDENTITY, chosen)
     rival = _held_out(second, link, chosen)
     gains = data.weights[chosen] * ((Y - plain) ** 2 - (Y - rival) ** 2)
-    if not isinstance(link, LogLink):
-        return bool(np.nansum(gains) > 0)
-    gains /= rival - link.origin  # Or the few rows with the largest means would decide.
+    if isinstance(link, LogLink):  # Or the few rows with the largest means would decide.
+        gains /= rival - link.origin
     return bool(np.nansum(gains) > -_BENEFIT * math.sqrt(np.nansum(gains**2)))
