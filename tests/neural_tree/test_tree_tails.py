@@ -84,6 +84,16 @@ def test_the_posterior_keeps_the_tail_too(kind):
     check_mean_and_intervals(quick("posterior").fit(X, KINDS[kind][0][:ROWS]), kind)
 
 
+def test_a_large_claim_sends_no_prediction_wild():
+    rng = np.random.default_rng(2)
+    rows = rng.normal(size=(600, 4))
+    sizes = np.exp(7 + 0.3 * rows[:, 1] + rng.normal(size=600))
+    claims = sizes * (rng.random(600) < 1 / (1 + np.exp(2 - 0.8 * rows[:, 0])))
+    model = NeuralTreeRegressor(random_state=2).fit(rows, claims)
+    assert model.predict(rng.normal(size=(4000, 4))).max() < 10 * claims.mean()
+    assert model.predict_interval(2 * rows).min() == 0
+
+
 def test_rare_events_bend_no_tree_but_count_in_the_mean(models):
     model = models["rare events"]
     y, mean = KINDS["rare events"]

@@ -28,6 +28,7 @@ CHECKPOINT_SUFFIX = ".tails"
 
 _FEWEST_ROWS = 30  # Fewer cannot decide between two searches.
 _MOST_TIES = 0.25  # A middle value that so many rows share, such as no claim, is no guide to means.
+_HEAVY_KURTOSIS = 15.0  # Five times a normal's.
 _LOW_LEVEL = 0.1  # The quantile of the positive targets that is added if there are zeros.
 # What makes a second search worth its time:
 _GAIN_OF_A_LOGARITHM = 0.15  # Log likelihood for each row.
@@ -53,6 +54,14 @@ class Choice(NamedTuple):
     spent: int = 0
 
 
+class Rival(NamedTuple):
+    """The data of a second search, its link, and whether its trees are to stay linear."""
+
+    data: TrainingData
+    link: Link
+    is_line: bool = False
+
+
 def search_tails(
     data: TrainingData,
     options: SearchOptions,
@@ -76,15 +85,16 @@ def search_tails(
     rest = replace(
         options.with_checkpoint(CHECKPOINT_SUFFIX),
         size=len(first.members),
+        max_depth=1 if rival.is_line else options.max_depth,
         evaluations=evaluations and max(evaluations, 1),
         seconds=seconds and max(seconds, 1e-9),
     )
-    second = search(rival[0], rest, earlier)
+    second = search(rival.data, rest, () if rival.is_line else earlier)
     if second.result.stopped_by == "interrupt":
         stopped = replace(first, result=replace(first.result, stopped_by="interrupt"))
         return Choice(stopped, IDENTITY, second.result.state.evaluations)
-    if _wins(second, rival[1], first):
-        return Choice(second, rival[1], spent)
+    if _wins(second, rival.link, first):
+        return Choice(second, rival.link, spent)
     return Choice(first, IDENTITY, second.result.state.evaluations)
 
 
@@ -136,7 +146,7 @@ def _outputs(searched: SearchResult, chosen: Indices) -> Floats:
     return np.asarray(outputs.clip(*data.extremes[..., None, None]))
 
 
-def _rival(first: SearchResult, zero: float | None) -> tuple[TrainingData, Link] | None:
+def _rival(first: SearchResult, zero: float | None) -> Rival | None:
     """The data as the model of noise that best suits the residuals would have it, if not normal."""
     data = first.problem.data
     if len(data) < _FEWEST_ROWS or first.problem.has_own_score:
@@ -146,21 +156,25 @@ def _rival(first: SearchResult, zero: float | None) -> tuple[TrainingData, Link]
     weights = data.weights[chosen]
     commonest = max(np.bincount(np.unique(y, return_inverse=True)[1], weights).max() for y in Y)
     if commonest > _MOST_TIES * weights.sum():
-        return None
+        # Only least squares will do, but a unit that chases one large value can run wild elsewhere.
+        squares = first.problem.line.residuals**2
+        is_heavy = np.mean(squares**2) > _HEAVY_KURTOSIS * np.mean(squares) ** 2
+        is_noisy = np.mean(squares) > _LEAST_UNEXPLAINED
+        return Rival(data, IDENTITY, is_line=True) if is_heavy and is_noisy else None
     guesses = np.median(_outputs(first, chosen), axis=-1)
     if zero is not None:
         y = data.Y[:, 0]
         origin = zero if y.min() > zero else 2 * zero - np.quantile(y[y > zero], _LOW_LEVEL)
         if _favours_logarithm(Y[0] - origin, guesses[0] - origin):
             link = LogLink.standardising(y, data.weights, float(origin))
-            return replace(data, Y=link.apply(data.Y)), link
+            return Rival(replace(data, Y=link.apply(data.Y)), link)
     misses = Y - guesses
     squares = np.mean(misses**2, axis=1)
     usual = np.median(np.abs(misses - np.median(misses, axis=1, keepdims=True)), axis=1)
     normal = (usual / MEDIAN_DEVIATION) ** 2
     least = np.minimum(_EXCESS_VARIANCE * normal, _EXCESS_IF_NOISY * normal + _NOISY)
     least = least.clip(_LEAST_UNEXPLAINED)
-    return (replace(data, freedom=FREEDOM), IDENTITY) if (squares > least).any() else None
+    return Rival(replace(data, freedom=FREEDOM), IDENTITY) if (squares > least).any() else None
 
 
 def _favours_logarithm(y: Floats, guesses: Floats) -> bool:

@@ -227,7 +227,7 @@ class Committee:
         reach = self.noise.quantile(np.array([min(self.floor.leak, 0.5)]), scales)
         near = np.flatnonzero(centres + reach < zero)
         below[near] = self.noise.share_below(zero - centres[near], scales[near])
-        holds = self.floor.holds(below, self.ensemble.is_outside(X))
+        holds = self.floor.holds(below, self.ensemble.is_outside(X), self.front[-1].error)
         return holds, np.where(holds, below, 0.0)
 
     def alone(self, place: int) -> "Committee":

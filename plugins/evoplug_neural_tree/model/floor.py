@@ -10,6 +10,7 @@ _LARGEST_LEAK = 1e-3  # So that even a 99% interval from a few rows stays positi
 # The model overrules the floor where it puts so much of a row's distribution below zero:
 _SURE_INSIDE = 0.999
 _SURE_OUTSIDE = 0.9  # Outside the training range, the data never showed the target positive.
+_NOISY = 0.3  # An error so large, on a target with zeros, is of counts or claims and not of a law.
 
 
 @dataclass(frozen=True)
@@ -29,8 +30,13 @@ class Floor:
             return None
         return cls(zero, 1.0 if lowest == 0 else min(1 / (len(targets) + 1), _LARGEST_LEAK))
 
-    def holds(self, below: Floats, is_outside: Bools) -> Bools:
-        """`below` is, here and in the other methods, the share that would lie below zero."""
+    def holds(self, below: Floats, is_outside: Bools, error: float) -> Bools:
+        """`below` is, here and in the other methods, the share that would lie below zero.
+
+        `error` is the model's on its training rows.
+        """
+        if self.leak == 1 and error > _NOISY:
+            return np.ones(len(below), np.bool_)
         return below < np.where(is_outside, _SURE_OUTSIDE, _SURE_INSIDE)
 
     def levels(self, levels: Floats, below: Floats) -> Floats:
