@@ -19,25 +19,33 @@ from evoplug.engine.iterating import checked_seed
 from evoplug.engine.parts.protocols import Representation
 from evoplug.engine.run import IDLE_GENERATIONS
 from evoplug.engine.scoring import Paused
-from evoplug.engine.state import State
+from evoplug.engine.state import State, same_genome
 from evoplug.errors import CompositionError, EvoplugError, ScoreError, require_count
 from evoplug.functions import FunctionProblem
 
 
 class _Told:
-    """A problem whose scores are the `values` that were last told."""
+    """A problem whose scores are the `values` that were last told, for the `asked` genomes."""
 
     def __init__(self, representation: Representation, goal: str | Sequence[str]) -> None:
         self.representation = representation
         self.rules = FunctionProblem(list, representation, goal=goal)
         self.fingerprint = goal
         self.values: list[Any] = []
+        self.asked: Sequence[Any] = ()
         self.uses_global_random = getattr(representation, "uses_global_random", False)
         self.record_scores = self.restore_scores = getattr(representation, "record_scores", None)
 
     def score(self, genomes: Sequence[Any]) -> list[Any]:
         values = self.values[: len(genomes)]
         del self.values[: len(genomes)]
+        # The last genomes are those that were asked for. Any before them failed earlier.
+        asked = self.asked[: max(len(self.asked) - len(self.values), 0)]
+        if not all(map(same_genome, reversed(genomes), reversed(asked))):
+            raise CompositionError(
+                "The algorithm made other genomes when its generation was run again, so these "
+                "values would go to the wrong ones. Its parts must draw only from their rng."
+            )
         return self.rules.scores_from(values, genomes)
 
 
@@ -152,6 +160,7 @@ class AskTell:
     def _advance(self, values: list[Any]) -> None:
         """Run until the generation ends, or needs more than these values."""
         evolution = self._evolution
+        self._problem.asked = (self._batch or ())[: len(values)]
         evolution.limit = self.evaluations + len(values)
         if self._state is not None:
             self._problem.values = _with_failures(values, self._state.objectives)

@@ -7,7 +7,7 @@ import random
 from functools import partial
 
 import numpy as np
-from deap import base, creator, gp, tools
+from deap import base, cma, creator, gp, tools
 
 creator.create("Up", base.Fitness, weights=(1.0,))
 creator.create("Down", base.Fitness, weights=(-2.0,))
@@ -114,4 +114,49 @@ def regression():
     return toolbox
 
 
-PROGRAMS = [onemax, noisy, seldom_noisy, nested, strategies, two_objectives, regression]
+def covariance():
+    parent = creator.Packed([3.0] * 4)
+    parent.fitness.values = (36.0,)
+    strategy = cma.StrategyOnePlusLambda(parent, sigma=1.0, lambda_=6)
+    return toolbox_of(
+        individual=partial(creator.Packed, [0.0]),
+        generate=partial(strategy.generate, creator.Packed),
+        update=strategy.update,
+        evaluate=lambda x: (sum(value**2 for value in x),),
+    )
+
+
+class SecondFirst(base.Fitness):
+    """Ranks by the second value, a violation, before the first."""
+
+    weights = (1.0, -1.0)
+
+    def __lt__(self, other):
+        return self.wvalues[::-1] < other.wvalues[::-1]
+
+    def __le__(self, other):
+        return self.wvalues[::-1] <= other.wvalues[::-1]
+
+
+creator.create("Ordered", list, fitness=SecondFirst)
+
+
+def own_order(**changes):
+    entries = {
+        "individual": partial(tools.initRepeat, creator.Ordered, partial(random.randint, 0, 1), 30),
+        "evaluate": lambda bits: (sum(bits), sum(bits[:8])),
+    }
+    return onemax(**entries | changes)
+
+
+PROGRAMS = [
+    covariance,
+    own_order,
+    onemax,
+    noisy,
+    seldom_noisy,
+    nested,
+    strategies,
+    two_objectives,
+    regression,
+]

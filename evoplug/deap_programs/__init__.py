@@ -1,120 +1,175 @@
 """Runs a DEAP program's own toolbox on the engine."""
 
-from collections.abc import Sequence
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
-from deap import base, gp, tools
+from deap import base, gp
 
+from evoplug.deap_programs.generating import GenerateUpdate
 from evoplug.deap_programs.individuals import DeapProblem, DeapSpace
 from evoplug.deap_programs.nodes import primitive_sets
-from evoplug.deap_programs.parts import Copy, Mate, Mutate, OnGenomes, Pairs, Replace
-from evoplug.engine.algorithm import Algorithm, bare
+from evoplug.deap_programs.parts import Copy, Mate, Mutate, Mutation
+from evoplug.deap_programs.refusals import check_individual, check_loop, function_of, no_variation
+from evoplug.deap_programs.selecting import mating_and_survival
+from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.parallel.global_random import seeding
-from evoplug.engine.parts.mating import select_evenly
 from evoplug.engine.parts.protocols import Acceptance, Operator, Scheduler, Survival
-from evoplug.engine.parts.selection import innermost, is_deaps_own
+from evoplug.engine.parts.selection import Selector, innermost
 from evoplug.engine.parts.slots import Step
-from evoplug.engine.parts.survival import Plus
-from evoplug.errors import CompositionError, require_between
+from evoplug.errors import CompositionError, require_between, require_count
 from evoplug.plugins.registry import registry
 
 __all__ = ["from_deap"]
 
-# Asked for a whole population, these would return it unchanged.
-_TRUNCATING = (tools.selBest, tools.selNSGA2, tools.selNSGA3, tools.selSPEA2)
+_SIZE = 100
 
 
 def from_deap(
     toolbox: base.Toolbox,
-    size: int = 100,
+    size: int | None = None,
     *,
     cxpb: float = 0.5,
-    mutpb: float = 0.2,
+    mutpb: float | Mapping[str, float] = 0.2,
+    lambda_: int | None = None,
+    population: Sequence[Any] = (),
+    select_parents: Selector | None = None,
     acceptance: Acceptance | str = "always",
     survival: Survival | str | None = None,
     scheduler: Scheduler | str | None = None,
     psets: Sequence[gp.PrimitiveSetTyped] = (),
 ) -> tuple[DeapProblem, Algorithm]:
     """A problem and an algorithm for `run`, from `individual`, `evaluate`, `select`, and `mate`
-    or `mutate` or both.
+    or `mutate` or both; or from `generate`, `update` and `evaluate`.
 
-    The algorithm is DEAP's `eaSimple`. If `select` truncates, as `selBest` and `selNSGA2` do, it
-    picks survivors from parents and offspring instead. Genomes are the toolbox's individuals,
-    with their fitness set. A score is the weighted fitness, so a minimised value is negated.
+    The algorithm is DEAP's `eaSimple`, or `eaGenerateUpdate`. If `select` truncates, as `selBest`
+    and `selNSGA2` do, it picks survivors from parents and offspring instead. Genomes are the
+    toolbox's individuals, with their fitness set. A score is the weighted fitness, so a minimised
+    value is negated.
 
     Parameters
     ----------
-    size, cxpb, mutpb
-        The population's size, and the chances that an individual is mated and is mutated.
+    size
+        The population's size: by default that of `population`, or 100.
+    cxpb, mutpb
+        The chances that an individual is mated and is mutated. For several mutations, `mutpb` has
+        a chance for each one's alias.
+    lambda_
+        The number of offspring, for `eaMuPlusLambda`, or with ``survival="comma"`` for
+        `eaMuCommaLambda`.
+    population
+        Individuals to start from. They are copied, and evaluated again.
+    select_parents
+        A selector of parents, such as `selTournamentDCD`. `select` then picks the survivors.
     acceptance, survival, scheduler
-        As in `Step`. A scheduler takes over the rates of "mate", "mutate" and "copy".
+        As in `Step`. A scheduler takes over the rates of "mate", each mutation and "copy".
     psets
         For a checkpoint of trees, any primitive sets that are not arguments in the toolbox.
     """
-    require_between("cxpb", cxpb, 0, 1)
-    require_between("mutpb", mutpb, 0, 1)
-    individual, evaluate, select = (
-        _required(toolbox, alias) for alias in ("individual", "evaluate", "select")
-    )
-    example = seeding(individual, np.random.default_rng(0))()
-    _check_individual(example)
-    space = DeapSpace(individual, example, [*psets, *primitive_sets(vars(toolbox).values())])
-    operators, weights = _operators(toolbox, cxpb, mutpb)
-    truncates = innermost(select) in _TRUNCATING or isinstance(
-        innermost(select), tools.selNSGA3WithMemory
-    )
-    if not truncates and not is_deaps_own(select):
-        select = OnGenomes(select, alone=survival is None)
-    if truncates and survival is None:
-        mating = Pairs(select_evenly)
-        survival = Plus(select)
+    check_loop(toolbox)
+    evaluate = function_of(toolbox, "evaluate")
+    initial = [function_of(toolbox, "clone")(individual) for individual in population]
+    if hasattr(toolbox, "generate") and hasattr(toolbox, "update"):
+        if initial or lambda_ or select_parents or survival or scheduler or acceptance != "always":
+            raise CompositionError(
+                "'generate' and 'update' decide the population themselves. Give such settings to "
+                "their own object, and leave them out of from_deap."
+            )
+        strategy = GenerateUpdate(function_of(toolbox, "generate"), function_of(toolbox, "update"))
+        problem = _problem(toolbox, strategy.individual, evaluate, psets)
+        return problem, Algorithm(1, [Step.strategies([strategy])])
+    size = (len(initial) or _SIZE) if size is None else size
+    if initial and not hasattr(toolbox, "individual") and len(initial) == size:
+        individual: Any = partial(function_of(toolbox, "clone"), initial[0])  # Only as an example.
     else:
-        mating = Pairs(select)
-        survival = survival or Replace()
+        individual = function_of(toolbox, "individual")
+    operators, weights = _operators(toolbox, cxpb, mutpb, lambda_)
+    select = function_of(toolbox, "select")
+    problem = _problem(toolbox, individual, evaluate, psets, select)
+    for given in initial:
+        check_individual(given)
+    mating, survival = mating_and_survival(select, select_parents, survival, lambda_, individual)
     scheduler = scheduler or registry.create("scheduler", "fixed", weights=weights)
     step = Step(mating, operators, acceptance, survival, scheduler=scheduler)
-    return DeapProblem(space, evaluate, tuple(example.fitness.weights)), Algorithm(size, [step])
+    return problem, Algorithm(size, [step], initial=initial)
 
 
-def _required(toolbox: base.Toolbox, alias: str) -> Any:
-    if not callable(function := getattr(toolbox, alias, None)):
-        raise CompositionError(
-            f"from_deap needs a toolbox with {alias!r}. Add toolbox.register({alias!r}, ...)."
-        )
-    return bare(function)
-
-
-def _check_individual(example: Any) -> None:
-    fitness = getattr(example, "fitness", None)
-    if not isinstance(fitness, base.Fitness):
-        raise CompositionError(
-            f"toolbox.individual() gave {example!r:.60}, which has no fitness. Make it an instance "
-            f"of a class such as creator.create('Individual', list, fitness=creator.FitnessMax)."
-        )
-    if isinstance(fitness, base.ConstrainedFitness):
-        raise CompositionError(
-            "A ConstrainedFitness cannot be ranked by its values alone. Use a plain Fitness, "
-            "and a penalty such as tools.DeltaPenalty."
-        )
+def _problem(
+    toolbox: base.Toolbox,
+    individual: Any,
+    evaluate: Any,
+    psets: Sequence[gp.PrimitiveSetTyped],
+    select: Selector | None = None,
+) -> DeapProblem:
+    example = seeding(individual, np.random.default_rng(0))()
+    check_individual(example, select)
+    space = DeapSpace(individual, example, [*psets, *primitive_sets(vars(toolbox).values())])
+    return DeapProblem(space, evaluate, tuple(example.fitness.weights))
 
 
 def _operators(
-    toolbox: base.Toolbox, cxpb: float, mutpb: float
+    toolbox: base.Toolbox, cxpb: float, mutpb: float | Mapping[str, float], lambda_: int | None
 ) -> tuple[list[Operator], list[float]]:
-    """The operators, with the weights that give `varAnd`'s offspring."""
-    mate, mutate = (bare(getattr(toolbox, alias, None)) for alias in ("mate", "mutate"))
-    cxpb = cxpb if mate else 0.0
-    mutpb = mutpb if mutate else 0.0
-    if not cxpb and not mutpb:
-        raise CompositionError(
-            "Nothing would vary the individuals. Register 'mate' or 'mutate', and keep its "
-            "cxpb or mutpb above 0."
-        )
-    clone = _required(toolbox, "clone")
-    weighted: list[tuple[Operator, float]] = [
-        (Mate(clone, mate, mutate, mutpb), cxpb / 2),  # One use serves two individuals.
-        (Mutate(clone, mutate), (1 - cxpb) * mutpb),
-        (Copy(), (1 - cxpb) * (1 - mutpb)),
-    ]
+    """The operators, with the weights that give the offspring of `varAnd`, or else of `varOr`."""
+    require_between("cxpb", cxpb, 0, 1)
+    mutations = _mutations(toolbox, mutpb)
+    cxpb = cxpb if hasattr(toolbox, "mate") else 0.0
+    if not cxpb and not any(mutation.chance for mutation in mutations):
+        raise no_variation()
+    clone = function_of(toolbox, "clone")
+    mate = function_of(toolbox, "mate") if cxpb else None
+    weighted: list[tuple[Operator, float]]
+    if lambda_ is None:
+        # One use of a mating serves two individuals.
+        weighted = [(Mate.followed_by(clone, mate, mutations), cxpb / 2)]
+        unvaried = 1 - cxpb
+        for number, first in enumerate(mutations, 1):
+            mutate = Mutate(clone, first.function, first.alias, tuple(mutations[number:]))
+            weighted.append((mutate, unvaried * first.chance))
+            unvaried *= 1 - first.chance
+    else:
+        require_count("lambda_", lambda_)
+        weighted = [(Mate.followed_by(clone, mate, []), cxpb)]
+        weighted += [(Mutate(clone, m.function, m.alias), m.chance) for m in mutations]
+        total = round(sum(weight for _, weight in weighted), 12)
+        require_between("With lambda_, the sum of cxpb and mutpb", total, 0, 1)
+        unvaried = 1 - total
+    weighted.append((Copy(), unvaried))
     return [part for part, weight in weighted if weight], [w for _, w in weighted if w]
+
+
+def _mutations(toolbox: base.Toolbox, mutpb: float | Mapping[str, float]) -> list[Mutation]:
+    chances = dict(mutpb) if isinstance(mutpb, Mapping) else {"mutate": mutpb}
+    for chance in chances.values():
+        require_between("mutpb", chance, 0, 1)
+    if not isinstance(mutpb, Mapping):
+        _warn_of_other_mutations(toolbox)
+        chances = chances if hasattr(toolbox, "mutate") else {}
+    return [
+        Mutation(alias, function_of(toolbox, alias, "mutate"), chance)
+        for alias, chance in chances.items()
+    ]
+
+
+def _warn_of_other_mutations(toolbox: base.Toolbox) -> None:
+    """DEAP's own loops would ignore them too, but a program's loop may not."""
+    bound = [
+        value
+        for function in vars(toolbox).values()
+        for value in (*getattr(function, "args", ()), *getattr(function, "keywords", {}).values())
+    ]
+    others = [
+        alias
+        for alias, function in vars(toolbox).items()
+        if alias != "mutate"
+        and not any(function is value for value in bound)
+        and any(n.startswith("mut") for n in (alias, getattr(innermost(function), "__name__", "")))
+    ]
+    if others:
+        warnings.warn(
+            f"The toolbox's {others} look like mutations, but from_deap calls only 'mutate'. Give "
+            f"each one that it should call a chance, as in mutpb={{{others[0]!r}: 0.1, ...}}.",
+            stacklevel=4,
+        )

@@ -11,7 +11,8 @@ import numpy as np
 from deap import base, creator, gp
 
 from evoplug.deap_programs.nodes import Nodes
-from evoplug.engine.individual import Individual, as_tuple
+from evoplug.deap_programs.ordering import has_own_order, ordered_by
+from evoplug.engine.individual import Individual, Infeasible, Scored, as_tuple
 from evoplug.engine.parallel.transport import is_created
 from evoplug.engine.parts.protocols import Score
 from evoplug.errors import CheckpointError, ScoreError
@@ -21,6 +22,8 @@ _CONTAINERS = (list, array.array, np.ndarray, base.Fitness)
 
 class DeapSpace:
     """What `individual` makes. It draws from the global generators, which a run seeds."""
+
+    uses_global_random = True
 
     def __init__(
         self, individual: Callable[[], Any], example: Any, psets: Sequence[gp.PrimitiveSetTyped]
@@ -36,23 +39,39 @@ class DeapSpace:
     def log_prior(self, genome: Any) -> float:
         return 0.0
 
+    def record_scores(self, individuals: Sequence[Individual]) -> None:
+        """Set each one's fitness, and have its score rank as that does."""
+        for individual in individuals:
+            individual.genome.fitness.wvalues = tuple(as_tuple(individual.score))
+        if individuals and has_own_order(individuals[0].genome.fitness.__class__):
+            for individual in individuals:
+                if individual.violation:
+                    raise ScoreError(
+                        "A Fitness with comparisons of its own cannot also be ranked by a "
+                        "violation. Use a plain Fitness with ep.Scored."
+                    )
+                individual.score = ordered_by(individual.genome.fitness)
+
     def encode(self, genome: Any) -> dict[str, Any]:
         if not isinstance(genome, _CONTAINERS):
             raise CheckpointError(
                 f"A checkpoint holds individuals that are lists, arrays or trees, which "
                 f"{type(genome).__name__} is not. Base it on one of those."
             )
-        return {"individual": self._flatten(genome)}
+        return {"individual": self.flatten(genome)}
 
     def decode(self, arrays: Mapping[str, Any]) -> Any:
-        return self._rebuild(arrays["individual"])
+        return self.rebuild(arrays["individual"])
 
-    def _flatten(self, value: Any) -> Any:
+    def flatten(self, value: Any) -> Any:
+        """`value` with the individuals in it as plain values."""
         cls = type(value)
+        if cls is Infeasible:
+            return value.value
         if cls is list or cls is tuple:
-            return cls([self._flatten(item) for item in value])
+            return cls([self.flatten(item) for item in value])
         if cls is dict:
-            return {"dict": [(key, self._flatten(item)) for key, item in value.items()]}
+            return {"dict": [(key, self.flatten(item)) for key, item in value.items()]}
         if cls is np.ndarray or not isinstance(value, _CONTAINERS):
             return value
         if self._class_named(cls.__name__) is None:
@@ -65,21 +84,21 @@ class DeapSpace:
             items = list(map(self._nodes.encode, value))
         elif isinstance(value, list | array.array):
             items = _as_array(value)
-            items = self._flatten(list(value)) if items is None else items
+            items = self.flatten(list(value)) if items is None else items
         elif isinstance(value, np.ndarray):
             items = np.asarray(value)
-        attributes = self._flatten(getattr(value, "__dict__", {}))
+        attributes = self.flatten(getattr(value, "__dict__", {}))
         code = value.typecode if isinstance(value, array.array) else None
         return {"class": cls.__name__, "items": items, "code": code, "attributes": attributes}
 
-    def _rebuild(self, plain: Any) -> Any:
+    def rebuild(self, plain: Any) -> Any:
         kind = type(plain)
         if kind is list or kind is tuple:
-            return kind([self._rebuild(item) for item in plain])
+            return kind([self.rebuild(item) for item in plain])
         if kind is not dict:
             return plain
         if "dict" in plain:
-            return {key: self._rebuild(item) for key, item in plain["dict"]}
+            return {key: self.rebuild(item) for key, item in plain["dict"]}
         cls = self._class_named(plain["class"])
         items = plain["items"]
         if isinstance(items, np.ndarray) and not issubclass(cls, np.ndarray):
@@ -88,12 +107,12 @@ class DeapSpace:
         if issubclass(cls, list):
             value = list.__new__(cls)
             is_tree = issubclass(cls, gp.PrimitiveTree)
-            list.extend(value, map(self._nodes.decode if is_tree else self._rebuild, items))
+            list.extend(value, map(self._nodes.decode if is_tree else self.rebuild, items))
         elif issubclass(cls, array.array):
             value = array.array.__new__(cls, plain["code"], items)
         else:
             value = items.view(cls) if issubclass(cls, np.ndarray) else object.__new__(cls)
-        getattr(value, "__dict__", {}).update(self._rebuild(plain["attributes"]))
+        getattr(value, "__dict__", {}).update(self.rebuild(plain["attributes"]))
         return value
 
     def _class_named(self, name: str) -> Any:
@@ -119,12 +138,14 @@ class DeapProblem:
     uses_global_random: ClassVar[bool] = True
 
     def score(self, genomes: Sequence[Any]) -> list[Score]:
-        return [self._weighted(genome) for genome in genomes]
+        return [self._weighted(self.evaluate(genome)) for genome in genomes]
 
-    def _weighted(self, genome: Any) -> Score:
-        values = self.evaluate(genome)
-        if type(values) is not tuple and isinstance(values, Real):
-            values = (values,)
+    def _weighted(self, values: Any) -> Score:
+        if type(values) is not tuple:
+            if isinstance(values, Scored):
+                return Scored(self._weighted(values.value), values.violation, values.extras)
+            if isinstance(values, Real):
+                values = (values,)
         try:
             if len(values) == len(self.weights):
                 weighted = tuple(map(mul, map(float, values), self.weights))
@@ -137,5 +158,9 @@ class DeapProblem:
         )
 
     def record_scores(self, individuals: Sequence[Individual]) -> None:
-        for individual in individuals:
-            individual.genome.fitness.wvalues = tuple(as_tuple(individual.score))
+        self.representation.record_scores(individuals)
+
+    restore_scores = record_scores
+
+    def adopt(self, genomes: Sequence[Any]) -> Sequence[Any]:
+        return genomes

@@ -5,7 +5,7 @@ import copy
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from deap import creator, gp
@@ -28,36 +28,60 @@ class _Variation:
     reversible: ClassVar[bool] = False
 
 
+class Mutation(NamedTuple):
+    alias: str
+    function: Function
+    chance: float
+
+
 @dataclass(frozen=True)
 class Mate(_Variation):
-    """Cross two clones, and then mutate each with probability `mutpb`."""
+    """Cross two clones. Then mutate each with probability `mutpb`, and by any `later` mutations."""
 
     clone: Function
     mate: Function
     mutate: Function
     mutpb: float
+    later: tuple[Mutation, ...] = ()
     name: ClassVar[str] = "mate"
     arity: ClassVar[int] = 2
 
+    @classmethod
+    def followed_by(cls, clone: Function, mate: Any, mutations: Sequence[Mutation]) -> "Mate":
+        first: Any = mutations[0] if mutations else ("mutate", None, 0.0)
+        return cls(clone, mate, first[1], first[2], tuple(mutations[1:]))
+
     def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> Proposal:
-        first = _cloned(parents[0], self.clone)
-        second = _cloned(parents[1], self.clone)
-        children = _offspring(self.mate(first, second), 2, "mate")
+        clones = [_cloned(parents[0], self.clone), _cloned(parents[1], self.clone)]
+        children = _varied(self.mate, clones, "mate")
         for position in (0, 1):
             if rng.random() < self.mutpb:
-                children[position] = _offspring(self.mutate(children[position]), 1, "mutate")[0]
+                children[position] = _varied(self.mutate, [children[position]], "mutate")[0]
+            if self.later:
+                children[position] = _mutated(children[position], self.later, rng)
         return Proposal(children)
 
 
 @dataclass(frozen=True)
 class Mutate(_Variation):
+    """Mutate a clone, and then give each of the `later` mutations its chance."""
+
     clone: Function
     mutate: Function
-    name: ClassVar[str] = "mutate"
+    name: str = "mutate"
+    later: tuple[Mutation, ...] = ()
     arity: ClassVar[int] = 1
 
     def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> Proposal:
-        return Proposal(_offspring(self.mutate(_cloned(parents[0], self.clone)), 1, "mutate"))
+        children = _varied(self.mutate, [_cloned(parents[0], self.clone)], self.name)
+        return Proposal([_mutated(children[0], self.later, rng)] if self.later else children)
+
+
+def _mutated(child: Any, mutations: Sequence[Mutation], rng: np.random.Generator) -> Any:
+    for alias, function, chance in mutations:
+        if rng.random() < chance:
+            child = _varied(function, [child], alias)[0]
+    return child
 
 
 class Copy(_Variation):
@@ -82,17 +106,22 @@ def _cloned(individual: Any, clone: Function) -> Any:
     return clone(individual)
 
 
-def _offspring(returned: Any, count: int, alias: str) -> list[Any]:
+def _varied(operator: Function, clones: list[Any], alias: str) -> list[Any]:
+    """The children. An operator that works in place may return nothing, or one bare individual."""
+    returned = operator(*clones)
     try:
-        children = list(returned)
+        if returned is None:
+            children = clones
+        else:
+            children = [returned] if hasattr(returned, "fitness") else list(returned)
         for child in children:
             child.fitness.wvalues = ()
     except (AttributeError, TypeError):
         children = []
-    if len(children) != count:
+    if len(children) != len(clones):
         raise CompositionError(
-            f"toolbox.{alias} must return a tuple of {count} individual(s), as DEAP's own "
-            f"operators do, but returned {returned!r:.80}."
+            f"toolbox.{alias} must return a tuple of {len(clones)} individual(s), as DEAP's own "
+            f"operators do, or work in place and return None, but returned {returned!r:.80}."
         )
     return children
 
@@ -161,8 +190,7 @@ class OnGenomes:
         if self.alone and _selects_nothing(individuals, chosen):
             warnings.warn(
                 "toolbox.select returned the whole population, so it favoured nobody. If it picks "
-                "survivors, as selBest and selNSGA2 do, register DEAP's selector itself, or give "
-                "from_deap survival='plus'.",
+                "survivors, as selBest and selNSGA2 do, give from_deap lambda_ or select_parents.",
                 stacklevel=1,
             )
         return [owner[id(genome)] for genome in chosen]

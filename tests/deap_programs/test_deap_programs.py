@@ -174,7 +174,7 @@ def test_an_error_in_evaluate_brings_the_individual(spawned):
         ({"mate": None, "mutate": None}, "Nothing would vary"),
         ({"individual": list}, "has no fitness"),
         ({"evaluate": lambda bits: (1, 2)}, "each of the weights"),
-        ({"mutate": lambda bits: bits}, "tuple of 1"),
+        ({"mutate": list}, "tuple of 1"),
         ({"select": lambda pool, k: list(map(creator.Listed, pool))}, "not copies"),
     ],
 )
@@ -243,12 +243,3 @@ def test_an_example(name, success, tmp_path):
     command = [sys.executable, TESTS.parent / "examples" / f"deap_{name}.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert re.search(success, done.stdout), done.stderr
-
-
-@pytest.mark.filterwarnings("error")
-def test_a_selector_that_favours_nobody_is_reported():
-    toolbox = onemax(select=lambda pool, k: tools.selBest(pool, k))
-    with pytest.warns(UserWarning, match="favoured nobody"):
-        run(toolbox)
-    ep.run(*ep.from_deap(toolbox, 21, survival="plus"), seed=0, generations=3)
-    run(onemax(select=lambda pool, k: tools.selTournament(pool, k, 2)))

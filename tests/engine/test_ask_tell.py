@@ -123,3 +123,16 @@ def test_a_strict_budget_must_cover_the_first_population():
         ep.run(Peak(), strategy(), evaluations=5, strict=True)
     with pytest.raises(ep.ScoreError, match="ran out"):
         ep.run(Peak(lambda x: math.nan), strategy(), evaluations=9, strict=True)
+
+
+def test_an_operator_that_does_not_repeat_is_refused():
+    class Unseeded:
+        genome_type, arity = float, 1
+
+        def propose(self, parents, problem, rng):
+            return ep.Proposal((np.random.default_rng().random(),))
+
+    search = ep.AskTell(Line(), strategy(operators=[Unseeded()]))
+    search.tell(search.ask())
+    with pytest.raises(ep.CompositionError, match="wrong ones"):
+        search.tell(search.ask())
