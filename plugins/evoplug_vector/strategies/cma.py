@@ -16,6 +16,7 @@ from evoplug_vector.strategies.shared import are_level, best_first, box_of, lead
 MAX_COORDINATES = 2000  # The covariance is a full matrix.
 _MOST_GROWTH = 64
 _MARGIN = 0.05  # The share of the box, at each side, in which `_into_box` bends.
+_REDRAWS = 8
 _LEAST_STEP = 1e-15
 _MOST_STEP = 1e3
 _MOST_AXIS_RATIO = 1e7
@@ -140,8 +141,8 @@ class Cma:
             mean = rng.random(n) if state.ended else _from_box((leader.genome - box.lower) / width)
             normal = Normal(mean, self.sigma, np.eye(n), np.eye(n), np.ones(n), *np.zeros((2, n)))
         growth = math.exp(min(state.ended * math.log(self.growth), math.log(_MOST_GROWTH)))
-        draws = rng.standard_normal((round(growth * (self.size or 4 + int(3 * math.log(n)))), n))
-        points = normal.mean + normal.sigma * (draws * normal.lengths) @ normal.axes.T
+        size = round(growth * (self.size or 4 + int(3 * math.log(n))))
+        draws, points = _sampled(normal, size, rng)
         genomes = box.clip(box.lower + width * _into_box(points))
         record = max(state.record, leader.score)
         return genomes, Restarts(normal._replace(draws=draws), state.ended, record)
@@ -155,6 +156,23 @@ class Cma:
         if _has_ended(normal, len(order), offspring[order[-1]].score, record):
             return Restarts(None, state.ended + 1, record)
         return Restarts(normal, state.ended, record)
+
+
+def _sampled(normal: Normal, size: int, rng: np.random.Generator) -> tuple[Vector, Vector]:
+    """Standard normal draws and their points. Those far outside the box are drawn again.
+
+    Otherwise the mean wanders among the box's folded copies, and is caught in the creases.
+    """
+    transform = normal.sigma * (normal.axes * normal.lengths).T
+    draws = rng.standard_normal((size, len(normal.mean)))
+    points = normal.mean + draws @ transform
+    for _ in range(_REDRAWS):
+        is_outside = np.abs(points - 0.5).max(axis=1) > 0.5 + _MARGIN
+        if not (count := np.count_nonzero(is_outside)):
+            break
+        draws[is_outside] = rng.standard_normal((count, len(normal.mean)))
+        points = normal.mean + draws @ transform
+    return draws, points
 
 
 def _updated(old: Normal, draws: Vector, best: float) -> Normal:
