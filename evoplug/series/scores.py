@@ -103,7 +103,10 @@ def is_clearly_lower(losses: Floats, others: Floats, groups: Indices | None = No
 
 def _is_positive(gains: Callable[[Indices], Floats], n_rows: int, groups: Indices | None) -> bool:
     """Student's test over blocks of whole groups, lengthened while neighbouring blocks agree."""
-    units = np.arange(n_rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    units = np.arange(n_rows)
+    # Within a single group, only skill beyond that group's own level is being claimed.
+    if groups is not None and np.ptp(groups):
+        units = np.unique(groups, return_inverse=True)[1]
     n_units = int(units.max()) + 1
     if n_units < 2:
         return False

@@ -144,6 +144,14 @@ def test_an_operator_in_an_algorithm_file_is_used(lags, evoplug, plant):
     assert "grow.prune" in chapters
 
 
+@pytest.mark.parametrize("command", ["density --columns level", "fit --target level --model mixture"])
+def test_a_mixture_runs_the_search_in_an_algorithm_file(command, evoplug, plant):
+    Path("a.toml").write_text('operators = ["mixture.split", "mixture.merge"]\n')
+    evoplug(f"{command} plant.csv --method evolve --algorithm a.toml --out m")
+    operators = {name for name in ep.load("m").logbook_.chapters if name.startswith("mixture.")}
+    assert operators == {"mixture.split", "mixture.merge"}
+
+
 def test_a_density_is_given_the_algorithm_file(evoplug, plant):
     class Searching(KernelDensity):
         def __repr__(self):

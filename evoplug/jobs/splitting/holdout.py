@@ -62,10 +62,10 @@ class Holdout:
                 )
         if sequence is not None:
             ranks = _earliest(sequence, groups, parts_ties=data.group_column is not None)
-            return self._split(ranks, "last", data, notes)
+            return self._split(ranks, groups, "last", data, notes)
         rng = np.random.default_rng([_STREAM, self.seed])
         ranks = rng.permutation(groups.max() + 1)[groups].astype(np.float64)
-        return self._split(ranks, "random", data, notes)
+        return self._split(ranks, groups, "random", data, notes)
 
     def of_series(self, data: Dataset) -> Split:
         """The latest rows or, if groups are stated, the last groups."""
@@ -73,7 +73,9 @@ class Holdout:
             raise ValueError("A series is tested on its last rows. Leave --split random out.")
         self._require_rows(data)
         ranks = np.arange(len(data), dtype=np.float64) if data.times is None else data.times
-        return self._split(_earliest(ranks, data.groups, parts_ties=True), "last", data, [])
+        groups = np.arange(len(data)) if data.groups is None else data.groups
+        ranks = _earliest(ranks, groups, parts_ties=data.group_column is not None)
+        return self._split(ranks, groups, "last", data, [])
 
     def _require_rows(self, data: Dataset) -> None:
         if self.share and len(data) < _FEWEST_ROWS:
@@ -82,9 +84,10 @@ class Holdout:
                 f"more, or pass --test-share 0."
             )
 
-    def _split(self, ranks: Floats, how: str, data: Dataset, notes: list[str]) -> Split:
+    def _split(self, ranks: Floats, groups: Indices, how: str, data: Dataset, notes: list[str]) -> Split:
         """Holds out the highest ranks. Rows of one rank stay together."""
-        _, groups, sizes = np.unique(ranks, return_inverse=True, return_counts=True)
+        _, places, sizes = np.unique(ranks, return_inverse=True, return_counts=True)
+        groups = np.unique(places * (groups.max() + 1) + groups, return_inverse=True)[1]
         if not self.share:
             return Split(np.zeros(len(ranks), bool), how, groups, notes)
         if len(sizes) < 2 and data.group_column is not None:
@@ -93,7 +96,7 @@ class Holdout:
             raise ValueError("All rows have the same time, so none is last. Pass --time none.")
         after_each = len(ranks) - sizes.cumsum()[:-1]
         misses = np.abs(after_each - max(2, round(self.share * len(ranks))))
-        return Split(groups > misses.argmin(), how, groups, notes)
+        return Split(places > misses.argmin(), how, groups, notes)
 
 
 def _groups_in_a_series(data: Dataset) -> Indices:
@@ -104,13 +107,11 @@ def _groups_in_a_series(data: Dataset) -> Indices:
     return np.append(0, np.cumsum(np.diff(groups) != 0))
 
 
-def _earliest(times: Floats, groups: Indices | None, parts_ties: bool) -> Floats:
+def _earliest(times: Floats, groups: Indices, parts_ties: bool) -> Floats:
     """Ranks each row by when its group begins. A row with no time comes first.
 
     Stated groups may all begin together, and with `parts_ties` then come in the table's order.
     """
     times = np.nan_to_num(times, nan=-np.inf)
-    if groups is None:
-        return times
     starts = pd.Series(times).groupby(groups).transform("min")
     return np.asarray(starts.groupby([starts, groups]).ngroup() if parts_ties else starts, float)
