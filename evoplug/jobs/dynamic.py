@@ -34,9 +34,9 @@ def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout
     train = series.within(complete & ~held)
     model.fit(*_named_recordings(train, data))
     tested = int(held.sum())
-    fitted = data.take(_rows_fitted(model, train))
-    card = ModelCard.of_training(kind, fitted, holdout.seed, "last", tested)
-    card = replace(card, step=data.step)
+    fitted = _rows_fitted(model, train)
+    card = ModelCard.of_training(kind, data.take(fitted), holdout.seed, "last", tested)
+    card = replace(card, step=data.step, train_rows=int((fitted & complete).sum()))
 
     name = f"{kind} model" if kind in (LINEAR, NAIVE) else kind  # Apart from the baseline.
     predictors = {name: model, LINEAR: _linear_baseline(model, train)}

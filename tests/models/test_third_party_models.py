@@ -144,7 +144,9 @@ def test_an_operator_in_an_algorithm_file_is_used(lags, evoplug, plant):
     assert "grow.prune" in chapters
 
 
-@pytest.mark.parametrize("command", ["density --columns level", "fit --target level --model mixture"])
+@pytest.mark.parametrize(
+    "command", ["density --columns level", "fit --target level --model mixture"]
+)
 def test_a_mixture_runs_the_search_in_an_algorithm_file(command, evoplug, plant):
     Path("a.toml").write_text('operators = ["mixture.split", "mixture.merge"]\n')
     evoplug(f"{command} plant.csv --method evolve --algorithm a.toml --out m")

@@ -21,6 +21,7 @@ _PROBES = 200
 _NEIGHBOURS = 100
 _ROWS_EXAMINED = 20_000
 _MOST_COLUMNS_LEFT_OUT = 8
+_MOST_ROWS = 0.8  # With a column left out, a few rows may agree by design and be no copies.
 _LINKS = 8
 _JOINS_A_ROW = 0.05  # A repeated row seldom starts a passage, and mostly carries one on.
 _MOST_PASTINGS = 3  # A series that repeats more often is periodic.
@@ -49,10 +50,12 @@ def copy_groups(inputs: pd.DataFrame, target: pd.Series | None) -> Indices:
     every = np.arange(whole.shape[1])
     views = [every] if target is None else [every, every[:n_inputs]]
     exact = list(copies_in(views, _equal_rows))
+    near = list(copies_in(views, _near_rows))
     if 2 < n_inputs <= _MOST_COLUMNS_LEFT_OUT:  # One may number the replicates, or the rows.
-        views += [np.delete(every, left_out) for left_out in range(n_inputs)]
+        views = [np.delete(every, left_out) for left_out in range(n_inputs)]
+        near += filter(_is_replicated_throughout, copies_in(views, _near_rows))
     groups = np.arange(len(whole))
-    for labels in exact + sorted(copies_in(views, _near_rows), key=np.max):
+    for labels in exact + sorted(near, key=np.max):
         joined = _components(np.column_stack([_leaders(groups), _leaders(labels)]))
         if not _is_too_large(joined).any():  # Several views can chain up what none does alone.
             groups = joined
@@ -151,6 +154,10 @@ def _differences_matter(labels: Indices, scaled: Floats) -> bool:
     # Each slope explains one degree of freedom by chance, and seldom three.
     by_chance = 3 * inputs.shape[1] * (target @ target) / (len(labels) - labels.max() - 1)
     return bool(explained - by_chance > _MATERIAL_SHARE * len(labels) * scaled[:, -1].var())
+
+
+def _is_replicated_throughout(labels: Indices) -> bool:
+    return bool((np.bincount(labels)[labels] > 1).mean() > _MOST_ROWS)
 
 
 def _is_too_large(labels: Indices) -> Bools:

@@ -84,7 +84,9 @@ class Holdout:
                 f"more, or pass --test-share 0."
             )
 
-    def _split(self, ranks: Floats, groups: Indices, how: str, data: Dataset, notes: list[str]) -> Split:
+    def _split(
+        self, ranks: Floats, groups: Indices, how: str, data: Dataset, notes: list[str]
+    ) -> Split:
         """Holds out the highest ranks. Rows of one rank stay together."""
         _, places, sizes = np.unique(ranks, return_inverse=True, return_counts=True)
         groups = np.unique(places * (groups.max() + 1) + groups, return_inverse=True)[1]
