@@ -65,7 +65,7 @@ def fit(
     outputs = Outputs(files, out, report, checkpoint, force, algorithm)
 
     def fit_series(model: "DynamicModel", tables: "list[Table]") -> None:
-        data = dataset.gather_series(tables, roles)
+        data = dataset.gather_series(tables, roles, test_share)
         note(*data.notes)
         with fitting(model, f"Fitting {kind} to a series of {len(data):,} rows."):
             result = dynamic.fit_and_test(model, kind, data, plan)

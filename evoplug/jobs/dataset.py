@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoplug.jobs.columns import Roles, default_inputs, lack_of_variation, listed_inputs
+from evoplug.jobs.costly import costly_input
 from evoplug.jobs.flagged import without_flags
 from evoplug.models import Model
 from evoplug.models.settings import takes_missing_inputs
@@ -104,7 +105,7 @@ def require_inputs(data: Dataset, source: str) -> None:
         )
 
 
-def gather_series(tables: Sequence[Table], roles: Roles) -> Dataset:
+def gather_series(tables: Sequence[Table], roles: Roles, test_share: float) -> Dataset:
     """As `gather`, with each file and each group a recording. Disorder is refused."""
     times = find_times(tables[0], roles.time, _no_times(roles))
     clocks = _in_each(tables, times)
@@ -112,6 +113,14 @@ def gather_series(tables: Sequence[Table], roles: Roles) -> Dataset:
     # A time that is ignored is still no signal to take lags of.
     data = _joined(tables, roles, clocks, times or _certain_times(tables[0], roles, None))
     notes = [*data.notes, *breaks]
+    is_free_to_choose = roles.inputs is None and data.target is not None
+    if is_free_to_choose and (name := costly_input(data.inputs, data.target, test_share)):
+        notes.append(
+            f"{name!r} is not used. It lacks {data.inputs[name].isna().sum():,} of {len(data):,} "
+            f"rows and shows no effect, and in validation on the training rows a model did clearly "
+            f"better with those rows than with it. To use it, name it in --inputs."
+        )
+        data = replace(data, inputs=data.inputs.drop(columns=name))
     if (gaps := data.columns.isna().any(axis=1).to_numpy()).any():
         lost = f"{gaps.sum():,} of {len(data):,} rows lack a value, and are gaps."
         notes.append(f"{lost} {data.describe_gaps(gaps)}")

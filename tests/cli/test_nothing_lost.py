@@ -67,10 +67,21 @@ def test_a_setting_that_differs_only_between_files_is_an_input(evoplug, plant):
 @pytest.mark.parametrize("lags", [0, 1])
 def test_a_sensor_that_died_is_named_and_only_rows_that_were_used_count(lags, evoplug, plant, rng):
     plant["light"] = np.where(COUNT < 100, rng.random(300), np.nan)
-    fitted = fit(evoplug, plant, f"--lags {lags}")
+    fitted = fit(evoplug, plant, f"--lags {lags} --inputs u,light")
     assert "'light' lacks 200. To keep those rows, leave 'light' out" in fitted["notes"]
     assert (fitted["train_rows"], fitted["test_rows"]) == (80, 20)
     assert "rmse" in fitted["scores"][0]
+
+
+@pytest.mark.parametrize(("gain", "dead_time"), [(0, 0), (0.3, 1), (0.3, 20)])
+def test_validation_chooses_between_a_sensor_and_its_gaps(gain, dead_time, evoplug, rng):
+    u, light = rng.uniform(0, 1, 60).repeat(5), rng.random(300)
+    drive = np.tanh(2 * u) + gain * np.roll(light, dead_time)
+    y = lfilter([0, 1], [1, -0.7], drive) + rng.normal(0, 0.02, 300)
+    light[100:270] = np.nan
+    fitted = fit(evoplug, pd.DataFrame({"u": u, "light": light, "y": y}), "--lags 1")
+    assert fitted["inputs"] == (["u", "light"] if gain else ["u"])
+    assert "'light'" in fitted["notes"]
 
 
 def test_rows_between_gaps_that_no_lag_fits_into_do_not_count(evoplug, plant):
