@@ -58,6 +58,7 @@ if TYPE_CHECKING:
     from evoplug.errors import SamplingWarning as SamplingWarning
     from evoplug.errors import ScoreError as ScoreError
     from evoplug.functions import FunctionProblem as FunctionProblem
+    from evoplug.identification import identify as identify
     from evoplug.narx import DivergenceError as DivergenceError
     from evoplug.narx import Narx as Narx
     from evoplug.plugins.hooks import Factories as Factories
@@ -95,6 +96,7 @@ _NAMES_IN = {
         "SamplingWarning ScoreError"
     ),
     "functions": "FunctionProblem",
+    "identification": "identify",
     "narx": "DivergenceError Narx",
     "plugins.hooks": "Factories hookimpl",
     "plugins.registry": "registry",

@@ -7,9 +7,10 @@ import numpy as np
 import evoplug as ep
 from evoplug_mixture import MixtureProblem, Smooth
 from evoplug_neural_tree import BranchingPrior, PosteriorProblem, TreeProblem
+from evoplug_state_space import Data, SimulationProblem
 from evoplug_vector import Box, FunctionProblem
 
-BUILT_IN = ("mixture", "posterior", "tree", "vector")
+BUILT_IN = ("mixture", "posterior", "state", "tree", "vector")
 
 
 def built_in_names(kind):
@@ -27,6 +28,9 @@ def problem_for(name):
         case "posterior":
             trees = BranchingPrior(2, max_depth=2, linear_root=4)
             return PosteriorProblem.of(rows[:, :2], rows[:, 2], trees, shape=3, scale=1)
+        case "state":  # An integrating plant, so that every operator has a move to make.
+            levels = np.abs(rows[:, :1] - 0.5).cumsum(axis=0) / 4 - 1 + 0.1 * rows[:, 1:2]
+            return SimulationProblem(Data(levels, rows[:, :1], [slice(0, 40)]))
         case "tree":
             return TreeProblem(rows[:, :2], rows[:, 2], BranchingPrior(2, max_depth=3))
     return FunctionProblem(np.sum, Box([-1, 0, 5], [1, 0.1, 50]))

@@ -1,0 +1,154 @@
+"""Fits the candidates in rounds, judges them on held-back rows, and weighs the best."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoplug.errors import CheckpointError
+from evoplug.identification.fitter import LINEAR_KIND, Fitter
+from evoplug.identification.held_back import HeldBack, overall
+from evoplug.models import DynamicModel
+from evoplug.numerics.arrays import Floats
+from evoplug.series.running import Series
+
+_FIRST_ROWS = 3000  # Of the first round, which is held only if there are twice as many.
+_FAR_BEHIND = 1.5  # Times the leader's error in the first round.
+_VOTES = 4  # So weights are multiples of a quarter at the finest.
+_WORTH_A_VOTE = 0.99  # Of the error without it.
+_WORTH_A_REFIT = 0.15  # The share of the rows that was held back.
+_SPOILT = 1.5  # Times the held-back error, on rows that the refit has even seen.
+_LEAST_COVERED = 0.5  # Of the held-back rows that any candidate predicts.
+# Of the time that is left when each begins.
+_TIME_OF_FIRST_ROUND = 0.25
+_TIME_OF_SECOND_ROUND = 0.65
+
+
+@dataclass(eq=False)
+class Candidate:
+    """`error` is from `errors` on the held-back rows, after a fit to so many other `rows`."""
+
+    kind: str
+    model: DynamicModel | None = None
+    errors: Floats | None = None
+    error: float = math.nan
+    rows: int = 0
+    weight: float = 0.0
+    note: str = ""
+
+
+class Contest:
+    """After Ctrl-C in either method, the candidates are as they were when it came."""
+
+    def __init__(self, kinds: Sequence[str], held_back: HeldBack, fitter: Fitter) -> None:
+        self.candidates = [Candidate(kind, note="not reached") for kind in kinds]
+        self.held_back = held_back
+        self.fitter = fitter
+
+    @property
+    def chosen(self) -> list[Candidate]:
+        """Those with a weight, the heaviest first."""
+        weighted = [candidate for candidate in self.candidates if candidate.weight]
+        return sorted(weighted, key=lambda candidate: (-candidate.weight, candidate.error))
+
+    def compare(self) -> None:
+        """On a long record all try a few rows first, and only the promising ones get the rest."""
+        training = self.held_back.training()
+        entrants = self.candidates
+        try:
+            if len(_costly(entrants)) > 1 and training.in_use.sum() > 2 * _FIRST_ROWS:
+                self._round(entrants, self.held_back.training(_FIRST_ROWS), _TIME_OF_FIRST_ROUND)
+                entrants = self._promising()
+            self._round(entrants, training, _TIME_OF_SECOND_ROUND)
+        finally:
+            self._weigh()
+
+    def refit(self) -> None:
+        """Give the chosen the held-back rows too, unless they are few. A spoilt fit is undone."""
+        if self.held_back.share < _WORTH_A_REFIT:
+            return
+        series = self.held_back.series
+        for place, candidate in enumerate(chosen := self.chosen):
+            if candidate.model is None or self.fitter.is_late:
+                continue
+            model = self.fitter.carried_on(candidate.kind, candidate.model)
+            if self._fitted(candidate.kind, model, series, 1 / (len(chosen) - place)):
+                continue
+            if not overall(self.held_back.errors(model)) > _SPOILT * candidate.error:
+                candidate.model = model
+
+    def _round(self, entrants: list[Candidate], series: Series, time_share: float) -> None:
+        for place, candidate in enumerate(entrants):
+            if self.fitter.is_late and any(other.model is not None for other in self.candidates):
+                return
+            left = max(len(_costly(entrants[place:])), 1)
+            share = time_share / (
+                time_share * left + (1 - time_share) * len(_costly(entrants)) or 1
+            )
+            try:
+                model = self.fitter.build(candidate.kind)
+            except ValueError as error:
+                candidate.note = f"failed: {error}"
+                continue
+            if note := self._fitted(candidate.kind, model, series, share):
+                candidate.note = note
+                continue
+            errors = self.held_back.errors(model)
+            if not overall(errors) > _SPOILT * candidate.error:
+                note = "diverged" if np.isinf(errors).any() else ""
+                rows = np.count_nonzero(series.in_use & ~self.held_back.rows)
+                candidate.model, candidate.errors = model, errors
+                candidate.error, candidate.rows, candidate.note = overall(errors), int(rows), note
+
+    def _fitted(self, kind: str, model: DynamicModel, series: Series, time_share: float) -> str:
+        """Why the kind does not suit these data, or an empty string."""
+        try:
+            self.fitter.fit(kind, model, series, time_share)
+        except CheckpointError:
+            raise
+        except (ValueError, ArithmeticError) as error:
+            return f"failed: {error}"
+        return ""
+
+    def _promising(self) -> list[Candidate]:
+        """Too few rows may be why a costly kind lost to a line, so it is held only to its like."""
+        costly = _costly(self.candidates)
+        best = min((c.error for c in costly if not math.isnan(c.error)), default=math.inf)
+        behind = [candidate for candidate in costly if candidate.error > _FAR_BEHIND * best]
+        for candidate in behind:
+            candidate.note = candidate.note or "left after the first round"
+        return [candidate for candidate in self.candidates if candidate not in behind]
+
+    def _weigh(self) -> None:
+        """Score all on the same rows, and then give votes one by one to whichever helps most."""
+        judged = {c: c.errors for c in self.candidates if c.errors is not None}
+        counts = {candidate: np.count_nonzero(~np.isnan(e)) for candidate, e in judged.items()}
+        for candidate, count in counts.items():
+            if count < _LEAST_COVERED * max(counts.values()):
+                candidate.note = "needs a longer unbroken history than the held-back rows have"
+                del judged[candidate]
+        if not judged:
+            return
+        is_unknown = np.isnan(list(judged.values())).any(axis=0)
+        shared = {c: np.where(is_unknown, np.nan, errors) for c, errors in judged.items()}
+        for candidate, errors in shared.items():
+            candidate.error = overall(errors)
+        # If no row could be judged, the first stands, which is the linear kind.
+        votes = [min(shared, key=lambda candidate: candidate.error)]
+        best = votes[:]
+        least = votes[0].error
+        with np.errstate(invalid="ignore"):
+            stable = [candidate for candidate in shared if candidate.error < math.inf]
+            for n_votes in range(2, _VOTES + 1) if stable else ():
+                total = sum(shared[candidate] for candidate in votes)
+                trials = {c: overall((total + shared[c]) / n_votes) for c in stable}
+                votes.append(min(trials, key=trials.__getitem__))
+                if trials[votes[-1]] < _WORTH_A_VOTE * least:
+                    best, least = votes[:], trials[votes[-1]]
+        for candidate in shared:
+            candidate.weight = best.count(candidate) / len(best)
+
+
+def _costly(candidates: Sequence[Candidate]) -> list[Candidate]:
+    return [candidate for candidate in candidates if candidate.kind != LINEAR_KIND]

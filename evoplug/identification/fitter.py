@@ -1,0 +1,91 @@
+"""Builds each installed kind of dynamic model, and fits it under the user's limits."""
+
+import copy
+import math
+import sys
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from evoplug.engine.fingerprint import fingerprint
+from evoplug.errors import PluginError
+from evoplug.models import DynamicModel
+from evoplug.models.settings import set_everywhere
+from evoplug.plugins.registry import registry
+from evoplug.series.running import Series
+
+OWN_KIND = "identify"
+LINEAR_KIND = "arx"
+_REGRESSOR = "neural-tree"  # For a kind that is built around one, as `Narx` is.
+_LEAST_SECONDS = 1e-3
+
+
+def installed_kinds() -> list[str]:
+    """The linear kind first, since it is cheap and there is then always a model to fall back on."""
+    names = [name for name in registry.names("dynamic_model") if name != OWN_KIND]
+    return sorted(names, key=lambda name: (name != LINEAR_KIND, name))
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """`names` are the outputs' and the inputs'. `folder` takes each fit's checkpoint."""
+
+    names: tuple[list[str], list[str]]
+    seed: int
+    deadline: float = math.inf
+    folder: Path | None = None
+    progress: bool = False
+    n_jobs: Any = field(default=1, repr=False)
+
+    @property
+    def is_late(self) -> bool:
+        return time.monotonic() >= self.deadline
+
+    def build(self, kind: str) -> DynamicModel:
+        model: DynamicModel = registry.create("dynamic_model", kind)
+        settings = model.get_params(deep=False)
+        if settings.get("estimator", ...) is None:
+            if _REGRESSOR not in registry.names("model"):
+                raise PluginError(f"It needs the regressor {_REGRESSOR!r}, which is not installed.")
+            model.set_params(estimator=registry.create("model", _REGRESSOR))
+        model.set_params(**{name: "auto" for name in ("y_lags", "u_lags") if name in settings})
+        set_everywhere(model, "random_state", self.seed)
+        set_everywhere(model, "flags", [])  # They are gaps by now.
+        return model
+
+    def carried_on(self, kind: str, fitted: DynamicModel) -> DynamicModel:
+        """A model for another fit, which starts where `fitted` ended if its kind can."""
+        if "warm_start" not in fitted.get_params(deep=False):
+            return self.build(kind)
+        model = copy.deepcopy(fitted)
+        model.set_params(warm_start=True)
+        return model
+
+    def fit(self, kind: str, model: DynamicModel, series: Series, time_share: float) -> None:
+        """Fit in that share of the time that is left."""
+        y, u = series.recordings()
+        # Only the first recording is pandas, which names the signals but is slow to slice.
+        y[0] = pd.DataFrame(y[0], columns=self.names[0])
+        if len(self.names[0]) == 1:
+            y[0] = y[0].iloc[:, 0]
+        if u is not None:
+            u[0] = pd.DataFrame(u[0], columns=self.names[1])
+        if self.progress:
+            print(f"Fitting {kind} to {series.in_use.sum():,} rows.", file=sys.stderr, flush=True)
+        settings = {"n_jobs": self.n_jobs, "progress": self.progress}
+        if self.deadline < math.inf:
+            seconds = time_share * (self.deadline - time.monotonic())
+            settings["max_time"] = max(seconds, _LEAST_SECONDS)
+        if self.folder is not None:
+            self.folder.mkdir(exist_ok=True)
+            digest = fingerprint([kind, self.seed, series.outputs, series.inputs, series.in_use])
+            settings["checkpoint"] = str(self.folder / f"{digest[:16]}.ckpt")
+        for name, value in settings.items():
+            set_everywhere(model, name, value)
+        try:
+            model.fit(y, u)
+        finally:
+            set_everywhere(model, "n_jobs", 1)  # An executor could not be copied with the model.

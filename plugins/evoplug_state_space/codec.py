@@ -1,0 +1,56 @@
+"""What a model file holds of a `StateSpace`. docs/hidden-state.md lists the fields."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from deap.tools import Logbook
+
+from evoplug.numerics.scaling import Scaling
+from evoplug.saving import Fields
+from evoplug_state_space.estimator import StateSpace
+from evoplug_state_space.model.ensemble import Ensemble
+from evoplug_state_space.model.filtering import Filter
+from evoplug_state_space.model.structure import Structure
+from evoplug_state_space.network import Network
+
+
+class StateSpaceCodec:
+    type = StateSpace
+    version = 1
+
+    def encode(self, model: StateSpace) -> dict[str, Any]:
+        shared = model.shared_fields()
+        ensemble = model.ensemble_
+        scalings = ensemble.output_scaling, ensemble.input_scaling
+        return shared | {
+            "members": [vars(own.network) | {"noise": own.noise} for own in ensemble.filters],
+            "scaling": np.hstack([[scaling.centre, scaling.unit] for scaling in scalings]),
+            "structure": model.structure_.encode(),
+            "logbook": model.logbook_,
+        }
+
+    def decode(self, fields: Fields) -> StateSpace:
+        model = StateSpace.restored(fields)
+        n_outputs = len(model.output_names_)
+        n_inputs = len(model.input_names_)
+        filters = [_filter(Fields(own), n_outputs) for own in fields.list("members", dict)]
+        model.structure_ = Structure.from_fields(Fields(fields.get("structure", dict)))
+        for network in (model.structure_.network, *(own.network for own in filters)):
+            if (network.n_outputs, network.n_inputs) != (n_outputs, n_inputs):
+                raise ValueError("a member does not have the model's signals")
+        if max(own.dead_time for own in filters) >= model.history_:
+            raise ValueError("the history is shorter than a dead time")
+        table = fields.array("scaling", float, 2, n_outputs + n_inputs)
+        scalings = [Scaling(centre, unit, 0.0) for centre, unit in np.hsplit(table, [n_outputs])]
+        model.ensemble_ = Ensemble(filters, *scalings)
+        model.logbook_ = fields.get("logbook", Logbook)
+        return model
+
+
+def _filter(fields: Fields, n_outputs: int) -> Filter:
+    network = Network.from_fields(fields)
+    noise = fields.array("noise", float, n_outputs)
+    if not (noise > 0).all():
+        raise ValueError("a member's noise is not above 0")
+    return Filter(replace(network, free=np.zeros_like(network.free)), noise)

@@ -1,0 +1,198 @@
+"""Least squares on a network's free numbers: their priors, a fit, and its cross-validation."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from evoplug.numerics.arrays import Floats
+from evoplug_state_space.kernels.least_squares import (
+    LEAST_NOISE,
+    Coordinates,
+    Loss,
+    fit_values,
+    held_out_squares,
+    linearise,
+)
+from evoplug_state_space.kernels.simulation import FOLD, Rows
+from evoplug_state_space.network import Network
+
+WILD = 1e6  # Standard deviations. A run that gets so far has diverged.
+_PRIOR_WIDTH = 1.2  # Of a weight, in units of its sum's usual size over its signal's.
+_LEAST_SPREAD = 1e-9
+_LEAST_UNIT_SPREAD = 0.1  # A unit that is nearly constant must not be given a huge weight.
+_STEP_SIZE = 30.0  # Standard errors. In these units the optimiser's least damping is slight.
+_LEAST_OBSERVATIONS = 30  # However slowly the errors wander.
+_LONGEST_MEMORY = 256  # Rows over which errors are summed to see how far they are correlated.
+
+
+class Fitted(NamedTuple):
+    """`work` is the cost in evaluations; see `work_of`."""
+
+    network: Network
+    cost: float
+    work: float
+
+
+@dataclass(frozen=True, eq=False)
+class LeastSquares:
+    """A network on its rows, with a normal prior on each of its `parameters`."""
+
+    network: Network
+    rows: Rows
+    trace: Floats
+    loss: Loss
+    coordinates: Coordinates
+    parameters: Floats
+    precisions: Floats
+
+    @classmethod
+    def of(cls, network: Network, rows: Rows, noise: Floats | None = None) -> "LeastSquares | None":
+        """None if the run diverges. The network's states should be of about unit size.
+
+        With a known `noise`, rows count as independent and first states as standard normal.
+        """
+        trace = network.run(rows)
+        if not np.abs(trace).max() < WILD:
+            return None
+        counts = np.count_nonzero(rows.targets == rows.targets, axis=0).astype(np.float64)
+        if noise is None:
+            errors = np.ascontiguousarray(trace[:, network.errors].T)
+            spread = np.sqrt((errors**2).sum(axis=1) / counts.clip(1) + LEAST_NOISE**2)
+            loss = Loss(counts, _row_fraction(errors / spread[:, None]), spread, False)
+        else:
+            loss = Loss(counts, 1.0, noise.copy(), True)
+        centres, widths = _prior(network, trace, 1.0 if loss.is_known else _PRIOR_WIDTH)
+        free_shapes = network.free[:, network.units].any(axis=0).repeat(network.shape_sizes)
+        free_starts = np.ones(network.starts.size, bool)
+        is_free = np.concatenate([network.free[network.links], free_shapes, free_starts])
+        moved = np.flatnonzero(is_free).astype(np.int32)
+        places = np.where(is_free, is_free.cumsum() - 1, -1).astype(np.int32)
+        observations = max(loss.row_fraction * counts.sum(), 1.0)
+        step = _STEP_SIZE * np.exp(np.log(loss.noise).mean()) / math.sqrt(observations)
+        units = step * widths[moved]
+        n_free = len(moved) - network.starts.size
+        coordinates = Coordinates(moved, places, n_free, centres[moved], units)
+        parameters = (network.compiled()[1] - centres)[moved] / units
+        precisions = np.full(len(moved), step**2)
+        return cls(network, rows, trace, loss, coordinates, parameters, precisions)
+
+    @property
+    def observations(self) -> float:
+        """How many independent measurements the rows are worth."""
+        return float(self.loss.row_fraction * self.loss.counts.sum())
+
+    def fit(self, steps: int, tolerance: float) -> Fitted:
+        """Up to `steps` steps, until one lowers the error by less than the share `tolerance`."""
+        wiring, values = self.network.compiled()
+        cost, jacobians, passes = fit_values(
+            wiring, values, self.coordinates, self.rows,
+            self.loss._replace(noise=self.loss.noise.copy()),
+            self.network.empty_trace(len(self.trace)), self.parameters.copy(), self.precisions,
+            steps, tolerance * self.observations,
+        )  # fmt: skip
+        work = work_of(self.network, len(self.trace), jacobians, passes + 1)
+        return Fitted(self.network.with_values(values), cost, work)
+
+    def with_fixed_starts(self) -> "LeastSquares":
+        """The same, but that a fit leaves the first states as they are."""
+        parameters = self.parameters.copy()
+        centres = self.coordinates.centres.copy()
+        units = self.coordinates.units.copy()
+        starts = slice(self.coordinates.n_free, None)
+        centres[starts] = self.network.starts.ravel()
+        parameters[starts] = units[starts] = 0.0
+        coordinates = self.coordinates._replace(centres=centres, units=units)
+        return replace(self, coordinates=coordinates, parameters=parameters)
+
+    def grams(self, n_folds: int = 1) -> Floats:
+        """Each fold's products of the derivatives and residuals, which come last."""
+        size = len(self.parameters) + 1
+        grams = np.empty((n_folds, size, size))
+        wiring, values = self.network.compiled()
+        linearise(wiring, values, self.coordinates, self.rows, self.loss, self.trace, grams)
+        return grams
+
+    def optimism(self) -> float:
+        """How many times larger the error is on rows that are left out of the fit."""
+        grams = self.grams(int(self.rows.segments[:, FOLD].max()) + 1)
+        floor = self.observations * (LEAST_NOISE / self.loss.noise.max()) ** 2
+        held_out = held_out_squares(grams, self.precisions) + self._cost_of_starting(grams)
+        ratio = (held_out + floor) / (grams[:, -1, -1].sum() + floor)
+        return math.sqrt(max(ratio, 1.0)) if ratio < math.inf else math.inf
+
+    def _cost_of_starting(self, grams: Floats) -> float:
+        """The squared error that is added if first states are told from the first rows alone.
+
+        So they are in use. A fit to all rows could also use a slow state to trace a disturbance.
+        """
+        starts = slice(self.coordinates.n_free, -1)
+        # The filter sees through errors that linger, and so learns more from these rows.
+        prior = self.precisions[-1] * self.loss.row_fraction**2
+        curvature = grams[-1, starts, starts]
+        curvature = curvature + np.diag(prior + 1e-12 * curvature.diagonal())
+        pull = grams[-1, starts, -1] - prior * self.parameters[starts.start :]
+        step = np.linalg.solve(curvature, pull)
+        return float(step @ grams[:-1, starts, starts].sum(axis=0) @ step)
+
+    def standardised(self) -> Network:
+        """The network with each state's mean at 0, and its standard deviation at 1."""
+        network = self.network
+        states = np.ascontiguousarray(self.trace[:, network.states].T)
+        spreads = states.std(axis=1)
+        spreads[spreads < _LEAST_SPREAD] = 1.0
+        scaled = network.in_basis(np.diag(spreads), states.mean(axis=1))
+        # Rounding must not touch the weights that are exact.
+        return replace(scaled, weights=np.where(network.free, scaled.weights, network.weights))
+
+
+def work_of(network: Network, n_rows: int, jacobians: int, passes: int) -> float:
+    """The cost of runs with and without derivatives. An evaluation is about a million operations.
+
+    Budgets are counted in these, so that a seed gives the same model on any machine's load.
+    """
+    size = network.n_parameters + network.n_states
+    n_sums = len(network.weights)
+    run = 20 * n_sums + 4 * network.n_parameters
+    derivatives = 100 * n_sums + size * (
+        0.5 * size + 2 * n_sums + network.n_outputs * (3 + size / 4)
+    )
+    solving = (size + network.starts.size) ** 3 / 3
+    return (n_rows * (passes * run + jacobians * derivatives) + passes * solving) / 1e6 + 1
+
+
+def _row_fraction(errors: Floats) -> float:
+    """The share of an independent observation that a row of these scaled errors is worth."""
+    n_outputs, n_rows = errors.shape
+    memory = 1.0
+    length = 1
+    sums = errors
+    while 4 * length <= min(_LONGEST_MEMORY, n_rows // 8):
+        length *= 4
+        sums = sums[:, : sums.shape[1] // 4 * 4].reshape(n_outputs, -1, 4).sum(axis=2)
+        memory = max(memory, float(np.mean(sums**2)) / length)
+    return min(1.0, max(1 / memory, _LEAST_OBSERVATIONS / n_rows))
+
+
+def _prior(network: Network, trace: Floats, start_width: float) -> tuple[Floats, Floats]:
+    """The centre and width of every number's prior, in the order of `Network.compiled`.
+
+    A slow state's weights are small, and its own is near 1. So its prior is on how it changes.
+    """
+    sample = trace[:: 1 + len(trace) // 512]
+    states = sample[:, network.states]
+    changes = sample[:, : network.errors.stop] @ network.weights[network.updates].T - states
+    rates = np.sqrt(np.mean(changes**2, axis=0))
+    rates = np.where(rates > _LEAST_SPREAD, np.minimum(rates, 1.0), 1.0)
+    centres = np.zeros(network.weights.shape)
+    centres[network.updates, network.states] = np.diag(1 - rates)
+    widths = np.full(network.weights.shape, _PRIOR_WIDTH)
+    widths[network.updates] *= rates[:, None]
+    widths[:, network.units] /= sample[:, network.units].std(axis=0).clip(_LEAST_UNIT_SPREAD)
+    widths[:, network.errors] = _PRIOR_WIDTH / sample[:, network.errors].std(axis=0).clip(
+        LEAST_NOISE
+    )
+    links = network.links
+    others = np.repeat([_PRIOR_WIDTH, start_width], [len(network.shapes), network.starts.size])
+    return np.append(centres[links], np.zeros(len(others))), np.append(widths[links], others)

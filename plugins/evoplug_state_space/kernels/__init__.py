@@ -1,0 +1,1 @@
+"""Compiled simulation and least squares, and the constants that they are compiled with."""

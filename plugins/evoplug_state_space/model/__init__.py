@@ -1,0 +1,1 @@
+"""A fitted model: its filter, ensemble, intervals, description and pictures."""

@@ -1,0 +1,62 @@
+"""Several fitted networks, each of which runs on its own. Their trajectories are then combined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from evoplug.identification import Estimate
+from evoplug.numerics.arrays import Floats
+from evoplug.numerics.scaling import Scaling
+from evoplug.series.running import Series
+from evoplug_state_space.model.filtering import Filter
+
+_MOST_ROWS_TO_START = 20  # Beside a dead time. A longer `y_start` is used if it is given.
+_WILD = 1000.0  # Standard deviations beyond the measured outputs, at which a run has diverged.
+
+
+@dataclass(frozen=True, eq=False)
+class Ensemble:
+    """The `filters` work in scaled units, and the methods in the data's own."""
+
+    filters: Sequence[Filter]
+    output_scaling: Scaling
+    input_scaling: Scaling
+
+    def history(self, longest_stretch: int) -> int:
+        """How many rows it takes to tell the state."""
+        dead_time = max(member.dead_time for member in self.filters)
+        network = self.filters[0].network
+        wanted = dead_time + 2 * network.n_states // network.n_outputs + 4
+        return max(min(wanted, _MOST_ROWS_TO_START, longest_stretch // 4), dead_time + 2)
+
+    def run(self, y: Floats, u: Floats) -> Estimate:
+        y = self.output_scaling.apply(y)
+        u = self.input_scaling.apply(u)
+        paths = np.array([member.run(y, u) for member in self.filters])
+        is_tame = np.abs(paths - y[-1]) < _WILD * max(np.abs(u).max(), 1.0)
+        return self._combined(np.where(np.logical_and.accumulate(is_tame, axis=1), paths, np.inf))
+
+    def ahead(self, series: Series, history: int, steps: int) -> Estimate:
+        estimate = Estimate(*np.full((2, *series.outputs.shape), np.nan))
+        for run in series.free_runs(history):
+            rows = slice(run.start + history + steps - 1, run.stop)
+            if rows.start < rows.stop:
+                y = self.output_scaling.apply(series.outputs[run])
+                u = self.input_scaling.apply(series.inputs[run])
+                paths = np.array([member.ahead(y, u, history, steps) for member in self.filters])
+                estimate.values[rows], estimate.spread[rows] = self._combined(paths)
+        return estimate
+
+    def _combined(self, paths: Floats) -> Estimate:
+        """The mean of the middle half of the members that have not diverged, row by row."""
+        ranked = np.sort(paths, axis=0)
+        counts = np.isfinite(ranked).sum(axis=0)
+        trimmed = (counts + 1) // 4
+        ranks = np.arange(len(paths))[:, None, None]
+        is_kept = (trimmed <= ranks) & (ranks < counts - trimmed)
+        n_kept = is_kept.sum(axis=0).clip(1)
+        mean = np.where(is_kept, ranked, 0.0).sum(axis=0) / n_kept
+        spread = np.sqrt((np.where(is_kept, ranked - mean, 0.0) ** 2).sum(axis=0) / n_kept)
+        values = np.where(counts > 0, self.output_scaling.invert(mean), np.inf)
+        return Estimate(values, spread * self.output_scaling.unit)

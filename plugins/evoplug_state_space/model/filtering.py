@@ -1,0 +1,156 @@
+"""A network that follows measured outputs: it finds its state from them, and predicts ahead."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from evoplug.numerics.arrays import Floats
+from evoplug_state_space.fitting import WILD, LeastSquares
+from evoplug_state_space.kernels.simulation import FIRST, SLOT, Rows
+from evoplug_state_space.network import Network, delayed, one_run
+from evoplug_state_space.search.subspace import covariance_root
+
+_GUESSES = 16  # States from the training run, of which the nearest starts an estimate.
+_STARTING_ROWS = 100  # Of `y_start`, beyond the dead time. The filter has forgotten earlier ones.
+_GAIN_STEPS = 12
+_STATE_STEPS = 15
+_WORTH_A_GAIN = 0.98  # Of the error without one.
+_NUDGE = 0.01
+_TOLERANCE = 1e-3
+_ROWS_AT_ONCE = 50_000
+_MOST_CORRELATION = 0.999  # Keeps the errors' own model clearly stable.
+
+
+@dataclass(frozen=True, eq=False)
+class Filter:
+    """A fitted network whose errors correct its states, with two more states for each output.
+
+    Those two carry the part of the error that lingers. All states are uncorrelated and of unit size
+    in training, and the network's `starts` are examples of them. `noise` is the one-step error.
+    """
+
+    network: Network
+    noise: Floats
+
+    @classmethod
+    def fit(cls, squares: LeastSquares) -> Self:
+        """Choose the gains that predict best one step ahead. The plant's model stays as it is."""
+        plant = squares.network
+        states = squares.trace[:, plant.states]
+        plant = plant.in_basis(covariance_root(states), states.mean(axis=0))
+        network = _with_error_states(plant, squares.trace[:, plant.errors], squares.loss.noise)
+        if start := LeastSquares.of(network, squares.rows):
+            # Free first states could be tuned to hide a filter that is unstable.
+            fitted = start.with_fixed_starts().fit(_GAIN_STEPS, _TOLERANCE).network
+            corrected = LeastSquares.of(fitted, squares.rows)
+            squares = corrected if corrected and _is_clear_gain(corrected, start) else start
+            network = squares.network
+        rows = np.linspace(0, len(squares.trace) - 1, _GUESSES).astype(int)
+        guesses = np.zeros((_GUESSES, network.n_states))
+        guesses[1:, : plant.n_states] = squares.trace[rows[1:], plant.states]
+        fixed = replace(network, free=np.zeros_like(network.free), starts=guesses)
+        return cls(fixed, squares.loss.noise)
+
+    @property
+    def dead_time(self) -> int:
+        return int(self.network.delays.max())
+
+    def run(self, y: Floats, u: Floats) -> Floats:
+        """The outputs after `y`, to the end of `u`. They are infinite once the run has diverged."""
+        first = max(len(y) - _STARTING_ROWS, self.dead_time)
+        inputs = delayed(u, self.network.delays)[first:]
+        started = self._started(y[first:], inputs)
+        return _outputs(started, started.run(one_run(inputs, y[first:])))[len(y) - first :]
+
+    def ahead(self, y: Floats, u: Floats, history: int, steps: int) -> Floats:
+        """The rows from ``history + steps - 1`` on, each from the outputs `steps` rows before."""
+        inputs = delayed(u, self.network.delays)[self.dead_time :]
+        y = y[self.dead_time :]
+        history -= self.dead_time
+        network = self._started(y[:history], inputs)
+        trace = network.run(one_run(inputs, y))
+        if steps == 1:
+            return _outputs(network, trace[history:])
+        origins = np.arange(history, len(y) - steps + 1)
+        pieces = [np.empty((0, y.shape[1]))]
+        for first in range(0, len(origins), count := max(_ROWS_AT_ONCE // steps, 1)):
+            own = origins[first : first + count]
+            rows = _side_by_side(inputs[own[:, None] + np.arange(steps)], y[:0])
+            runs = replace(network, starts=trace[own, network.states]).run(rows)
+            pieces.append(_outputs(network, runs[steps - 1 :: steps]))
+        return np.vstack(pieces)
+
+    def _started(self, y: Floats, inputs: Floats) -> Network:
+        """The network at its most probable first state, given these first outputs."""
+        network = self.network
+        inputs = inputs[: len(y)]
+        guesses = network.starts
+        trace = network.run(_side_by_side(np.tile(inputs, (len(guesses), 1, 1)), y))
+        with np.errstate(all="ignore"):
+            misfits = ((trace[:, network.errors] / self.noise) ** 2).reshape(len(guesses), -1)
+        nearest = np.nan_to_num(misfits.sum(axis=1), nan=math.inf).argmin()
+        best = replace(network, starts=guesses[:1])
+        least = math.inf
+        for guess in {0, nearest} if network.n_units else {0}:
+            start = replace(network, starts=guesses[guess : guess + 1])
+            if squares := LeastSquares.of(start, one_run(inputs, y), self.noise):
+                fitted = squares.fit(_STATE_STEPS, _TOLERANCE)
+                if fitted.cost < least:
+                    best, least = fitted.network, fitted.cost
+        return best
+
+
+def _is_clear_gain(corrected: LeastSquares, plain: LeastSquares) -> bool:
+    """Whether fitted gains predict better on held-out rows, and recover from a wrong state."""
+    ratio = np.exp(np.log(corrected.loss.noise / plain.loss.noise).mean())
+    if not ratio * corrected.optimism() < _WORTH_A_GAIN:
+        return False
+    network = corrected.network
+    trace = replace(network, starts=network.starts + _NUDGE).run(corrected.rows)
+    ends = corrected.rows.segments[corrected.rows.segments[:, SLOT] >= 0, FIRST] - 1
+    changes = (trace[ends] - corrected.trace[ends])[:, network.errors]
+    return bool(np.abs(changes).mean() < _NUDGE)
+
+
+def _outputs(network: Network, trace: Floats) -> Floats:
+    outputs = trace[:, -network.n_outputs :]
+    return np.where(np.abs(outputs) < WILD, outputs, np.inf)
+
+
+def _side_by_side(inputs: Floats, y: Floats) -> Rows:
+    """Runs x rows x inputs, as one run from each slot. Each begins with the measured `y`."""
+    n_runs, length, n_inputs = inputs.shape
+    targets = np.full((n_runs, length, y.shape[1]), np.nan)
+    targets[:, : len(y)] = y
+    slots = np.arange(n_runs)
+    segments = np.column_stack([slots * length, (slots + 1) * length, slots, 0 * slots])
+    flat = np.ascontiguousarray(inputs.reshape(-1, n_inputs))
+    return Rows(flat, targets.reshape(-1, y.shape[1]), segments.astype(np.int32))
+
+
+def _with_error_states(plant: Network, errors: Floats, sizes: Floats) -> Network:
+    """The plant with a second-order autoregression of each output's error, and free gains."""
+    network = plant.with_states(2 * plant.n_outputs)
+    weights = network.weights
+    free = np.zeros_like(network.free)
+    free[plant.updates, network.errors] = True
+    for output, (own, size) in enumerate(zip(errors.T, sizes, strict=True)):
+        row = plant.updates.stop + 2 * output
+        column = plant.states.stop + 2 * output
+        coefficients = _autoregression(own / size)
+        weights[network.outputs.start + output, column] = size
+        weights[row : row + 2, column] = coefficients
+        weights[row, column + 1] = 1.0
+        weights[row : row + 2, network.errors.start + output] = coefficients / size
+        free[row : row + 2, network.errors.start + output] = True
+    return replace(network, free=free)
+
+
+def _autoregression(errors: Floats) -> Floats:
+    """The two coefficients by Yule and Walker's equations, which are always stable."""
+    first, second = (errors[lag:] @ errors[:-lag] / len(errors) for lag in (1, 2))
+    first = np.clip(first, -_MOST_CORRELATION, _MOST_CORRELATION)
+    partial = np.clip((second - first**2) / (1 - first**2), -_MOST_CORRELATION, _MOST_CORRELATION)
+    return np.array([first * (1 - partial), partial])

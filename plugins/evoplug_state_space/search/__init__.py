@@ -1,0 +1,1 @@
+"""The search for a structure: its data, first models, score, operators and recipe."""

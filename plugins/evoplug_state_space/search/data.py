@@ -1,0 +1,109 @@
+"""Scaled training signals, and the stretches of them that a fit simulates."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from evoplug.numerics.arrays import Floats, Ints
+from evoplug_state_space.kernels.simulation import CARRY_ON, Rows
+from evoplug_state_space.network import delayed
+
+_FOLDS = 8
+_MOST_SLOTS = 24  # Each adds a first state to the parameters. Any more stretches share the last.
+_STARTING_ROWS = 40  # These set a stretch's first state, so they are never held out.
+_WINDOWS = 4
+_FEWEST_CROSSINGS = 20  # Of an output's median, in the rows of a search.
+_LONGER_IF_SLOW = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Rows x signals, with NaN for a missing output. No stretch has a break or a missing input."""
+
+    outputs: Floats
+    inputs: Floats
+    stretches: Sequence[slice]
+
+    @property
+    def n_rows(self) -> int:
+        return sum(map(_length, self.stretches))
+
+    @property
+    def ages(self) -> Ints:
+        """How many rows of its stretch come before each row; -1 for a row that is in none."""
+        ages = np.full(len(self.outputs), -1, np.int32)
+        for stretch in self.stretches:
+            ages[stretch] = np.arange(_length(stretch))
+        return ages
+
+    def search_windows(self, most_rows: int, lead: int) -> "Windows":
+        """As `windows`, but one longer piece if an output is too slow for short ones."""
+        is_above = self.outputs > np.nanmedian(self.outputs, axis=0)
+        crossings = np.diff(is_above, axis=0).sum(axis=0)
+        fewest = crossings[crossings > 0].min(initial=self.n_rows)
+        if fewest * most_rows / self.n_rows < _FEWEST_CROSSINGS:
+            return self.windows(_LONGER_IF_SLOW * most_rows, lead, n_pieces=1)
+        return self.windows(most_rows, lead)
+
+    def windows(self, most_rows: int, lead: int = 0, n_pieces: int = _WINDOWS) -> "Windows":
+        """Up to so many rows, leaving `lead` rows of each stretch for its delayed inputs."""
+        spans = [slice(s.start + min(lead, _length(s) // 2), s.stop) for s in self.stretches]
+        if sum(map(_length, spans)) > most_rows:
+            spans = self._liveliest(spans, most_rows, most_rows // n_pieces)
+        return Windows(self, spans)
+
+    def _liveliest(self, spans: list[slice], most_rows: int, size: int) -> list[slice]:
+        """From each part of the record, the piece in which the signals vary most."""
+        pieces = [
+            slice(first, min(first + size, span.stop))
+            for span in spans
+            for first in range(span.start, span.stop, size)
+        ]
+        count = max(most_rows * len(pieces) // sum(map(_length, pieces)), 1)
+        signals = np.nan_to_num(np.hstack([self.outputs, self.inputs]))
+        activity = np.array([signals[piece].var(axis=0).sum() * _length(piece) for piece in pieces])
+        parts = np.array_split(np.arange(len(pieces)), count)
+        return [pieces[part[activity[part].argmax()]] for part in parts]
+
+
+class Windows:
+    """Some spans of the data, end to end. Each is simulated from a first state of its own."""
+
+    def __init__(self, data: Data, spans: Sequence[slice]) -> None:
+        self.data = data
+        self.spans = spans
+        self.positions = np.concatenate([np.arange(span.start, span.stop) for span in spans])
+        self.targets = np.ascontiguousarray(data.outputs[self.positions])
+        lengths = np.array(list(map(_length, spans)))
+        ranks = np.argsort(np.argsort(-lengths, kind="stable"))
+        self.n_slots = min(len(spans), _MOST_SLOTS)
+        self.slots = ranks.clip(max=self.n_slots - 1)
+        self.firsts = lengths.cumsum() - lengths
+        fold_edges = np.linspace(0, lengths.sum(), _FOLDS + 1).astype(int)
+        segments = []
+        for first, length, slot in zip(self.firsts, lengths, self.slots, strict=True):
+            started = first + min(_STARTING_ROWS, max(length // 4, 1))
+            if len(spans) > _MOST_SLOTS and slot == _MOST_SLOTS - 1:
+                self.targets[first:started] = np.nan  # A shared first state must fade first.
+            segments.append((first, started, slot, _FOLDS))
+            edges = np.unique(fold_edges.clip(started, first + length))
+            for begin, end in pairwise(edges):
+                segments.append((begin, end, CARRY_ON, fold_edges.searchsorted(begin, "right") - 1))
+        self.segments = np.array(segments, np.int32)
+        self._ages = data.ages.clip(0)
+        self._inputs: dict[bytes, Floats] = {}
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def rows(self, delays: Ints) -> Rows:
+        if (inputs := self._inputs.get(delays.tobytes())) is None:
+            inputs = delayed(self.data.inputs, delays, self._ages)[self.positions]
+            self._inputs = {delays.tobytes(): inputs}
+        return Rows(inputs, self.targets, self.segments)
+
+
+def _length(span: slice) -> int:
+    return int(span.stop - span.start)

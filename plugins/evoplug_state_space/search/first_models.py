@@ -1,0 +1,147 @@
+"""The linear models from which a search sets out, and fits whose horizon lengthens."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from evoplug.numerics.arrays import Ints
+from evoplug_state_space.fitting import Fitted, LeastSquares
+from evoplug_state_space.kernels.simulation import Rows
+from evoplug_state_space.network import Network
+from evoplug_state_space.search.data import Windows
+from evoplug_state_space.search.subspace import Subspace
+
+_ORDERS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
+_PASTS = (5, 20, 80)  # Rows. A short past suits a short record, and a long one a high order.
+_ROWS_A_REGRESSOR = 4
+_MOST_REGRESSORS = 400
+_PATIENCE = 3  # Orders in a row that bring nothing, after which no higher one is tried.
+_HORIZONS = (10, 100)
+_PRICE_OF_DELAY = 0.1  # A dead time must lower the error by this share, or it may be a mere lag.
+_STEPS = 12
+_TOLERANCE = 1e-3
+
+
+class Budget(NamedTuple):
+    """Evaluations, and a `time.monotonic` by which to stop."""
+
+    evaluations: float = math.inf
+    deadline: float = math.inf
+
+    def share(self, share: float) -> "Budget":
+        """That share of the evaluations, and of the time from now."""
+        now = time.monotonic()
+        return Budget(share * self.evaluations, now + share * (self.deadline - now))
+
+
+def with_observer(network: Network, horizon: float) -> Network:
+    """The network with fixed gains that pull it to the measured outputs in about so many rows."""
+    A = network.weights[network.updates, network.states]
+    C = network.weights[network.outputs, network.states]
+    try:
+        with np.errstate(all="ignore"):
+            P = linalg.solve_discrete_are(A.T, C.T, np.eye(len(A)) / horizon**2, np.eye(len(C)))
+    except (np.linalg.LinAlgError, ValueError):  # A drifting state that no output shows.
+        return network
+    weights = network.weights.copy()
+    weights[network.updates, network.errors] = (
+        A @ P @ C.T @ np.linalg.inv(C @ P @ C.T + np.eye(len(C)))
+    )
+    return replace(network, weights=weights)
+
+
+def without_observer(network: Network) -> Network:
+    weights = network.weights.copy()
+    weights[:, network.errors] = 0.0
+    return replace(network, weights=weights)
+
+
+def fit_in_stages(network: Network, rows: Rows, horizons: Sequence[int] = _HORIZONS) -> Fitted:
+    """Fit ever longer horizons, and last the free run. Short ones have fewer local minima."""
+    work = 0.0
+    for horizon in horizons:
+        if squares := LeastSquares.of(with_observer(network, horizon), rows):
+            fitted = squares.fit(_STEPS // 3, _TOLERANCE)
+            network = without_observer(fitted.network)
+            work += fitted.work
+    if (squares := LeastSquares.of(network, rows)) is None:
+        return Fitted(network, math.inf, work)
+    fitted = squares.fit(_STEPS, _TOLERANCE)
+    return fitted._replace(work=work + fitted.work)
+
+
+def restarted(network: Network, windows: Windows) -> LeastSquares | None:
+    """The network on other windows, with first states fitted to them. None if it diverges."""
+    rows = windows.rows(network.delays)
+    starts = np.zeros((windows.n_slots, network.n_states))
+    fixed = replace(network, free=np.zeros_like(network.free), starts=starts)
+    # An observer keeps the first rows' errors from being lost among later ones.
+    if (squares := LeastSquares.of(with_observer(fixed, _HORIZONS[-1]), rows)) is None:
+        squares = LeastSquares.of(fixed, rows)
+    if squares is None:
+        return None
+    starts = squares.fit(_STEPS // 3, _TOLERANCE).network.starts
+    return LeastSquares.of(replace(network, starts=starts), rows)
+
+
+def linear_models(
+    windows: Windows,
+    delay_choices: list[Ints],
+    order: int | None,
+    judged: Callable[[Network], tuple[Network, float]],
+    budget: Budget,
+) -> list[tuple[Network, float]]:
+    """The best fitted model of each order that is worth trying, with its score."""
+    subspaces = list(_subspaces(windows, delay_choices))
+    models: list[tuple[Network, float]] = []
+    work = 0.0
+    for n_states in _ORDERS if order is None else [order]:
+        scores = [score for _, score in models]
+        is_stale = bool(scores) and np.argmax(scores) < len(scores) - _PATIENCE
+        is_spent = work > budget.evaluations or time.monotonic() > budget.deadline
+        if is_stale or (scores and is_spent):
+            break
+        estimates = [network for space in subspaces if (network := space.network(n_states))]
+        if not estimates:
+            break
+        # One step settles the offsets and first states, which is enough to compare the estimates.
+        stepped = [_stepped(network, windows) for network in estimates]
+        start = min(stepped, key=lambda fitted: fitted.cost).network
+        rows = windows.rows(start.delays)
+        fits = [fit_in_stages(start, rows, ())]
+        poles = np.linalg.eigvals(start.weights[start.updates, start.states])
+        if np.abs(poles).max() > 1 - 1 / _HORIZONS[-1]:
+            fits.append(fit_in_stages(start, rows))
+        work += sum(fitted.work for fitted in stepped + fits)
+        models.append(max((judged(fit.network) for fit in fits), key=lambda pair: pair[1]))
+    return [(network, score) for network, score in models if score > -math.inf]
+
+
+def _stepped(network: Network, windows: Windows) -> Fitted:
+    """The network after a step of least squares. Its cost is the logarithm of its error."""
+    rows = windows.rows(network.delays)
+    if (squares := LeastSquares.of(network, rows)) is None:
+        return Fitted(network, math.inf, 0.0)
+    fitted = squares.fit(1, 0.0)
+    return fitted._replace(
+        cost=fitted.cost / squares.observations + _PRICE_OF_DELAY * network.delays.any()
+    )
+
+
+def _subspaces(windows: Windows, delay_choices: list[Ints]) -> Iterator[Subspace]:
+    n_signals = windows.targets.shape[1] + windows.data.inputs.shape[1]
+    lengths = np.diff(windows.firsts, append=len(windows))
+    possible = [
+        n_lags
+        for n_lags in range(1, _PASTS[-1] + 1)
+        if n_lags * n_signals
+        <= min(_MOST_REGRESSORS, (lengths - n_lags).clip(0).sum() / _ROWS_A_REGRESSOR)
+    ]
+    for n_lags in sorted({min(past, max(possible, default=1)) for past in _PASTS}):
+        for delays in delay_choices:
+            yield Subspace(windows, delays, n_lags)

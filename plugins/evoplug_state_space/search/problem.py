@@ -1,0 +1,176 @@
+"""What the search looks for: the network whose simulation cross-validates best."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evoplug.numerics.arrays import Floats
+from evoplug.saving import Fields
+from evoplug_state_space.fitting import LeastSquares
+from evoplug_state_space.network import MAX_STATES, Network
+from evoplug_state_space.search.data import Data
+from evoplug_state_space.search.first_models import Budget, linear_models, restarted
+from evoplug_state_space.search.subspace import estimate_delays
+
+SEARCH_ROWS = 4096
+MAX_UNITS = 24
+_MOST_PARAMETERS = 400  # Beyond those of the first models. A step's cost grows as their square.
+_PRICE = 1.5  # Of a parameter, in log likelihood. Cross-validation already charges about 1.
+_LEAST_PRICE = 2e-4  # The share of the error that a parameter must remove on the longest record.
+_ADOPTING_STEPS = 12
+# Linearised refits overshoot, so only this much of the optimism that they show is charged.
+_TRUST_IN_REFITS = 0.5
+_PRICE_IF_CORRELATED = 0.5  # Of a parameter, for each independent observation: Akaike's, nearly.
+_STANDARD_ERRORS = 5.0
+_LEAST_MARGIN = 0.12  # In score. Members so near the best still improve an average.
+_LOUDER = 1.25  # The stability test's inputs, as a multiple of the training inputs.
+_TAME = 3.0  # Times the largest output in training.
+_TAME_IF_INTEGRATING = 1e4
+_LEAST_ERROR = 1e-6  # In standard deviations. No structure is added to get below it.
+_NEAR_THE_BEST = 0.1  # In score. So much worse a first model is drawn e times less often.
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkSpace:
+    """Networks, of which the first population is drawn from `firsts` with these `chances`."""
+
+    firsts: Sequence[Network] = field(repr=False)
+    chances: Floats = field(repr=False)
+
+    def sample(self, rng: np.random.Generator) -> Network:
+        return self.firsts[rng.choice(len(self.firsts), p=self.chances)]
+
+    def sample_grown(self, rng: np.random.Generator) -> Network:
+        """A first model with a weak unit on its outputs."""
+        network = self.sample(rng).with_units([int(rng.integers(4))], [np.empty(0)])
+        network.free[0, : network.states.stop] = network.free[network.outputs, network.units] = True
+        changes = network.free * rng.normal(0, 0.01, network.free.shape)
+        return replace(network, weights=network.weights + changes)
+
+    def log_prior(self, genome: Network) -> float:
+        return 0.0 if genome.is_valid() else -math.inf
+
+    def encode(self, genome: Network) -> Mapping[str, NDArray[Any]]:
+        return dict(vars(genome))
+
+    def decode(self, arrays: Mapping[str, NDArray[Any]]) -> Network:
+        return Network.from_fields(Fields(arrays))
+
+
+class SimulationProblem:
+    """Scores a network by minus the log of its simulation error, in training and held out.
+
+    The score is averaged over the outputs, and each parameter has a price. So a gain of 0.01 is
+    worth an error that is 1% lower. A network that is unstable under other inputs scores ``-inf``.
+
+    Parameters
+    ----------
+    data
+        Scaled signals. A long record is searched on a few windows of it.
+    n_states
+        The order, unless it is to be chosen.
+    budget
+        Once it is spent, no first model of a higher order is made.
+    earlier
+        Networks of another fit to the same signals, to start from in place of linear ones.
+
+    Attributes
+    ----------
+    leaders
+        The best linear model, or all the earlier networks that are stable here.
+    """
+
+    prefers_threads = True
+
+    def __init__(
+        self,
+        data: Data,
+        n_states: int | None = None,
+        budget: Budget | None = None,
+        earlier: Sequence[Network] = (),
+    ) -> None:
+        delays = estimate_delays(data.windows(SEARCH_ROWS))
+        self.lead = int(delays.max())
+        self.windows = data.search_windows(SEARCH_ROWS, self.lead)
+        self.orders = (
+            range(1, MAX_STATES + 1) if n_states is None else range(n_states, n_states + 1)
+        )
+        self.fingerprint = (data.outputs, data.inputs, data.ages, n_states)
+        self.price = max(_PRICE / np.count_nonzero(~np.isnan(self.windows.targets)), _LEAST_PRICE)
+        self._largest = max(float(np.nanmax(np.abs(data.outputs))), 1.0)
+        choices = [0 * delays, delays] if self.lead else [delays]
+        adopted = self._adopted(earlier)
+        firsts = adopted or linear_models(
+            self.windows, choices, n_states, self.judged, budget or Budget()
+        )
+        if not firsts:
+            raise ValueError(
+                f"No stable model with {n_states or 'any'} state(s) could be fitted to these "
+                f"{data.n_rows:,} rows. Give a longer record, or fewer states."
+            )
+        networks = [network for network, _ in firsts]
+        scores = np.array([score for _, score in firsts])
+        chances = np.exp((scores - scores.max()) / _NEAR_THE_BEST)
+        chances[scores.argmax() :] /= np.arange(1, len(scores) - scores.argmax() + 1) ** 2
+        self.leaders = networks if adopted else [networks[scores.argmax()]]
+        self.representation = NetworkSpace(networks, chances / chances.sum())
+
+    def _adopted(self, networks: Sequence[Network]) -> list[tuple[Network, float]]:
+        """Those that are stable after a refit to these windows, the best first."""
+        starts = [squares for n in networks if (squares := restarted(n, self.windows))]
+        judged = [self.judged(squares.fit(_ADOPTING_STEPS, 0.0).network) for squares in starts]
+        return sorted((pair for pair in judged if pair[1] > -math.inf), key=lambda pair: -pair[1])
+
+    def least_squares(self, network: Network) -> LeastSquares | None:
+        return LeastSquares.of(network, self.windows.rows(network.delays))
+
+    def allows(self, network: Network) -> bool:
+        return (
+            network.n_states in self.orders
+            and network.n_units <= MAX_UNITS
+            and network.n_parameters <= self.leaders[0].n_parameters + _MOST_PARAMETERS
+        )
+
+    def score(self, genomes: Sequence[Network]) -> list[float]:
+        return [self._score(self.least_squares(network)) for network in genomes]
+
+    def judged(self, network: Network, bar: float = -math.inf) -> tuple[Network, float]:
+        """The network with standardised states, and its score: ``-inf`` if far below `bar`."""
+        squares = self.least_squares(network)
+        if squares is None or self.score_in_training(squares) < bar:
+            return network, -math.inf
+        network = squares.standardised()
+        return network, self._score(self.least_squares(network))
+
+    def score_in_training(self, squares: LeastSquares) -> float:
+        error = np.log(np.hypot(squares.loss.noise, _LEAST_ERROR)).mean()
+        network = squares.network
+        size = network.n_parameters + np.log2(1 + network.delays).sum()
+        return float(
+            -error - (self.price + _PRICE_IF_CORRELATED / self._observations(squares)) * size
+        )
+
+    def margin(self, squares: LeastSquares) -> float:
+        """How far below this network's score another's may be, and yet be as good."""
+        return max(_LEAST_MARGIN, _STANDARD_ERRORS / math.sqrt(self._observations(squares)))
+
+    def _observations(self, squares: LeastSquares) -> float:
+        """In the whole record, to which the network will be fitted in the end."""
+        return squares.observations * self.windows.data.n_rows / len(squares.trace)
+
+    def _score(self, squares: LeastSquares | None) -> float:
+        if squares is None or not self._is_stable(squares):
+            return -math.inf
+        return self.score_in_training(squares) - _TRUST_IN_REFITS * math.log(squares.optimism())
+
+    def _is_stable(self, squares: LeastSquares) -> bool:
+        """Whether the outputs stay tame when the inputs are played backwards, and louder."""
+        network = squares.network
+        inputs = np.ascontiguousarray(_LOUDER * squares.rows.inputs[::-1])
+        outputs = network.run(squares.rows._replace(inputs=inputs))[:, -network.n_outputs :]
+        limit = _TAME_IF_INTEGRATING if network.integrators.any() else _TAME
+        return bool(np.abs(outputs).max() < limit * self._largest)
