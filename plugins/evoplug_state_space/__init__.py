@@ -31,6 +31,7 @@ def evoplug_operators() -> ep.Factories:
     on_states = f"{__name__}.search.state_operators"
     on_units = f"{__name__}.search.unit_operators"
     return {
+        "state.add_layer": f"{on_units}:AddLayer",
         "state.add_states": f"{on_states}:AddStates",
         "state.add_unit": f"{on_units}:AddUnit",
         "state.change_unit": f"{on_units}:ChangeUnit",

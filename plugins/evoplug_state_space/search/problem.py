@@ -115,7 +115,9 @@ class SimulationProblem:
         networks = [network for network, _ in firsts]
         scores = np.array([score for _, score in firsts])
         chances = np.exp((scores - scores.max()) / _NEAR_THE_BEST)
-        chances[scores.argmax() :] /= np.arange(1, len(scores) - scores.argmax() + 1) ** 2
+        # A linear model's further states often only imitate a nonlinearity, and they slow a search.
+        enough = np.argmax(scores > scores.max() - _NEAR_THE_BEST)
+        chances[enough:] /= np.arange(1, len(scores) - enough + 1) ** 2
         self.leaders = networks if adopted else [networks[scores.argmax()]]
         self.representation = NetworkSpace(networks, chances / chances.sum())
 

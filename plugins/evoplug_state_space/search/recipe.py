@@ -12,7 +12,7 @@ from evoplug.errors import require_count
 from evoplug_state_space.fitting import work_of
 from evoplug_state_space.network import Network
 from evoplug_state_space.search.problem import SimulationProblem
-from evoplug_state_space.search.unit_operators import UNIT_KINDS
+from evoplug_state_space.search.unit_operators import LAYER_KINDS, UNIT_KINDS
 
 _TOLERANCE = 3e-4  # A step that lowers the error by a smaller share ends a fit.
 _ROUNDS = 4
@@ -98,6 +98,8 @@ def structure_search(
     names = ["add_states", "remove_states", "integrate", "connect", "disconnect", "shift_delay"]
     names += ["refit", *(["remove_unit", "change_unit", "restart"] if units else [])]
     adders = [ep.registry.create("operator", "state.add_unit", kind=kind) for kind in units]
+    if kinds := tuple(kind for kind in units if kind in LAYER_KINDS):
+        adders += [ep.registry.create("operator", "state.add_layer", kinds=kinds)] * 2
     step = ep.Step(
         mating=ep.Disjoint(),
         operators=[*(f"state.{name}" for name in names), *adders],

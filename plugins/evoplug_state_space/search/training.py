@@ -19,7 +19,7 @@ from evoplug_state_space.search.recipe import structure_search
 
 _EVALUATIONS_A_ROW = 20
 _FEWEST_EVALUATIONS = 3000
-_ROWS_OF_THE_LARGEST_BUDGET = 8000
+_ROWS_OF_THE_LARGEST_BUDGET = 12_000
 _SHARE_IF_WARM = 0.4
 _SHARE_OF_FIRST_MODELS = 0.15
 _SHARE_OF_SEARCH = 0.7  # Of the time. The final fits take most of the rest.

@@ -14,8 +14,10 @@ from evoplug_state_space.network import Network
 from evoplug_state_space.search.mutation import Mutation
 from evoplug_state_space.search.problem import MAX_UNITS, SimulationProblem
 from evoplug_state_space.search.screening import most_promising
+from evoplug_state_space.search.subspace import covariance_root
 
 UNIT_KINDS = tuple(name for name in KINDS if name != "factor")
+LAYER_KINDS = ("smooth", "saturating")
 _OFFERED_WEIGHTS = 48  # New outgoing weights that are screened at once.
 _FEWEST_OFFERS = 3
 _KNOTS = (7, 13, 25)
@@ -81,6 +83,37 @@ class AddUnit(Mutation):
         child.free[child.updates, child.units.stop - 1] = offer.drives_states
         if kind == CURVE:
             return _reshaped(child, child.n_units - 1, sampled_trace(child, problem), _KNOTS[0])
+        return child
+
+
+@dataclass(frozen=True)
+class AddLayer(Mutation):
+    """Adds a few units of these `kinds` at once, with random sums and every connection.
+
+    Together they can take a shape, such as hysteresis, of which no single unit shows much.
+    """
+
+    kinds: tuple[str, ...] = LAYER_KINDS
+    name = "state.add_layer"
+
+    def __post_init__(self) -> None:
+        for kind in self.kinds:
+            require_choice("A kind in a layer", kind, LAYER_KINDS)
+
+    def mutated(
+        self, network: Network, problem: SimulationProblem, rng: np.random.Generator
+    ) -> Network | None:
+        linear = sampled_trace(network, problem)[:, : network.states.stop]
+        kinds = [KINDS.index(kind) for kind in rng.choice(self.kinds, rng.integers(2, 5))]
+        child = network.with_units(kinds, [np.empty(0)] * len(kinds))
+        is_read = np.append(np.ones(network.inputs.stop, bool), ~network.integrators)
+        # Correlated states would otherwise give every unit nearly the same sum.
+        whitening = np.linalg.inv(covariance_root(linear[:, is_read][:, 1:]))
+        for unit in range(network.n_units, child.n_units):
+            slopes = rng.normal(0, len(whitening) ** -0.5, len(whitening)) @ whitening
+            child.weights[unit, np.flatnonzero(is_read)] = [rng.normal(0, 0.5), *slopes]
+            child.free[unit, np.flatnonzero(is_read)] = True
+        child.free[child.n_units :, network.units.stop : child.units.stop] = True
         return child
 
 

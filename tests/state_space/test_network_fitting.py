@@ -1,0 +1,113 @@
+"""The compiled simulation, its derivatives and its cross-validation, against plain NumPy."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from evoplug_state_space import Data, Network
+from evoplug_state_space.fitting import LeastSquares
+from evoplug_state_space.kernels.least_squares import held_out_squares
+from evoplug_state_space.kernels.units import KINDS
+from evoplug_state_space.network import delayed, one_run
+
+FORMULAS = {
+    "smooth": lambda z, shape: np.hypot(1, z) - 1,
+    "saturating": lambda z, shape: z / np.hypot(1, z),
+    "abs": lambda z, shape: abs(z),
+    "friction": lambda z, shape: z / np.hypot(0.02, z),
+    "cubic": lambda z, shape: z**3,
+    "curve": lambda z, shape: shape @ [z, *np.hypot(z - np.linspace(-2, 2, 5), 1)],
+    "factor": lambda z, shape: z,
+    "product": lambda z, shape: z,
+}
+
+
+def random_network(rng, slots=1):
+    """Every kind of unit, two inputs and outputs, gains on the errors, and some fixed weights."""
+    A, B, C, D = (rng.normal(0, 0.2, shape) for shape in [(3, 3), (3, 2), (2, 3), (2, 2)])
+    network = Network.linear(A, B, C, D, np.zeros(2, np.int32), slots)
+    shapes = [rng.normal(0, 0.2, 6 * (kind == "curve")) for kind in KINDS]
+    network = network.with_units(range(len(KINDS)), shapes)
+    links = rng.random(network.free.shape) < 0.8
+    links[network.sums, network.units.start :] = links[network.outputs, network.errors] = False
+    weights = links * rng.normal(0, 0.1, links.shape)
+    free = links & (rng.random(links.shape) < 0.9)
+    return replace(network, weights=weights, free=free, starts=rng.normal(size=(slots, 3)))
+
+
+def plain_run(network, u, y):
+    state = network.starts[0]
+    outputs = []
+    for inputs, measured in zip(u, y, strict=True):
+        signals = [1, *inputs, *state]
+        sums = network.weights[network.sums, : len(signals)] @ signals
+        for unit, (kind, z) in enumerate(zip(KINDS, sums, strict=True)):
+            value = FORMULAS[kind](z, network.shape_of(unit))
+            signals.append(value * signals[-1] if kind == "product" else value)
+        outputs.append(network.weights[network.outputs, : len(signals)] @ signals)
+        state = network.weights[network.updates] @ [
+            *signals,
+            *np.nan_to_num(measured - outputs[-1]),
+        ]
+    return np.array(outputs)
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.integers(0, 10**6))
+def test_a_run_follows_the_equations_in_any_basis(seed):
+    rng = np.random.default_rng(seed)
+    network = random_network(rng)
+    u, y = rng.normal(size=(2, 30, 2))
+    y[rng.random(y.shape) < 0.2] = np.nan
+    turned = network.in_basis(np.eye(3) + rng.normal(0, 0.2, (3, 3)), rng.normal(size=3))
+    for same in (network, turned, network.with_states(2)):
+        assert same.is_valid()
+        assert same.run(one_run(u, y))[:, -2:] == pytest.approx(plain_run(network, u, y), abs=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_sensitivities_agree_with_finite_differences(seed):
+    rng = np.random.default_rng(seed)
+    u, y = rng.normal(size=(2, 150, 2))
+    y[rng.random(y.shape) < 0.1] = np.nan
+    network = random_network(rng, slots=2)
+    rows = Data(y, u, [slice(0, 60), slice(60, 150)]).windows(1000).rows(network.delays)
+    squares = LeastSquares.of(network, rows)
+    scales = squares.loss.row_fraction**0.5 / squares.loss.noise
+
+    def residuals(place=0, change=0.0):
+        values = network.compiled()[1]
+        values[place] += change
+        return (network.with_values(values).run(rows)[:, network.errors] * scales).ravel()
+
+    pairs = zip(squares.coordinates.moved, squares.coordinates.units, strict=True)
+    columns = [(residuals(p, -1e-7) - residuals(p, 1e-7)) / 2e-7 * unit for p, unit in pairs]
+    table = np.array([*columns, residuals()])
+    expected = table @ table.T
+    assert len(columns) == network.n_parameters + 6
+    assert squares.grams()[0] == pytest.approx(expected, rel=1e-4, abs=1e-6 * expected.max())
+    assert squares.grams(9).sum(axis=0) == pytest.approx(squares.grams()[0])
+
+
+def test_held_out_squares_are_those_of_real_refits_of_a_line():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(4, 10, 3)), rng.normal(size=(4, 10))
+
+    def ridge(folds):
+        design = X[folds].reshape(-1, 3)
+        return np.linalg.solve(design.T @ design + 2 * np.eye(3), design.T @ y[folds].ravel())
+
+    residuals = y - X @ ridge([0, 1, 2, 3])
+    held_out = [y[k] - X[k] @ ridge(np.delete(range(4), k)) for k in range(3)]
+    tables = np.dstack([X, residuals])
+    found = held_out_squares(tables.transpose(0, 2, 1) @ tables, np.full(3, 2.0))
+    assert found == pytest.approx(np.sum(np.square([*held_out, residuals[3]])))
+
+
+def test_a_delayed_input_never_reaches_into_another_stretch():
+    inputs = np.arange(12.0).reshape(6, 2)
+    found = delayed(inputs, np.array([2, 0]), ages=np.array([0, 1, 2, 3, 0, 1]))
+    assert found.T.tolist() == [[0, 0, 0, 2, 8, 8], [1, 3, 5, 7, 9, 11]]

@@ -1,0 +1,204 @@
+"""`StateSpace` on plants whose structure is known."""
+
+from functools import cache
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import evoplug as ep
+import plants
+from evoplug import testing
+from evoplug.flags import FlagWarning
+from evoplug.saving import Fields
+from evoplug_state_space import StateSpace
+from evoplug_state_space.codec import StateSpaceCodec
+from evoplug_state_space.search.recipe import SimulationFit
+
+WARM_UP = 50
+
+
+def quick(**settings):
+    return StateSpace(**{"n_members": 2, "max_evaluations": 400, "random_state": 0} | settings)
+
+
+@cache
+def fitted(plant, **settings):
+    record = plants.record(plant, rows=600)
+    settings = {"n_members": 4, "max_evaluations": 4000} | settings
+    return quick(**settings).fit(record.y, record.u), record
+
+
+def relative_error(model, record):
+    errors = model.simulate(record.y_test[:WARM_UP], record.u_test) - record.y_test
+    return np.sqrt(np.mean(errors[WARM_UP:] ** 2)) / record.y.std()
+
+
+@pytest.fixture(scope="module")
+def short():
+    return plants.record(plants.wiener, rows=200, test_rows=120)
+
+
+def test_it_conforms():
+    assert testing.check_dynamic_model(quick()) is None
+
+
+def test_a_linear_plants_order_and_poles_are_recovered():
+    model, _ = fitted(plants.linear)
+    assert (model.n_states_, model.chain_, model.delays_) == (3, "linear", [0])
+    assert model.poles_ == pytest.approx([0.9, 0.6 + 0.5j, 0.6 - 0.5j], abs=0.02)
+    assert "order 3" in model.describe()
+
+
+@pytest.mark.parametrize(
+    ("plant", "chain"),
+    [(plants.wiener, "Wiener"), (plants.hammerstein, "Hammerstein"), (plants.duffing, None)],
+)
+def test_a_nonlinear_plant_is_simulated_near_its_noise_and_named(plant, chain):
+    model, record = fitted(plant)
+    assert relative_error(model, record) < 1.5 * plants.NOISE[plant]
+    assert model.chain_ == chain
+    assert ("chain" in [picture.name for picture in model.report_pictures()]) == bool(chain)
+    ends = model.simulate_interval(record.y_test[:WARM_UP], record.u_test)
+    inside = (ends[:, 0] < record.y_test) & (record.y_test < ends[:, 1])
+    assert 0.85 < inside[WARM_UP:].mean() < 0.95
+
+
+def test_dead_time_costs_no_states():
+    model, _ = fitted(plants.hammerstein)
+    assert model.delays_[0] in (10, 11, 12)
+    assert model.n_states_ <= 3
+
+
+def test_an_integrator_is_exact_and_runs_far_from_the_training_range():
+    rng = np.random.default_rng(0)
+    u = rng.normal(size=400)
+    y = np.append(0, u[:-1]).cumsum() + rng.normal(0, 0.05, 400)
+    model = quick(units=[], max_evaluations=2500).fit(y, u)
+    assert "1: an integrator" in model.describe()
+    ramp = 500 + np.arange(300.0)
+    assert model.simulate(ramp[:20], np.ones(300)) == pytest.approx(ramp, abs=3)
+
+
+def test_measured_outputs_help_most_in_the_nearest_steps():
+    model, record = fitted(plants.furnace, units=(), max_evaluations=1000)
+    y, u = record.y_test, record.u_test
+    runs = [model.predict(y, u, 1), model.predict(y, u, 4), model.simulate(y[:WARM_UP], u)]
+    one, four, free = (np.sqrt(np.mean((run - y)[WARM_UP:] ** 2)) for run in runs)
+    assert one < 0.9 * four < 0.9 * free
+    start = y[: model.history_]
+    assert runs[1][len(start) + 3] == pytest.approx(model.forecast(start, 4, u)[-1])
+
+
+def test_many_recordings_with_gaps_and_flags_are_fitted_together():
+    record = plants.record(plants.linear, rows=1500)
+    y, u = record.y.copy(), record.u.copy()
+    y[3::11] = u[700] = np.nan
+    y[222] = -9999
+    with pytest.warns(FlagWarning):
+        model = quick(units=[], max_evaluations=1500).fit(np.split(y, 30), np.split(u, 30))
+    assert relative_error(model, record) < 1.2 * plants.NOISE[plants.linear]
+
+
+def test_a_long_record_is_searched_in_windows_and_fitted_whole():
+    record = plants.record(plants.linear, rows=12_000)
+    model = quick(n_states=3, units=[]).fit(record.y, record.u)
+    assert model.poles_ == pytest.approx([0.9, 0.6 + 0.5j, 0.6 - 0.5j], abs=0.005)
+
+
+def test_pandas_keeps_its_names_and_times(short):
+    times = pd.date_range("2024-01-01", periods=200, freq="h")
+    y, u = pd.Series(short.y, times, name="level"), pd.DataFrame({"flow": short.u}, times)
+    model = quick().fit(y, u)
+    assert model.simulate(y[:30], u).index.equals(times)
+    assert model.forecast(y[:30], 5, u).index.equals(times[30:35])
+    assert "from flow to level" in model.describe()
+    with pytest.raises(ValueError, match="columns"):
+        model.predict(y, u.rename(columns={"flow": "other"}))
+    with pytest.raises(ValueError, match="index skips"):
+        model.simulate(y[:30], u.drop(times[90]))
+    with pytest.raises(ValueError, match="u is missing in row 90"):
+        model.simulate(y[:30], u.drop(times[90]).reindex(times))
+    with pytest.raises(ValueError, match="measured outputs to start from"):
+        model.simulate(y[:1], u)
+
+
+@pytest.mark.parametrize(
+    ("change", "settings", "message"),
+    [
+        (lambda y, u: (y[:10], u[:10]), {}, "needs 20 rows"),
+        (lambda y, u: (y, 0 * u + 3), {}, "Every input is constant"),
+        (lambda y, u: (y, None), {}, "needs u"),
+        (lambda y, u: (y * np.nan, u), {}, "has no value"),
+        (lambda y, u: (y[:30], u[:30]), {"n_states": 40}, "fewer states"),
+        (lambda y, u: (y, u), {"n_states": 0}, "n_states"),
+        (lambda y, u: (y, u), {"units": ["saturate"]}, "Did you mean 'saturating'"),
+    ],
+)
+def test_bad_input_is_refused_with_its_cause(short, change, settings, message):
+    with pytest.raises(ValueError, match=message):
+        quick(**settings).fit(*change(short.y, short.u))
+
+
+def test_constant_signals_beside_varying_ones_do_no_harm(short):
+    def widened(values):
+        return np.column_stack([values, np.full(len(values), 7.0)])
+
+    model = quick().fit(widened(short.y), widened(short.u))
+    run = model.simulate(widened(short.y_test[:30]), widened(short.u_test))
+    assert (run[:, 1] == 7).all()
+    assert np.std(run[:, 0] - short.y_test) < 0.5 * short.y.std()
+
+
+def test_the_result_depends_on_neither_workers_nor_a_resumed_checkpoint(short, tmp_path):
+    def run(**settings):
+        model = quick(**settings).fit(short.y, short.u)
+        return model.simulate(short.y_test[:30], short.u_test).tolist()
+
+    expected = run()
+    assert run(n_jobs=2) == expected
+    assert run(max_evaluations=399, checkpoint=tmp_path / "fit.ckpt")
+    assert run(checkpoint=tmp_path / "fit.ckpt", random_state=None) == expected
+    with pytest.raises(ep.CheckpointError):
+        quick(checkpoint=tmp_path / "fit.ckpt").fit(-short.y, short.u)
+
+
+def test_ctrl_c_keeps_the_best_model_so_far(short):
+    class Interrupted(SimulationFit):
+        def refine(self, individuals, problem, seeds):
+            raise KeyboardInterrupt
+
+    model = quick(algorithm={"refiner": Interrupted()})
+    with pytest.raises(KeyboardInterrupt):
+        model.fit(short.y, short.u)
+    assert model.chain_ == "linear"
+    assert model.score(short.y_test, short.u_test) > 0.7
+
+
+def test_a_saved_model_comes_back_whole(tmp_path):
+    model, record = fitted(plants.hammerstein)
+    ep.save(model, tmp_path / "model.evoplug")
+    loaded = ep.load(tmp_path / "model.evoplug")
+    start = record.y_test[:WARM_UP], record.u_test
+    assert np.array_equal(loaded.simulate_interval(*start), model.simulate_interval(*start))
+    assert loaded.describe() == model.describe()
+    test = record.y_test[:200], record.u_test[:200]
+    assert loaded.validate(*test).scores == model.validate(*test).scores
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("weights", lambda weights: weights[:, :-1]),
+        ("kinds", lambda kinds: kinds + 50),
+        ("shape_sizes", lambda sizes: sizes + 9),
+        ("delays", lambda delays: delays + 500),
+        ("starts", lambda starts: starts[:0]),
+    ],
+)
+def test_a_damaged_member_never_reaches_the_compiled_code(name, damage):
+    fields = StateSpaceCodec().encode(fitted(plants.hammerstein)[0])
+    assert StateSpaceCodec().decode(Fields(fields)).n_members_
+    fields["members"][0][name] = damage(fields["members"][0][name])
+    with pytest.raises(ValueError, match=r"network|history"):
+        StateSpaceCodec().decode(Fields(fields))
