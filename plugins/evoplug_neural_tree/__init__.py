@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from evoplug_neural_tree.auto.problem import EvidenceProblem as EvidenceProblem
     from evoplug_neural_tree.auto.recipe import evidence_search as evidence_search
     from evoplug_neural_tree.estimator import NeuralTreeRegressor as NeuralTreeRegressor
+    from evoplug_neural_tree.formula.search.problem import Formula as Formula
+    from evoplug_neural_tree.formula.search.problem import FormulaProblem as FormulaProblem
+    from evoplug_neural_tree.formula.search.recipe import formula_search as formula_search
     from evoplug_neural_tree.genome.priors import BranchingPrior as BranchingPrior
     from evoplug_neural_tree.genome.priors import TreePrior as TreePrior
     from evoplug_neural_tree.genome.problem import TreeProblem as TreeProblem
@@ -39,6 +42,9 @@ _MODULE_OF = {
     "EvidenceProblem": "auto.problem",
     "Member": "auto.member",
     "evidence_search": "auto.recipe",
+    "Formula": "formula.search.problem",
+    "FormulaProblem": "formula.search.problem",
+    "formula_search": "formula.search.recipe",
     "BranchingPrior": "genome.priors",
     "NeuralTree": "genome.tree",
     "NeuralTreeRegressor": "estimator",
@@ -68,6 +74,16 @@ def evoplug_representations() -> ep.Factories:
 @ep.hookimpl
 def evoplug_operators() -> ep.Factories:
     return {
+        "formula.add": f"{__name__}.formula.search.operators:AddTerm",
+        "formula.alter": f"{__name__}.formula.search.operators:Alter",
+        "formula.crossover": f"{__name__}.formula.search.operators:Crossover",
+        "formula.drop": f"{__name__}.formula.search.operators:Drop",
+        "formula.multiply": f"{__name__}.formula.search.operators:Multiply",
+        "formula.regroup": f"{__name__}.formula.search.operators:Regroup",
+        "formula.replace": f"{__name__}.formula.search.operators:Replace",
+        "formula.reshape": f"{__name__}.formula.search.operators:Reshape",
+        "formula.wave": f"{__name__}.formula.search.operators:Wave",
+        "formula.wrap": f"{__name__}.formula.search.operators:Wrap",
         "grow.gate": f"{__name__}.auto.operators:Gate",
         "grow.inputs": f"{__name__}.auto.operators:AddInputs",
         "grow.limit": f"{__name__}.auto.operators:Limit",
@@ -95,12 +111,18 @@ def evoplug_operators() -> ep.Factories:
 @ep.hookimpl
 def evoplug_refiners() -> ep.Factories:
     return {
+        "formula.fit": f"{__name__}.formula.search.refiner:FormulaFit",
         "grow.fit": f"{__name__}.auto.refiner:EvidenceFit",
         "posterior.wander": f"{__name__}.posterior.problem:TreeMcmc",
         "tree.hill_climb": f"{__name__}.zhang_cho.refiners:HillClimb",
         "tree.levenberg_marquardt": f"{__name__}.zhang_cho.refiners:LevenbergMarquardt",
         "tree.sweep": f"{__name__}.zhang_cho.refiners:WeightSweep",
     }
+
+
+@ep.hookimpl
+def evoplug_survivals() -> ep.Factories:
+    return {"formula.fronts": f"{__name__}.formula.search.recipe:Fronts"}
 
 
 @ep.hookimpl

@@ -1,0 +1,176 @@
+"""From one target's rows to its front of formulas."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import evoplug as ep
+from evoplug.estimators import AlgorithmSetting, chosen_algorithm
+from evoplug.numerics.arrays import Floats
+from evoplug.numerics.scaling import Table
+from evoplug.observations import observations
+from evoplug_neural_tree.formula import finishing
+from evoplug_neural_tree.formula.finishing import Scored
+from evoplug_neural_tree.formula.given import fitted_as_given
+from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE
+from evoplug_neural_tree.formula.language.expression import FUNCTIONS, Program, Sum, Term, codes_of
+from evoplug_neural_tree.formula.language.parsing import parse
+from evoplug_neural_tree.formula.language.units import Dimensions
+from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
+from evoplug_neural_tree.formula.search.data import EXACT, FormulaData, typical_sizes
+from evoplug_neural_tree.formula.search.problem import FormulaProblem
+from evoplug_neural_tree.formula.search.recipe import Progress, by_fronts, formula_search
+from evoplug_neural_tree.formula.search.settling import HasSettled
+
+_EVALUATIONS = 4_000_000
+_MOST_INPUTS = 1000
+_ROWS_SEARCHED = 1000
+_ROWS_COMPARED = 10_000  # On which formulas are snapped and chosen. The choice is fitted to all.
+_KEPT_FOR_FINISHING = 0.1  # Of the time.
+_CONTENDERS = 8
+_WITHIN_REACH = 30.0  # Nats behind the best, which snapping and shortening may make up.
+
+
+@dataclass(frozen=True)
+class FormulaOptions:
+    """The user's settings for one search. `running` is passed on to `ep.run`."""
+
+    names: Sequence[str] = ()
+    functions: Sequence[str] = tuple(FUNCTIONS)
+    dimensions: Dimensions | None = None
+    given: Sequence[str] = ()
+    evaluations: float | None = None
+    seconds: float | None = None
+    seed: int = 0
+    running: Mapping[str, Any] = field(default_factory=dict)
+    algorithm: AlgorithmSetting = None
+
+
+def shuffled_rows(X: Table, y: Table, weights: Floats, seed: int) -> FormulaData:
+    """With repeats merged, in an order that does not depend on the one given."""
+    positions, counts = observations(np.column_stack([X, y]), weights)
+    order = np.random.default_rng(seed).permutation(len(positions))
+    rows = positions[order]
+    return FormulaData.of(np.asarray(X[rows], float), np.asarray(y[rows], float), counts[order])
+
+
+class FormulaSearch:
+    """It searches a sample of the rows, in units of each column's typical size."""
+
+    def __init__(self, everything: FormulaData, options: FormulaOptions) -> None:
+        if (n_inputs := everything.X.shape[1]) > _MOST_INPUTS:
+            raise ValueError(
+                f"{n_inputs:,} inputs are above the limit of {_MOST_INPUTS:,}. Use fewer columns."
+            )
+        self.options = options
+        self.everything = everything
+        self.compared = everything.first(_ROWS_COMPARED)
+        self.sample = everything.first(_ROWS_SEARCHED)
+        self.x_units = typical_sizes(self.sample.X)
+        self.y_unit = float(self.sample.floors[ABSOLUTE])
+        self.algorithm = chosen_algorithm(options.algorithm, formula_search())
+        self.given = list(map(self._as_given, options.given))
+
+    @cached_property
+    def problem(self) -> FormulaProblem:
+        sample = self.sample
+        data = FormulaData.of(sample.X / self.x_units, sample.y / self.y_unit, sample.weights)
+        starts = [finishing.rescaled(f.terms, self.x_units, 1 / self.y_unit) for f in self.given]
+        functions = codes_of(self.options.functions)
+        return FormulaProblem(data, self.x_units, functions, self.options.dimensions, tuple(starts))
+
+    def run(self, *hooks: Any) -> ep.Result:
+        options = self.options
+        return ep.run(
+            self.problem,
+            self.algorithm,
+            seed=options.seed,
+            evaluations=options.evaluations or _EVALUATIONS,
+            seconds=options.seconds and (1 - _KEPT_FOR_FINISHING) * options.seconds,
+            hooks=[HasSettled(self.problem), *hooks],
+            **options.running,
+        )
+
+    def front(self, result: ep.Result) -> FormulaFront:
+        """The run's formulas in the data's units, shortened, snapped and chosen among."""
+        problem = self.algorithm.as_scored(self.problem)
+        formulas = []
+        for formula, score in _finalists(result, problem):
+            terms = finishing.rescaled(formula.terms, 1 / self.x_units, self.y_unit)
+            terms = finishing.conventional(terms)
+            terms, cost = finishing.snapped(terms, formula.noise, self.compared)
+            fitted = FittedFormula.of(terms, self.compared, cost)
+            formulas.append(replace(fitted, score=score) if problem.has_own_score else fitted)
+        if not problem.has_own_score:
+            units = self.options.dimensions
+            formulas += [f for f in self.given if not units or units.allows(f.terms)]
+        formulas = [formula for formula in formulas if formula.score > -math.inf]
+        formulas = formulas or [FittedFormula.of(mean_of(self.compared), self.compared)]
+        rough = FormulaFront.of(formulas, self.compared.X, self.given)
+        front = [
+            self._rounded(self._fitted_to_all(f), self.everything)
+            if f is rough.chosen
+            else self._rounded(f, self.compared)
+            for f in rough.front
+        ]
+        return replace(rough, front=tuple(front))
+
+    def _as_given(self, text: str) -> FittedFormula:
+        terms = parse(text, self.options.names, self.everything.positive)
+        terms = fitted_as_given(terms, self.sample, self.x_units)
+        formula = FittedFormula.of(_refitted(terms, self.compared), self.compared)
+        if formula.score == -math.inf:
+            raise ValueError(
+                f"The formula {text!r:.80} is undefined on some rows, or has as many constants as "
+                f"there are rows. Give decimals from which its constants can start."
+            )
+        return self._rounded(formula, self.compared)
+
+    def _fitted_to_all(self, formula: FittedFormula) -> FittedFormula:
+        if self.everything is self.compared:
+            return formula
+        return replace(formula, terms=_refitted(formula.terms, self.everything, formula.noise))
+
+    def _rounded(self, formula: FittedFormula, data: FormulaData) -> FittedFormula:
+        terms = finishing.with_fewest_digits(formula.terms, formula.noise, data)
+        return replace(FittedFormula.of(terms, data), score=formula.score)
+
+
+def mean_of(data: FormulaData) -> Sum:
+    mean = float(np.average(data.y, weights=data.weights))
+    return (Term((), mean),) if mean else ()
+
+
+def _refitted(terms: Sum, data: FormulaData, noise: int | None = None) -> Sum:
+    program = Program(terms)
+    noise = data.assess(program).noise if noise is None else noise
+    fitted = data.fit(program, noise, finishing.STEPS, finishing.TOLERANCE)
+    return program.with_values(fitted.values.tolist())
+
+
+def _finalists(result: ep.Result, problem: FormulaProblem) -> list[Scored]:
+    """The front of all rounds, and the formulas that could still come first, shortened."""
+    state = result.state
+    is_hurried = result.stopped_by in ("seconds", "interrupt")
+    pool = [*state.population, state.best]
+    for progress in state.part_states.values():
+        pool += progress.archived if isinstance(progress, Progress) else []
+    best = Scored(state.best.genome, state.best.score)
+    if not is_hurried and EXACT < problem.data.assess(best.formula.program).error < math.inf:
+        pool += [ep.Individual(*rival) for rival in finishing.reshaped(best, problem)]
+    scored = [Scored(one.genome, one.score) for one in by_fronts(pool, len(pool))]
+    scored = [one for one in scored if one.score > -math.inf]
+    finalists: list[Scored] = []
+    for one in sorted(scored, key=lambda one: (one.formula.size, -one.score)):
+        if not finalists or one.score > finalists[-1].score:
+            finalists.append(one)
+    contenders = sorted(scored, key=lambda one: -one.score)[: 1 if is_hurried else _CONTENDERS]
+    seen: set[bytes] = set()
+    for one in contenders:
+        if one.score > contenders[0].score - _WITHIN_REACH:
+            finalists += [one, finishing.shortened(one, problem, seen)]
+    return list({one.formula.program.form: one for one in finalists}.values())

@@ -1,0 +1,1 @@
+"""Compiled evaluation, fitting and score tests of formulas."""

@@ -1,0 +1,1 @@
+"""What a formula is made of, and how it is read, rewritten and printed."""

@@ -1,0 +1,187 @@
+"""A fitted formula in the data's own units: its predictions, intervals and standard errors."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from evoplug.numerics.arrays import Floats
+from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE, DERIVATIVE, PLANES, WEIGHTS
+from evoplug_neural_tree.formula.kernels.evaluation import backward, forward
+from evoplug_neural_tree.formula.language.expression import Program, Sum
+from evoplug_neural_tree.formula.search.data import (
+    EXACT,
+    FormulaData,
+    as_blocks,
+    on_noise_scale,
+    values_of,
+)
+
+_UNDETERMINED = 1e-13  # Of the largest eigenvalue. Constants may trade off along such a direction.
+_ROWS_SHUFFLED = 1000
+_GAIN_ON_THE_FRONT = 0.999  # A larger formula has at most this share of a smaller one's error.
+_LEAST_VARIANCE = 1e-300
+
+
+class Constant(NamedTuple):
+    value: float
+    standard_error: float
+
+
+@dataclass(frozen=True, eq=False)
+class FittedFormula:
+    """`noise` is the kind of noise, and `deviation` its size on that kind's scale.
+
+    `root` times its transpose is the covariance of the fitted constants, and `spare` the rows less
+    those constants. `score` approximates the log posterior probability, but for a constant.
+    """
+
+    terms: Sum
+    noise: int
+    floor: float
+    deviation: float
+    spare: int
+    root: Floats
+    rmse: float
+    score: float
+
+    @classmethod
+    def of(cls, terms: Sum, data: FormulaData, extra_cost: float = 0.0) -> Self:
+        """With the constants as they are."""
+        program = Program(terms)
+        score, noise, error, _ = data.assess(program)
+        floor = float(data.floors[noise])
+        deviation = error * data.spreads[noise]
+        with np.errstate(all="ignore"):
+            residuals = (values_of(program, data.blocks)[0, : len(data.y)] - data.y) / data.floors[
+                0
+            ]
+            rmse = float(data.floors[0] * np.sqrt(np.mean(data.weights * residuals**2)))
+            root = deviation * _inverse_root(_jacobian(program, data.blocks, noise, floor))
+        spare = max(len(data.y) - len(root), 1)
+        return cls(terms, noise, floor, deviation, spare, root, rmse, score - extra_cost)
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self.terms)
+
+    @property
+    def nodes(self) -> int:
+        """Its sums, terms and factors."""
+        return len(self.program)
+
+    @property
+    def constants(self) -> list[Constant]:
+        """Those that are fitted."""
+        values = self.program.values[self.program.is_constant].tolist()
+        return list(map(Constant, values, np.hypot.reduce(self.root, axis=1, initial=0).tolist()))
+
+    def is_exact(self, spread: float) -> bool:
+        return self.rmse <= 10 * EXACT * spread
+
+    def predict(self, X: Floats) -> Floats:
+        """NaN or infinite where the formula is."""
+        return values_of(self.program, as_blocks(X))[0, : len(X)]
+
+    def interval(self, X: Floats, coverage: float) -> Floats:
+        """Its two ends as rows. They allow for the noise, and for the constants' errors."""
+        centre, spread = self._distribution(X)
+        reach = special.stdtrit(self.spare, (1 + coverage) / 2) * spread
+        ends = np.array([centre - reach, centre + reach])
+        with np.errstate(over="ignore"):
+            return ends if self.noise == ABSOLUTE else self.floor * np.sinh(ends)
+
+    def log_density(self, X: Floats, y: Floats) -> Floats:
+        centre, spread = self._distribution(X)
+        deviations = (on_noise_scale(y, self.noise, self.floor) - centre) / spread
+        stretch = 1.0 if self.noise == ABSOLUTE else np.hypot(y, self.floor)
+        peak = -special.betaln(0.5, self.spare / 2) - 0.5 * math.log(self.spare)
+        tails = (self.spare + 1) / 2 * np.log1p(deviations**2 / self.spare)
+        return np.asarray(peak - tails - np.log(spread * stretch))
+
+    def _distribution(self, X: Floats) -> tuple[Floats, Floats]:
+        """The centre and the spread of a new measurement, on the noise's scale."""
+        blocks = as_blocks(X)
+        blocks[:, WEIGHTS] = 1.0
+        jacobian = _jacobian(self.program, blocks, self.noise, self.floor)[: len(X)]
+        with np.errstate(all="ignore"):
+            spread = np.hypot.reduce(jacobian @ self.root, axis=1, initial=self.deviation)
+        return on_noise_scale(self.predict(X), self.noise, self.floor), spread
+
+
+def _jacobian(program: Program, blocks: Floats, noise: int, floor: float) -> Floats:
+    """Rows x fitted constants."""
+    is_free = program.is_constant
+    work = np.empty((PLANES, len(program), blocks.shape[2]))
+    jacobian = np.empty((len(blocks), blocks.shape[2], int(is_free.sum())))
+    for block, part in zip(blocks, jacobian, strict=True):
+        forward(program.nodes, program.values, block, work)
+        backward(program.nodes, program.values, is_free, block, noise, floor, work)
+        part[:] = work[DERIVATIVE, is_free].T
+    return jacobian.reshape(len(blocks) * blocks.shape[2], -1)
+
+
+def _inverse_root(jacobian: Floats) -> Floats:
+    """R for which R R' is the inverse of J'J."""
+    size = jacobian.shape[1]
+    scales = np.abs(jacobian).max(axis=0, initial=_LEAST_VARIANCE)
+    if not size or not np.isfinite(scales).all():
+        return np.zeros((size, size))
+    jacobian /= scales
+    curvatures, directions = np.linalg.eigh(jacobian.T @ jacobian)
+    least = _UNDETERMINED * max(curvatures[-1], 1.0)
+    root = directions / np.sqrt(np.maximum(curvatures, least)) / scales[:, None]
+    return np.asarray(np.nan_to_num(root))
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaFront:
+    """One target's formulas by size, the place of the `best`, and the user's own as fitted.
+
+    `relevance` is each input's share of the change that shuffling it makes to the predictions.
+    """
+
+    front: tuple[FittedFormula, ...]
+    best: int
+    relevance: Floats
+    given: tuple[FittedFormula, ...] = ()
+
+    @classmethod
+    def of(
+        cls, formulas: Sequence[FittedFormula], X: Floats, given: Sequence[FittedFormula]
+    ) -> Self:
+        """The likeliest formula, smaller ones with more error, larger with less."""
+        chosen = max(formulas, key=lambda f: (f.score, -f.nodes))
+        front: list[FittedFormula] = []
+        for formula in sorted(formulas, key=lambda f: (f.nodes, f.rmse)):
+            outdoes = formula.nodes < chosen.nodes and formula.rmse <= chosen.rmse
+            gains = not front or formula.rmse < _GAIN_ON_THE_FRONT * front[-1].rmse
+            if formula is chosen or (gains and not outdoes and formula.nodes != chosen.nodes):
+                front.append(formula)
+        return cls(tuple(front), front.index(chosen), _relevance(chosen, X), tuple(given))
+
+    @property
+    def chosen(self) -> FittedFormula:
+        return self.front[self.best]
+
+    def within(self, nodes: int | None) -> Self:
+        """With the largest formula of at most so many nodes as the chosen one."""
+        if nodes is None:
+            return self
+        return replace(self, best=sum(formula.nodes <= nodes for formula in self.front) - 1)
+
+
+def _relevance(formula: FittedFormula, X: Floats) -> Floats:
+    rows = X[:_ROWS_SHUFFLED]
+    predictions = formula.predict(rows)
+    changes = np.zeros(rows.shape[1])
+    for column in {code for code, _ in formula.program.links if code >= 0}:
+        shuffled = rows.copy()
+        shuffled[:, column] = np.random.default_rng(0).permutation(rows[:, column])
+        differences = np.abs(formula.predict(shuffled) - predictions)
+        changes[column] = np.nan_to_num(differences, posinf=0).mean()
+    return changes / (changes.sum() or 1.0)

@@ -1,0 +1,1 @@
+"""The formula search, as a problem and a recipe for the engine."""
