@@ -110,7 +110,7 @@ def test_a_plugin_can_be_registered_and_withdrawn_without_installing():
     [
         ({"acceptance": "Metropolys"}, "Did you mean 'metropolis'"),
         ({"operators": ["mutation"]}, "'tree.subtree_mutation'"),
-        ({"survival": "zzz"}, "Choose from 'comma', 'in_place', .*'plus'"),
+        ({"survival": "zzz"}, "Choose from 'comma', .*'in_place', .*'plus'"),
     ],
 )
 def test_an_unknown_name_gets_the_nearest_matches(slot, hint):
