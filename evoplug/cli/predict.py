@@ -91,9 +91,12 @@ def _load(
     model_file: Path, file: Path, out: Path | None, force: bool
 ) -> tuple["Model", "ModelCard"]:
     from evoplug.jobs.card import load_with_card
+    from evoplug.jobs.flagged import leave_flags_to_the_command
 
     check_output(out, [model_file, file], force)
-    return load_with_card(model_file)
+    model, card = load_with_card(model_file)
+    leave_flags_to_the_command(model)
+    return model, card
 
 
 def _write(answer: "Answer", out: Path | None) -> None:

@@ -6,8 +6,7 @@ import numpy as np
 import pandas as pd
 
 from evoplug.flags import Flag, find_flags, flagged_cells
-from evoplug.models import Model
-from evoplug.models.settings import set_everywhere
+from evoplug.models import Model, supports
 
 Ranges = Mapping[str, tuple[float, float]]
 
@@ -49,5 +48,7 @@ def without_flags(
 
 
 def leave_flags_to_the_command(model: Model) -> None:
-    """Otherwise the model would judge them again, on other rows and with other advice."""
-    set_everywhere(model, "flags", [])
+    """Or the model would judge them again, with other advice. Flags that it was told of stay."""
+    for path, value in model.get_params().items() if supports(model, Model) else ():
+        if path.rpartition("__")[2] == "flags" and isinstance(value, str):
+            model.set_params(**{path: []})

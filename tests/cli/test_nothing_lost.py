@@ -9,6 +9,7 @@ import pytest
 from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 
+import evoplug as ep
 from commands import command_runner, table  # noqa: F401
 
 COUNT = np.arange(300)
@@ -118,6 +119,14 @@ def test_a_flag_is_no_measurement_in_a_prediction(lags, evoplug, plant):
         few.loc[7, "u"] = -999
         few.to_csv("few.csv", index=False)
         assert "'u' is -999" in evoplug("forecast m few.csv", status=1).err
+
+
+def test_the_command_settles_flags_for_a_model_saved_from_python(evoplug, plant):
+    ep.save(ep.Narx(LinearRegression(), 1, 1).fit(plant["y"], plant["u"]), "m")
+    plant.loc[50, "u"] = 255
+    plant.to_csv("new.csv", index=False)
+    assert "--measured" in evoplug("predict m new.csv", status=1).err
+    assert table(evoplug("predict m new.csv --measured 255"))["prediction"][51] > 90
 
 
 def test_rare_doses_are_data(evoplug, rng):
