@@ -11,6 +11,7 @@ from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
 from evoplug_neural_tree.auto.search import MAX_MEMBERS
 from evoplug_neural_tree.estimator import NeuralTreeRegressor
+from evoplug_neural_tree.formula.codec import decode_front, encode_front
 from evoplug_neural_tree.genome.space import MAX_DEPTH, MAX_NODES
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.genome.units import Unit
@@ -65,6 +66,8 @@ class RegressorCodec:
             "target_names": model.target_names_,
             "has_target_axis": bool(model.target_shape_),
             "committees": list(map(_committee_fields, model.committees_)),
+            "formulas": list(map(encode_front, model.formulas_)),
+            "predicts_by_formula": model.predicts_by_formula_,
             "train_mse": model.train_mse_,
             "wild_rows": model.wild_rows_.astype(np.int64),
             "input_flags": model.input_flags_,
@@ -82,11 +85,17 @@ class RegressorCodec:
         model.target_shape_ = (len(names),) if has_axis else ()
         model.x_scaling_ = _scaling(Fields(fields.get("input_scaling", dict)), model.n_features_in_)
         model.y_scaling_ = _scaling(Fields(fields.get("target_scaling", dict)), len(names))
-        stored = fields.list("committees", dict, length=len(names))
+        by_formula = model.predicts_by_formula_ = fields.get("predicts_by_formula", bool)
+        formulas = fields.list("formulas", dict)
+        stored = fields.list("committees", dict)
+        needed, optional = (formulas, stored) if by_formula else (stored, formulas)
+        if len(needed) != len(names) or len(optional) not in (0, len(names)):
+            raise ValueError("the committees and formulas are not one for each target")
+        model.formulas_ = [decode_front(Fields(part), model.n_features_in_) for part in formulas]
         model.committees_ = [_committee(Fields(part), model.n_features_in_) for part in stored]
         ensembles = [committee.ensemble for committee in model.committees_]
         sizes = {len(ensemble.fitted_trees) for ensemble in ensembles}
-        if len(sizes) != 1 or len({ensemble.warps.table.tobytes() for ensemble in ensembles}) != 1:
+        if len(sizes) > 1 or len({ensemble.warps.table.tobytes() for ensemble in ensembles}) > 1:
             raise ValueError("the targets do not have committees of one size and one set of warps")
         model.train_mse_ = fields.get("train_mse", float)
         model.seed_ = fields.get("seed", int)
@@ -108,7 +117,8 @@ def _from_version_1(fields: Fields) -> Fields:
         posterior = Fields(committee).get("posterior", dict, None)
         posterior = posterior and posterior | {"is_normal": True}
         committees.append(committee | added | {"link": None, "floor": None, "posterior": posterior})
-    return Fields({**fields.values, "committees": committees, "input_flags": np.empty((0, 2))})
+    later = {"input_flags": np.empty((0, 2)), "formulas": [], "predicts_by_formula": False}
+    return Fields({**fields.values, "committees": committees, **later})
 
 
 def _scaling(fields: Fields, width: int) -> Scaling:

@@ -1,7 +1,8 @@
 """The scikit-learn estimator."""
 
+import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -29,9 +30,11 @@ from evoplug.numerics.arrays import Floats
 from evoplug.numerics.scaling import Table
 from evoplug_neural_tree.auto.recipe import ACTIVATIONS
 from evoplug_neural_tree.auto.search import MAX_MEMBERS
+from evoplug_neural_tree.formula.inspection import FormulaMixin
+from evoplug_neural_tree.formula.language.expression import FUNCTIONS
+from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
+from evoplug_neural_tree.formulas import FORMULA_SETTINGS, formulas_beside, train_formulas
 from evoplug_neural_tree.model.committee import ROWS_AT_ONCE, Committee
-from evoplug_neural_tree.model.inspection import InspectionMixin
-from evoplug_neural_tree.model.simulate import FreeRunMixin
 from evoplug_neural_tree.preparation import Examples, Units
 from evoplug_neural_tree.screening import flagged_rows, screened
 from evoplug_neural_tree.training import Trained, train
@@ -44,8 +47,7 @@ _FEWEST_GENERATIONS = 10
 class NeuralTreeRegressor(
     Displayed,
     SharedExecutorMixin,
-    InspectionMixin,
-    FreeRunMixin,
+    FormulaMixin,
     MultiOutputMixin,  # type: ignore[misc]
     RegressorMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
@@ -55,7 +57,8 @@ class NeuralTreeRegressor(
     Parameters
     ----------
     method
-        ``"auto"`` grows a committee by the evidence, and ``"posterior"`` samples trees exactly.
+        ``"auto"`` grows a committee by the evidence, ``"formula"`` finds a short, exact formula,
+        and ``"posterior"`` samples trees exactly.
         ``"emcmc"``, the single chain ``"mcmc"`` and the plain evolutionary algorithm ``"ea"`` are
         those of Zhang and Cho (2001).
     algorithm
@@ -77,6 +80,12 @@ class NeuralTreeRegressor(
     n_members, activations
         The size of the committee, by default 16, or 12 to fit a free run; and what its units may
         apply besides sums and products.
+    find_laws
+        Whether ``"auto"`` predicts by a formula if it finds one that is as good as the committee,
+        and otherwise shows a short summary of the committee in place of a long tree.
+    functions, units, formulas
+        For ``"formula"``: the functions that it may use, ``{column: unit}`` for the inputs and the
+        target, and formulas of your own to fit and to start from.
     max_depth
         The most edges between a root and a leaf: by default 7, or 2 for ``"posterior"``.
     population_size, max_branches, min_depth, mean_depth, noise
@@ -86,9 +95,12 @@ class NeuralTreeRegressor(
     Attributes
     ----------
     tree_, n_nodes_
-        The best single tree, which works in scaled units, and its size. Formulas are of this tree.
+        The best single tree, which works in scaled units, and the size of the formula shown.
     front_
         The size and training error of each tree that `pick` can choose.
+    predicts_by_formula_, constants_, given_
+        Whether the formula makes the predictions. If so, its fitted constants with their standard
+        errors, and your own `formulas` as fitted.
     feature_importances_
         Each input's share of the change that shuffling it makes to predictions.
     train_mse_, optimism_
@@ -121,6 +133,10 @@ class NeuralTreeRegressor(
         warm_start: bool = False,
         n_members: int | None = None,
         activations: Sequence[str] = ACTIVATIONS,
+        find_laws: bool = False,
+        functions: Sequence[str] = tuple(FUNCTIONS),
+        units: Mapping[str, str] | None = None,
+        formulas: Sequence[str] = (),
         max_depth: int | None = None,
         population_size: int = 50,
         max_branches: int = 3,
@@ -140,6 +156,10 @@ class NeuralTreeRegressor(
         self.warm_start = warm_start
         self.n_members = n_members
         self.activations = activations
+        self.find_laws = find_laws
+        self.functions = functions
+        self.units = units
+        self.formulas = formulas
         self.max_depth = max_depth
         self.population_size = population_size
         self.max_branches = max_branches
@@ -175,12 +195,16 @@ class NeuralTreeRegressor(
         sound, input_flags = screened(given, names, self.flags)
         if self.max_time is not None:
             compile_kernels(self.method)
-        trained = train(sound, self.get_params(), seed, earlier)
+            if self._looks_for_laws:
+                compile_kernels("formula")
+        trained, formulas, predicts_by_formula = self._trained(sound, seed, names, earlier)
         # Attributes change only from here, so that a refused fit leaves an earlier one whole.
         validate_data(self, X, skip_check_array=True)
         self.x_scaling_ = trained.units.x_scaling
         self.y_scaling_ = trained.units.y_scaling
         self.committees_ = trained.committees
+        self.formulas_ = formulas
+        self.predicts_by_formula_ = predicts_by_formula
         self.target_shape_ = targets.shape[1:]
         self.target_names_ = _target_names(y, targets)
         self.n_evaluations_ = trained.evaluations
@@ -201,7 +225,7 @@ class NeuralTreeRegressor(
                 if not diagnostics["converged"]:
                     message = f"{diagnostics['message']} Here, raise max_evaluations."
                     warnings.warn(message, ep.SamplingWarning, stacklevel=2)
-        elif trained.generations < _FEWEST_GENERATIONS:
+        elif self.method != "formula" and trained.generations < _FEWEST_GENERATIONS:
             cheaper = "n_members" if self.method == "auto" else "max_depth or population_size"
             warnings.warn(
                 f"The budget ended after {trained.generations} generation(s), before the search "
@@ -212,6 +236,26 @@ class NeuralTreeRegressor(
             )
         return self
 
+    @property
+    def _looks_for_laws(self) -> bool:
+        return self.method == "auto" and bool(self.find_laws)
+
+    def _trained(
+        self, examples: Examples, seed: int, names: list[str], earlier: Trained | None
+    ) -> tuple[Trained, list[FormulaFront], bool]:
+        """The committees, the formulas, and whether those make the predictions."""
+        settings = self.get_params()
+        if self.method == "formula":
+            return *train_formulas(examples, settings, seed, names), True
+        deadline = self.max_time and time.perf_counter() + self.max_time
+        trained = train(examples, settings, seed, earlier)
+        if self._looks_for_laws:
+            try:
+                return trained, *formulas_beside(trained, examples, settings, seed, names, deadline)
+            except KeyboardInterrupt:
+                trained.stopped_by.append("interrupt")
+        return trained, [], False
+
     def predict(self, X: ArrayLike) -> Floats:
         """The mean of the target for each row, or NaN for a row with a flag."""
         return self._predicted(checked_inputs(self, X))
@@ -220,16 +264,18 @@ class NeuralTreeRegressor(
         """Central intervals for new measurements, with their two ends along the last axis."""
         require_between("coverage", coverage, 0, 1 - 1e-12)
         inputs = checked_inputs(self, X)
-        scaled = self._in_batches(
-            inputs, lambda committee, X, _: committee.interval(X, coverage), 2
-        )
-        ends = self._unscaled(scaled)
+        if self.predicts_by_formula_:
+            ends = self._by_formula(inputs, lambda formula, X, _: formula.interval(X, coverage), 2)
+        else:
+            ends = self._unscaled(
+                self._in_batches(inputs, lambda committee, X, _: committee.interval(X, coverage), 2)
+            )
         return np.moveaxis(ends, 0, -1).reshape(-1, *self.target_shape_, 2)
 
     def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
         """The log density of each row's targets, which count as independent given the inputs."""
         inputs = checked_inputs(self, X)
-        shape = len(inputs), len(self.committees_)
+        shape = len(inputs), len(self.target_names_)
         require_numbers(y=y)
         targets = check_array(y, ensure_2d=False, input_name="y")
         if targets.reshape(len(targets), -1).shape != shape:
@@ -237,6 +283,10 @@ class NeuralTreeRegressor(
         names = _target_names(y, targets)
         if set(names) == set(self.target_names_) and names != self.target_names_:
             raise ValueError(f"y's columns must be in the order {self.target_names_}, as in fit.")
+        if self.predicts_by_formula_:
+            columns = np.asarray(targets, float).reshape(shape)
+            logs = self._by_formula(inputs, lambda f, X, cells: f.log_density(X, columns[cells]))
+            return np.asarray(logs.sum(axis=1))
         unit = np.where(self.y_scaling_.unit > 0, self.y_scaling_.unit, 1.0)
         scaled = self.y_scaling_.middle + (targets.reshape(shape) - self.y_scaling_.centre) / unit
         logs = self._in_batches(
@@ -245,6 +295,9 @@ class NeuralTreeRegressor(
         return np.asarray(logs.sum(axis=1) - np.log(unit).sum())
 
     def _predicted(self, inputs: Table) -> Floats:
+        if self.predicts_by_formula_:
+            values = self._by_formula(inputs, lambda formula, X, _: formula.predict(X))
+            return values.reshape(len(inputs), *self.target_shape_)
         scaled = self._in_batches(inputs, lambda committee, X, _: committee.predict(X))
         return self._unscaled(scaled).reshape(len(inputs), *self.target_shape_)
 
@@ -268,12 +321,27 @@ class NeuralTreeRegressor(
             scaled = self.x_scaling_.apply(inputs[rows], "F")
             for target, committee in enumerate(self.committees_):
                 results[..., rows, target] = compute(committee, scaled, (rows, target))
+        return self._without_flagged(results, inputs)
+
+    def _by_formula(
+        self, inputs: Table, compute: Callable[[FittedFormula, Floats, Any], Floats], *shape: int
+    ) -> Floats:
+        """As `_in_batches`, in the data's own units."""
+        results = np.empty((*shape, len(inputs), len(self.formulas_)))
+        for first in range(0, len(inputs), ROWS_AT_ONCE):
+            rows = slice(first, first + ROWS_AT_ONCE)
+            X = np.asarray(inputs[rows], float)
+            for target, formula in enumerate(self._chosen()):
+                results[..., rows, target] = compute(formula, X, (rows, target))
+        return self._without_flagged(results, inputs)
+
+    def _without_flagged(self, results: Floats, inputs: Table) -> Floats:
         if len(self.input_flags_):
             results[..., flagged_rows(inputs, self.input_flags_, self._names(None)), :] = np.nan
         return results
 
     def _check_settings(self) -> None:
-        require_choice("method", self.method, ("auto", "posterior", *PAPER_METHODS))
+        require_choice("method", self.method, ("auto", "formula", "posterior", *PAPER_METHODS))
         for name in ("max_evaluations", "max_time"):
             if getattr(self, name) is not None:
                 require_positive(name, getattr(self, name))
@@ -284,12 +352,17 @@ class NeuralTreeRegressor(
         defaults = NeuralTreeRegressor()
         unused = [] if self.method in PAPER_METHODS else list(PAPER_SETTINGS)
         unused += [] if self.method == "auto" else ["warm_start", "n_members"]
+        unused += [] if self.method == "formula" else list(FORMULA_SETTINGS)
         if changed := [name for name in unused if getattr(self, name) != getattr(defaults, name)]:
             message = f"method={self.method!r} ignores {changed}, which are for other methods."
             warnings.warn(message, stacklevel=3)
 
     def _earlier(self, X: ArrayLike, n_targets: int) -> Trained | None:
-        if not (self.warm_start and hasattr(self, "committees_") and self.committees_[0].bags):
+        if self.method == "formula":
+            return None
+        if not (
+            self.warm_start and getattr(self, "committees_", None) and self.committees_[0].bags
+        ):
             return None
         validate_data(self, X, skip_check_array=True, reset=False)
         if n_targets != len(self.committees_):

@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from evoplug_neural_tree.formula.fit import FormulaOptions, FormulaSearch, shuffled_rows
 from evoplug_neural_tree.preparation import Examples
 from evoplug_neural_tree.training import train
 
@@ -12,6 +13,11 @@ from evoplug_neural_tree.training import train
 def compile_kernels(method: str) -> None:
     """Fit a toy."""
     X = np.random.default_rng(0).random((20, 2)) ** 4  # Skewed, so that it is warped.
+    if method == "formula":
+        rows = shuffled_rows(X, np.sin(5 * X[:, 0]) + X[:, 1], np.ones(len(X)), seed=0)
+        search = FormulaSearch(rows, FormulaOptions(evaluations=8000, running={"progress": False}))
+        search.front(search.run())
+        return
     settings = {
         "method": method, "max_evaluations": 1000, "max_time": None,
         "n_members": 1, "activations": ["tanh"], "population_size": 10, "noise": 0.05,

@@ -80,6 +80,16 @@ class FittedFormula:
         values = self.program.values[self.program.is_constant].tolist()
         return list(map(Constant, values, np.hypot.reduce(self.root, axis=1, initial=0).tolist()))
 
+    def notes(self) -> list[str]:
+        """The constants' errors and the noise, for a reader."""
+        errors = ", ".join(f"{abs(value):.6g} +- {error:.2g}" for value, error in self.constants)
+        noise = f"{self.deviation:.3g}"
+        if self.noise != ABSOLUTE:
+            least = self.deviation * self.floor
+            noise = f"{100 * self.deviation:.3g}% of the value, and at least {least:.3g}"
+        lines = [f"Fitted constants, with standard errors: {errors}."] * bool(errors)
+        return [*lines, f"The noise's standard deviation is {noise}."]
+
     def is_exact(self, spread: float) -> bool:
         return self.rmse <= 10 * EXACT * spread
 
@@ -167,6 +177,9 @@ class FormulaFront:
     @property
     def chosen(self) -> FittedFormula:
         return self.front[self.best]
+
+    def with_given(self, place: int) -> Self:
+        return replace(self, front=(self.given[place],), best=0)
 
     def within(self, nodes: int | None) -> Self:
         """With the largest formula of at most so many nodes as the chosen one."""

@@ -187,7 +187,7 @@ class InspectionMixin(RenamingMixin):
         return self._for_each(lambda target: write(self._formula(target)))
 
     def _for_each(self, of_target: Callable[[int], Any]) -> Any:
-        values = list(map(of_target, range(len(self.committees_))))
+        values = list(map(of_target, range(len(self.target_names_))))
         return values if len(values) > 1 else values[0]
 
     def _names(self, given: Names) -> list[str]:

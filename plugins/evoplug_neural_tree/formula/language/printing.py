@@ -47,9 +47,7 @@ class Text:
         self.words = self.style(names, digits)
 
     def write(self, terms: Sum) -> str:
-        ordered = sorted(terms, key=_reading_order)
-        if ordered and ordered[0].coefficient < 0:
-            ordered.sort(key=lambda term: term.coefficient < 0)
+        ordered = in_order(terms)
         text = "".join((" - " if t.coefficient < 0 else " + ") + self._term(t) for t in ordered)
         return ("-" if text.startswith(" - ") else "") + text[3:] or "0"
 
@@ -104,6 +102,14 @@ class Text:
 
     def quotient(self, top: str, below: list[str]) -> str:
         return f"{top}/{below[0]}" if len(below) == 1 else f"{top}/({'*'.join(below)})"
+
+
+def in_order(terms: Sum) -> list[Term]:
+    """As they are printed, which is with a positive term first if there is one."""
+    ordered = sorted(terms, key=_reading_order)
+    if ordered and ordered[0].coefficient < 0:
+        ordered.sort(key=lambda term: term.coefficient < 0)
+    return ordered
 
 
 def _reading_order(term: Term) -> tuple[bool, list[tuple[int, float]]]:

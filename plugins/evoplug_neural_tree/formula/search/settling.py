@@ -11,6 +11,8 @@ from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 
 _PATIENCE = 16  # Generations.
 _PATIENCE_FOR_A_TERM = 36
+_PATIENCE_WHILE_UNEXPLAINED = 120
+_UNEXPLAINED = 0.6  # Of the target's spread.
 _SIZE_WORTH_A_GENERATION = 22  # Of an exact formula, for which a shorter form may yet turn up.
 _GAIN_WORTH_HAVING = 1.0
 _STRUCTURE = 3.5  # Standard errors by which neighbours' residuals must agree.
@@ -28,11 +30,13 @@ class HasSettled:
 
     def __call__(self, state: ep.State) -> bool:
         best: Formula = state.best.genome
-        if self.data.assess(best.program).error <= EXACT:
+        if (error := self.data.assess(best.program).error) <= EXACT:
             return (
                 state.generation - state.improved_at >= (best.size / _SIZE_WORTH_A_GENERATION) ** 3
             )
         patience = _PATIENCE + _PATIENCE_FOR_A_TERM * (len(best.program.term_nodes) - 1)
+        if error > _UNEXPLAINED:  # A fast oscillation looks like noise until it is found.
+            patience = max(patience, _PATIENCE_WHILE_UNEXPLAINED)
         then = state.generation - patience
         if then < 0 or state.generation % 4:
             return False
