@@ -66,6 +66,7 @@ class FreeRunRegressor(Regressor, HasOptimism, Protocol):
     ) -> Floats:
         """A free run with `shocks` added at each step, by one `member` or else by all.
 
+        Each member is fed only its own outputs, and the members' trajectories are then combined.
         `X`, `shocks` and the result are paths x rows x columns.
         """
 

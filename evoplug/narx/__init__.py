@@ -8,14 +8,18 @@ from evoplug.narx.stepwise import has_curvature
 
 if TYPE_CHECKING:
     from evoplug.narx.model import Narx
+    from evoplug.narx.scoring import SimulationWarning
     from evoplug.series.validation import Validation
 
 # A plugin that needs only `Feedback` should not have to import pandas.
-__getattr__ = lazy.attributes(__name__, {"Narx": "model", "Validation": "model"})
+__getattr__ = lazy.attributes(
+    __name__, {"Narx": "model", "SimulationWarning": "scoring", "Validation": "model"}
+)
 __all__ = [
     "DivergenceError",
     "Feedback",
     "Narx",
+    "SimulationWarning",
     "Validation",
     "ages_since",
     "has_curvature",

@@ -1,45 +1,113 @@
-"""Chooses lags from the data: those that a sparse polynomial model needs."""
+"""Chooses lags from the data, for the horizon that is to be fitted."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from evoplug.models import Horizon
 from evoplug.narx.lags import Wanted
-from evoplug.narx.stepwise import MOST_ROWS, useful_terms
+from evoplug.narx.stepwise import MOST_ROWS, Term, useful_terms
 from evoplug.numerics.arrays import Floats
 from evoplug.series.lags import MAX_REGRESSORS, Lags
+from evoplug.series.linear.dead_time import dead_times
+from evoplug.series.linear.tuning import Tuner, thinned
 from evoplug.series.records import Record
 
 LONGEST = 30
 _ROWS_A_LAG = 15
+_AROUND_A_DEAD_TIME = range(-4, 8)
+_LEAST_ORDER = 3  # A linear model shows too few of the lags that a nonlinear one can use.
+_SHORT_DEAD_TIME = 10  # A linear model may pass a slow response off as one so short.
+_SLACK = 1.05  # Times the best linear model's error, for one with fewer lags.
+_ROWS_OF_A_CLEAR_TERM = 100  # So few that a term must lower the variance by about a tenth.
+
+Pair = tuple[int, int]
+"""A signal and a lag."""
 
 
-def choose_lags(record: Record, wanted: Sequence[Wanted], delays: Sequence[int]) -> Lags:
-    """Fill in the lags of signals for which `wanted` is None. `delays` are the least allowed."""
+def choose_lags(
+    record: Record, wanted: Sequence[Wanted], least_lags: Sequence[int], horizon: Horizon,
+    integrating: tuple[int, ...] = (),
+) -> Lags:  # fmt: skip
+    """Fill in the lags of signals for which `wanted` is None. `least_lags` are the inputs'."""
     n_outputs = record.n_outputs
     if None not in wanted:
         return Lags(tuple(tuple(lags or ()) for lags in wanted), n_outputs)
+    suggestions = dead_times(*thinned(record.values, record.ages), n_outputs)
+    candidates, X, Y = _candidates(record, wanted, least_lags, suggestions)
+    if horizon == 1:
+        useful = _pairs(candidates, _terms(candidates, X, Y))
+    else:
+        useful = _of_a_linear_model(record, least_lags, horizon, integrating)
+        terms = _terms(candidates, X, Y, _ROWS_OF_A_CLEAR_TERM)
+        useful |= _pairs(candidates, [term for term in terms if len(term) > 1])
+    useful |= {(output, 1) for output in range(n_outputs)}
+    chosen = [sorted(lag for s, lag in useful if s == signal) for signal in range(len(wanted))]
+    for output in integrating:  # Its changes need lags without a hole.
+        chosen[output] = list(range(1, max(chosen[output]) + 1))
+    for place, (least, suggested) in enumerate(zip(least_lags, suggestions, strict=True)):
+        first = min((lag for lag in suggested if lag >= least), default=max(least, 1))
+        # The user gave this input, and a polynomial's failure to use it proves nothing.
+        chosen[n_outputs + place] = chosen[n_outputs + place] or [first, first + 1]
+    by_signal = [own if lags is None else lags for own, lags in zip(chosen, wanted, strict=True)]
+    return Lags(tuple(map(tuple, by_signal)), n_outputs)
+
+
+def _of_a_linear_model(
+    record: Record, least_lags: Sequence[int], horizon: Horizon, integrating: tuple[int, ...]
+) -> set[Pair]:
+    """The lags of the simplest one that does about as well as any on held-back rows."""
+    tuner = Tuner(record.values, record.ages, record.n_outputs, least_lags)
+    best = tuner.simplest(tuner.best(horizon, integrating), horizon, _SLACK)
+    order = min(math.ceil(_LEAST_ORDER / record.n_outputs), tuner.highest_order)
+    lags = best._replace(y_order=max(best.y_order, order)).lags(record.n_outputs)
+    pairs = set(lags.pairs)
+    for place, (least, first) in enumerate(zip(least_lags, best.dead_times, strict=True)):
+        starts = {first}
+        if first <= _SHORT_DEAD_TIME or not tuner.suggestions[place]:
+            starts.add(max(least, 1))
+        signal = record.n_outputs + place
+        pairs |= {(signal, lag) for start in starts for lag in range(start, max(start, 1) + order)}
+    return pairs
+
+
+def _terms(candidates: Lags, X: Floats, Y: Floats, most_rows: int | None = None) -> list[Term]:
+    """Those of a sparse cubic polynomial for each output, one step ahead."""
+    offered = candidates.by_signal
+    short = [c for c, (signal, lag) in enumerate(candidates.pairs) if lag in offered[signal][:3]]
+    return (
+        [term for y in Y.T for term in useful_terms(X, y, short, most_rows)] if len(X) > 2 else []
+    )
+
+
+def _pairs(candidates: Lags, terms: Iterable[Term]) -> set[Pair]:
+    return {candidates.pairs[column] for term in terms for column in term}
+
+
+def _candidates(
+    record: Record, wanted: Sequence[Wanted], least_lags: Sequence[int],
+    suggestions: Sequence[Sequence[int]],
+) -> tuple[Lags, Floats, Floats]:  # fmt: skip
+    """The lags on offer, and rows of them and of the outputs."""
     room = (MAX_REGRESSORS // 2) // len(wanted)
     longest = max(2, min(LONGEST, room, int(record.ages.max(initial=0)) // _ROWS_A_LAG))
+    firsts = [1] * record.n_outputs + list(least_lags)
+    peaks = [*[()] * record.n_outputs, *suggestions]
     while True:
-        offered = [
-            range(delay, delay + longest + (delay == 0)) if lags is None else lags
-            for lags, delay in zip(wanted, delays, strict=True)
-        ]
-        candidates = Lags(tuple(map(tuple, offered)), n_outputs)
+        offered = []
+        for lags, first, own_peaks in zip(wanted, firsts, peaks, strict=True):
+            late = {peak + shift for peak in own_peaks for shift in _AROUND_A_DEAD_TIME}
+            early = range(first, first + longest + (first == 0))
+            both = [*early, *sorted(lag for lag in late if lag >= early.stop)[:room]]
+            offered.append(both if lags is None else lags)
+        candidates = Lags(tuple(map(tuple, offered)), record.n_outputs)
         X, Y = _complete_rows(record, candidates)
-        if longest <= 2 or len(X) >= min(MOST_ROWS, len(record.values)) / 2:
-            break
-        longest //= 2  # Long lags would lose too many rows to the gaps.
-    useful = {(output, 1) for output in range(n_outputs)}
-    short = [c for c, (s, lag) in enumerate(candidates.pairs) if lag in offered[s][:3]]
-    for y in Y.T if len(X) > 2 else ():
-        useful |= {candidates.pairs[c] for term in useful_terms(X, y, short) for c in term}
-    chosen = [
-        sorted(lag for s, lag in useful if s == signal) if lags is None else lags
-        for signal, lags in enumerate(wanted)
-    ]
-    return Lags(tuple(map(tuple, chosen)), n_outputs)
+        if len(X) >= min(MOST_ROWS, len(record.values)) / 2 or (longest <= 2 and not any(peaks)):
+            return candidates, X, Y
+        # Long lags would lose too many rows to the gaps.
+        peaks = peaks if longest > 2 else [()] * len(peaks)
+        longest = max(2, longest // 2)
 
 
 def _complete_rows(record: Record, lags: Lags) -> tuple[Floats, Floats]:

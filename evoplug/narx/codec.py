@@ -7,17 +7,20 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from evoplug.errors import require_count
+from evoplug.flags import Flag
 from evoplug.models import Horizon, fits_free_run
 from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.intervals import Errors
 from evoplug.narx.model import Narx
 from evoplug.saving import require_codec
 from evoplug.saving.fields import Fields
+from evoplug.series.differences import Differences
 from evoplug.series.lags import MAX_LAG, MAX_STEPS, Lags
 from evoplug.series.linear.line import Line
 from evoplug.series.linear.tuning import LinearModel
+from evoplug.series.screening import FlagScreen
 
-_SETTINGS = ("y_lags", "u_lags", "delay", "horizon")
+_SETTINGS = ("y_lags", "u_lags", "delay", "horizon", "flags")
 
 
 class NarxCodec:
@@ -36,6 +39,10 @@ class NarxCodec:
             "has_names": model.has_names_,
             "lags": list(map(list, dynamics.lags.by_signal)),
             "horizon": model.horizon_,
+            "stability": model.stability_,
+            "differenced": list(dynamics.differences.outputs),
+            "flags": [[flag.column, flag.value] for flag in model.flag_screen_.known],
+            "signal_ranges": model.flag_screen_.ranges,
             "range": np.array([dynamics.low, dynamics.high]),
             "mean": model.output_mean_,
             "baseline": [
@@ -55,7 +62,12 @@ class NarxCodec:
         n_inputs = len(model.input_names_)
         lags = _lags(fields, n_outputs, n_inputs)
         low, high = fields.array("range", float, 2, n_outputs)
-        model.dynamics_ = Dynamics(estimators, lags, low, high)
+        differenced = [] if fields.version == 1 else fields.list("differenced", int)
+        for output in differenced:
+            require_count("a differenced output", output, least=0, most=n_outputs - 1)
+            if not (Differences.are_possible(lags, output) and fits_free_run(estimators[0])):
+                raise ValueError("an output cannot have been differenced")
+        model.dynamics_ = Dynamics(estimators, Differences(lags, tuple(differenced)), low, high)
         width = len(lags.pairs)
         if model.dynamics_.one_step(np.zeros((1, width))).shape != (1, n_outputs):
             raise ValueError("the estimator does not give one value for each output")
@@ -63,12 +75,21 @@ class NarxCodec:
             line = _line(Fields(fields.get("line", dict)), lags)
             model.output_mean_ = line.level
             model._linear_models = {"free": LinearModel(lags, line)}
+            model.stability_ = []
+            ranges = np.transpose([low, high]).tolist() + [[]] * n_inputs
+            model.flag_screen_ = FlagScreen([], ranges)
         else:
             model.output_mean_ = fields.array("mean", float, n_outputs)
             model._linear_models = _baseline(fields, n_outputs, n_inputs)
+            model.stability_ = fields.list("stability", str)
+            model.flag_screen_ = _flag_screen(fields, model.output_names_ + model.input_names_)
         model.horizon_ = _horizon(fields)
         errors = Fields(fields.get("errors", dict))
-        model._errors = Errors(*(errors.array(n, float, None, n_outputs) for n in Errors._fields))
+        model._errors = Errors(
+            errors.array("one_step", float, None, n_outputs),
+            errors.array("free_run", float, None, n_outputs),
+            np.zeros(n_outputs) if fields.version == 1 else errors.array("drift", float, n_outputs),
+        )
         require_count("the number of errors", len(model.errors_.one_step))
         if len(model.errors_.free_run) and not fits_free_run(estimators[0]):
             raise ValueError("the estimator cannot have been fitted in free run")
@@ -105,6 +126,19 @@ def _baseline(fields: Fields, n_outputs: int, n_inputs: int) -> dict[Horizon, Li
     if "free" not in models:
         raise ValueError("the baseline has no model for the free run")
     return models
+
+
+def _flag_screen(fields: Fields, names: list[str]) -> FlagScreen:
+    known = []
+    for column, value in fields.list("flags", list):
+        require_count("a flag's column", column, least=0, most=len(names) - 1)
+        known.append(Flag(column, names[column], float(value), 0))
+    ranges = [
+        list(map(float, ends)) for ends in fields.list("signal_ranges", list, length=len(names))
+    ]
+    if any(len(ends) not in (0, 2) for ends in ranges):
+        raise ValueError("a signal's range does not have two ends")
+    return FlagScreen(known, ranges)
 
 
 def _plain(setting: Any) -> Any:

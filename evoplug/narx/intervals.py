@@ -8,11 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from scipy import special
 
 from evoplug.errors import require_between
 from evoplug.models import fits_free_run
 from evoplug.narx.dynamics import Dynamics
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.lags import MAX_LAG
 from evoplug.series.residuals import correlate
 
@@ -21,14 +22,26 @@ _ROWS_AT_ONCE = MAX_LAG
 _ROWS_IN_CACHE = 250  # Of all the paths, while they are sorted.
 _LONGEST_MEMORY = 500
 _RANGES_TO_STRAY = 1.5  # No two paths within the training range are over 1 apart.
-_SCATTER = 2  # Each run is of four members, whose mean scatters half as much as one does.
+_BATCHES = 10  # Each is long beside the errors' memory, so their means are independent.
+_SCRAMBLE = 77  # A stride that shares no factor with the number of paths.
 
 
 class Errors(NamedTuple):
-    """Rows x outputs, as large as they would be on new data. `free_run` is empty unless fitted."""
+    """Rows x outputs, as large as they would be on new data. `free_run` is empty unless fitted.
+
+    `drift` is how far the mean of each output's one-step errors may lie from 0 on new data.
+    """
 
     one_step: Floats
     free_run: Floats
+    drift: Floats
+
+    @classmethod
+    def of(cls, one_step: Floats, free_run: Floats) -> "Errors":
+        """The fit made the errors' mean 0. That hides one standard error, and costs another."""
+        batches = np.array_split(one_step, min(_BATCHES, len(one_step)))
+        variances = np.var([batch.mean(axis=0) for batch in batches], axis=0, ddof=1)
+        return cls(one_step, free_run, np.sqrt(2 * variances / len(batches)))
 
 
 def around_run(
@@ -36,8 +49,9 @@ def around_run(
 ) -> Floats:
     """The band of a free run, found a piece at a time so that memory does not grow with it.
 
-    One-step errors are fed back. A model that was fitted in free run takes its errors to be in the
-    measurement, so there they are added to the members' own runs.
+    One-step errors are fed back, so they pile up as disturbances do in the plant. If the plant
+    settles and was fitted in free run, the errors of that run hold all of this already, and are
+    added to the members' own runs.
     """
     ends = np.empty((*centre.shape, 2))
     runs = None
@@ -46,10 +60,10 @@ def around_run(
         if len(errors.free_run) and fits_free_run(estimator := dynamics.estimators[0]):
             calm = np.zeros((estimator.n_members_, *centre[rows].shape))
             runs = dynamics.run(X[rows], calm, earlier=runs)
-            apart = centre[rows] + _SCATTER * (runs - centre[rows])
             paths = _since_a_start(errors.free_run, rows)
-            for member, own in enumerate(apart):
-                paths[member :: len(apart)] += own
+            for member, own in enumerate(runs):
+                is_near = _is_near(dynamics, own, centre[rows])
+                paths[member :: len(runs)] += np.where(is_near, own, centre[rows])
         else:
             paths = runs = _shaken(dynamics, X[rows], centre[rows], errors, rows, runs)
         ends[rows] = _band(paths, centre[rows], coverage)
@@ -60,15 +74,22 @@ def _shaken(
     dynamics: Dynamics, X: Floats, centre: Floats, errors: Errors, rows: slice,
     earlier: Floats | None,
 ) -> Floats:  # fmt: skip
-    """Runs with errors fed back. The whole committee redoes any on which a few members ran off."""
+    """Runs with errors fed back. The whole committee redoes any on which its member ran off."""
     shocks = _stretches(errors.one_step, rows)
+    ranks = _SCRAMBLE * np.arange(N_PATHS) % N_PATHS
+    shocks += special.ndtri((ranks + 0.5) / N_PATHS)[:, None, None] * errors.drift
     runs = dynamics.run(X, shocks, earlier)
-    if fits_free_run(dynamics.estimators[0]):
-        is_near = np.abs(runs - centre) <= _RANGES_TO_STRAY * (dynamics.high - dynamics.low)
-        if (strays := ~is_near.all(axis=(1, 2))).any():
-            before = None if earlier is None else earlier[strays]
-            runs[strays] = dynamics.run(X, shocks[strays], before, in_turns=False)
+    strays = ~_is_near(dynamics, runs, centre).all(axis=(1, 2))
+    if fits_free_run(dynamics.estimators[0]) and strays.any():
+        before = None if earlier is None else earlier[strays]
+        runs[strays] = dynamics.run(X, shocks[strays], before, in_turns=False)
     return runs
+
+
+def _is_near(dynamics: Dynamics, runs: Floats, centre: Floats) -> Bools:
+    """The range is that of training, or of the prediction if that goes further."""
+    spans = np.maximum(dynamics.high - dynamics.low, np.ptp(centre, axis=0))
+    return np.asarray(np.abs(runs - centre) <= _RANGES_TO_STRAY * spans)
 
 
 def around_predictions(

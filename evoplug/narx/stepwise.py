@@ -22,23 +22,28 @@ def has_curvature(X: Floats, y: Floats) -> bool:
     return any(len(term) > 1 for term in useful_terms(X[some], y[some], range(X.shape[1])))
 
 
-def useful_terms(X: Floats, y: Floats, likely: Iterable[int]) -> list[Term]:
-    """A column may matter only in a product, so the `likely` ones get that chance too."""
+def useful_terms(
+    X: Floats, y: Floats, likely: Iterable[int], most_rows: int | None = None
+) -> list[Term]:
+    """A column may matter only in a product, so the `likely` ones get that chance too.
+
+    The rows count as no more than `most_rows` observations.
+    """
+    n_rows = min(len(y), most_rows or len(y))
     X = Scaling.to_standard(X, np.ones(len(X))).apply(X, "F")
     powers = [(column,) * power for power in (1, 2, 3) for column in range(X.shape[1])]
-    first = _stepwise(X, y, powers)
+    first = _stepwise(X, y, powers, n_rows)
     factors = list(dict.fromkeys([*(term[0] for term in first), *likely]))[:_MOST_FACTORS]
     products = [t for size in (2, 3) for t in combinations_with_replacement(sorted(factors), size)]
-    return _stepwise(X, y, list(dict.fromkeys([*powers[: X.shape[1]], *first, *products])))
+    return _stepwise(X, y, list(dict.fromkeys([*powers[: X.shape[1]], *first, *products])), n_rows)
 
 
-def _stepwise(X: Floats, y: Floats, terms: list[Term]) -> list[Term]:
+def _stepwise(X: Floats, y: Floats, terms: list[Term], n_rows: int) -> list[Term]:
     """Add or drop the term that most lowers BIC, with a further price on each column's choice."""
     design = np.column_stack([*(X[:, term].prod(axis=1) for term in terms), y])
     design -= design.mean(axis=0)
     design /= np.linalg.norm(design, axis=0) + 1e-300
     swept = design.T @ design
-    n_rows = len(y)
     uses = np.zeros((len(terms), X.shape[1]))
     for place, term in enumerate(terms):
         uses[place, term] = 1

@@ -42,43 +42,79 @@ def training_rows(record: Record, lags: Lags) -> tuple[Floats, Floats, Ints]:
     return X[chosen], Y[chosen], ages_since(np.diff(rows, prepend=-2) != 1)
 
 
+def without_flag_search(estimator: Regressor) -> Regressor:
+    """A copy in which nothing looks for flags, since the record has been judged as a whole."""
+    searching = [
+        path
+        for path, value in estimator.get_params().items()
+        if path.rpartition("__")[2] == "flags" and isinstance(value, str) and value == "auto"
+    ]
+    copy: Regressor = clone(estimator)
+    copy.set_params(**{path: [] for path in searching})
+    return copy
+
+
 def fitted_estimators(
     estimator: Regressor,
     X: Floats,
     Y: Floats,
     feedback: Feedback | None = None,
     earlier: Sequence[Regressor] | None = None,
-) -> Sequence[Regressor]:
-    """One regressor for all outputs if it takes several, and otherwise one for each."""
+) -> tuple[Sequence[Regressor], bool]:
+    """One regressor for all outputs if it takes several, and otherwise one for each.
+
+    Also gives whether Ctrl-C cut the last one short. That is raised unless they can all predict.
+    """
     takes_several = takes_several_targets(estimator)
     targets = [Y] if takes_several and Y.shape[1] > 1 else list(Y.T)
     fitted = earlier or [clone(estimator) for _ in targets]
-    for model, target in zip(fitted, targets, strict=True):
-        if earlier:
-            model.set_params(**estimator.get_params(deep=False))
-        if fits_free_run(model):
-            model.fit(X, target, feedback=feedback)
-        else:
-            model.fit(defensive_copy(X, model), defensive_copy(target, model))
-    return fitted
+    try:
+        for model, target in zip(fitted, targets, strict=True):
+            if earlier:
+                model.set_params(**estimator.get_params(deep=False))
+            if fits_free_run(model):
+                model.fit(X, target, feedback=feedback)
+            else:
+                model.fit(defensive_copy(X, model), defensive_copy(target, model))
+    except KeyboardInterrupt:
+        if not all(_can_predict(model, X[:1].copy()) for model in fitted):
+            raise
+        return fitted, True
+    return fitted, False
+
+
+def _can_predict(model: Regressor, row: Floats) -> bool:
+    try:
+        model.predict(row)
+    except Exception:  # A regressor that is half fitted may raise anything.
+        return False
+    return True
 
 
 def training_errors(dynamics: Dynamics, X: Floats, Y: Floats, ages: Ints | None) -> Errors:
     """With `ages`, of the free run too. Without an `optimism_`, an estimator is cross-validated."""
     estimator = dynamics.estimators[0]
     if not supports(estimator, HasOptimism):
-        errors = np.empty_like(Y)
-        # The refits stay quiet, and off the fit's checkpoint.
-        template = clone(estimator)
-        set_everywhere(template, "checkpoint", None)
-        set_everywhere(template, "progress", False)
-        for fold in np.array_split(np.arange(len(X)), _FOLDS):
-            others = fitted_estimators(template, np.delete(X, fold, 0), np.delete(Y, fold, 0))
-            errors[fold] = Y[fold] - np.column_stack([model.predict(X[fold]) for model in others])
-        return Errors(errors, Y[:0])
+        return Errors.of(_held_out_errors(estimator, X, Y), Y[:0])
     free_run = Y[:0]
     if ages is not None:
         stretches = np.split(X, np.flatnonzero(ages[1:] == 0) + 1)
         free_run = Y - np.vstack([dynamics.run(stretch)[0] for stretch in stretches])
         free_run = free_run[np.isfinite(free_run).all(axis=1)]
-    return Errors((Y - dynamics.one_step(X)) * estimator.optimism_, free_run * estimator.optimism_)
+    one_step = Y - dynamics.one_step(X)
+    return Errors.of(one_step * estimator.optimism_, free_run * estimator.optimism_)
+
+
+def _held_out_errors(estimator: Regressor, X: Floats, Y: Floats) -> Floats:
+    errors = np.empty_like(Y)
+    # The refits stay quiet, and off the fit's checkpoint.
+    template = clone(estimator)
+    set_everywhere(template, "checkpoint", None)
+    set_everywhere(template, "progress", False)
+    for fold in np.array_split(np.arange(len(X)), _FOLDS):
+        rest = np.delete(X, fold, 0), np.delete(Y, fold, 0)
+        others, is_interrupted = fitted_estimators(template, *rest)
+        if is_interrupted:
+            raise KeyboardInterrupt
+        errors[fold] = Y[fold] - np.column_stack([model.predict(X[fold]) for model in others])
+    return errors

@@ -191,9 +191,16 @@ def _check_free_run(model: FreeRunRegressor, rng: np.random.Generator) -> None:
     run = np.asarray(model.simulate(X[None], loops))
     require(run.shape == (1, len(X), 1), model, "must simulate paths x rows x outputs.")
     require(np.array_equal(X, before), model, "wrote to its input.")
-    X[1:, 0] = run[0, :-1, 0]
+    # Members run apart, so only a single row of their combined run is what predict gives.
     require(
-        agree(model.predict(X), run.ravel()),
+        agree(model.predict(X), np.ravel(model.simulate(X[:, None], loops))),
+        model,
+        "must simulate what predict gives, when each run has a single row.",
+    )
+    alone = np.asarray(model.simulate(X[None], loops, member=0))
+    X[1:, 0] = alone[0, :-1, 0]
+    require(
+        agree(np.ravel(model.simulate(X[:, None], loops, member=0)), alone.ravel()),
         model,
         "must simulate what predict gives when it is fed its own outputs.",
     )

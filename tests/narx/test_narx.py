@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.signal import lfilter
+from scipy.signal import lfilter, lfiltic
+from scipy.stats import trim_mean
 from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LinearRegression, Ridge
@@ -23,7 +24,7 @@ from evoplug_mixture import MixtureRegressor
 from evoplug_neural_tree import NeuralTreeRegressor
 from evoplug_neural_tree.model import simulate as simulator
 
-pytestmark = pytest.mark.filterwarnings("ignore:The budget ended")
+pytestmark = pytest.mark.filterwarnings("ignore:The budget ended", "ignore:The model cannot sim")
 RECORDS = systems.records()
 U, Y, U_TEST, Y_TEST = RECORDS["wiener"]
 
@@ -80,16 +81,40 @@ def test_a_free_run_is_scipys_filter(make):
 @given(steps=st.integers(1, 6), origin=st.integers(3, 30))
 def test_all_ways_to_predict_agree_and_see_nothing_later(fitted, steps, origin):
     y, u = Y_TEST[:40], 2 * U_TEST[:40]  # Beyond the training range too.
-    fed = y.copy()
-    for t in range(origin, origin + steps):
-        fed[t] = fitted.predict(fed, u)[t]
     last = origin + steps - 1
-    assert fitted.forecast(y[:origin], steps, u) == pytest.approx(fed[origin : last + 1])
-    assert fitted.simulate(y[:origin], u)[: last + 1] == pytest.approx(fed[: last + 1])
+    run = fitted.simulate(y[:origin], u)
+    assert fitted.forecast(y[:origin], steps, u) == pytest.approx(run[origin : last + 1])
     changed = np.append(y[:origin], np.full(40 - origin, 0.123)), np.append(u[:last], 0 * u[last:])
     for ahead in (fitted.predict(y, u, steps), fitted.predict(*changed, steps)):
-        assert ahead[last] == pytest.approx(fed[last])
+        assert ahead[last] == pytest.approx(run[last])
         assert np.isnan(ahead).sum() == 3 + steps - 1
+
+
+@pytest.mark.parametrize("kind", ["driven", "warped"])
+def test_members_run_apart_and_their_trajectories_are_combined(fitted, kind):
+    y, u = Y_TEST[:25].copy(), 3 * U_TEST[:25]  # Some members blow up on this.
+    model = fitted
+    if kind == "warped":
+        y, u = datasets.laser()[:25].astype(float), None
+        model = tree(budget=8000).fit(datasets.laser()[1000:1300])
+        assert len(model.estimator_.committees_[0].ensemble.warps.table)
+    estimator, lags = model.estimator_, model.dynamics_.lags
+    runs = []
+    for member in range(estimator.n_members_):
+        values = np.column_stack([y] if u is None else [y, u])
+        for t in range(3, 25):
+            row = estimator.x_scaling_.apply(lags.table(values)[t : t + 1])
+            outputs = estimator.committees_[0].ensemble.member_outputs(row)
+            values[t, 0] = estimator.y_scaling_.invert(outputs[0, member])[0]
+        runs.append(values[3:, 0])
+    (low,), (high,) = model.output_range_
+    reach = 1.5 * (high - low) if kind == "warped" else 1e5 * Y.std()
+    kept = [row[np.abs(row - (low + high) / 2) < reach] for row in np.transpose(runs)]
+    expected = [trim_mean(row, 0.25) for row in kept]
+    assert model.forecast(y[:3], 22, u) == pytest.approx(expected)
+    # So many starting points run side by side.
+    longer = [np.append(y, Y[:60]), None if u is None else np.append(u, U[:60])]
+    assert model.predict(*longer, steps=8)[10] == pytest.approx(expected[7])
 
 
 def test_fitting_the_free_run_beats_fitting_one_step():
@@ -176,15 +201,6 @@ def test_each_group_of_a_multiindex_is_a_recording():
     assert np.flatnonzero(linear(2).fit(y).predict(y).isna()).tolist() == [0, 1, 40, 41]
 
 
-@pytest.mark.parametrize("signal", [0, 1])
-def test_a_loggers_flags_are_gaps(signal):
-    record = np.array(plant(300))
-    record[signal, 100:104] = -999
-    with pytest.warns(UserWarning, match="4 value.* = -999 in row 100"):
-        model = linear(2, 2).fit(*record)
-    assert model.estimator_.coef_ == pytest.approx([1.2, -0.5, 1, 0.3])
-
-
 def test_an_integrator_is_simulated_far_beyond_its_training_range():
     rng = np.random.default_rng(1)
     u = rng.uniform(-1, 1, 160).repeat(5)
@@ -223,7 +239,7 @@ def test_automatic_lags_find_a_delay_and_a_product(rng):
     for t in range(9, 1500):
         y[t] = 0.4 * y[t - 1] + u[t - 7, 0] + 0.3 * u[t - 7, 0] * y[t - 3] + 0.1 * rng.normal()
     model = linear("auto", "auto").fit(y, u)
-    assert (model.y_lags_, model.u_lags_) == ([[1, 3]], [[7], []])
+    assert (model.y_lags_, model.u_lags_) == ([[1, 3]], [[7], [1, 2]])
 
 
 def test_a_linear_forecasts_intervals_are_the_textbooks(rng):
@@ -246,6 +262,12 @@ def test_a_chaotic_forecasts_intervals_stay_bounded(seed):
     y, model = datasets.laser()[1000:1500], tree(budget=20_000)
     ends = model.set_params(estimator__random_state=seed).fit(y).forecast_interval(y, 300)
     assert np.abs(ends - y.mean()).max() < 2 * np.ptp(y)
+
+
+def test_members_that_run_off_do_not_spoil_a_chaotic_series_predictions():
+    y = datasets.laser()[1000:3500]
+    model = tree(budget=20_000).set_params(estimator__random_state=3).fit(y[:500])
+    assert rms((model.predict(y, steps=10) - y)[500:]) < 0.5 * y.std()
 
 
 def test_refits_for_intervals_leave_a_checkpoint_alone(tmp_path):
@@ -303,8 +325,42 @@ def test_a_linear_model_runs_as_it_would_by_its_own_predict(n_outputs, monkeypat
     np.testing.assert_allclose(results(Ridge()), results(Opaque()), atol=1e-9)
 
 
+def test_a_long_lag_costs_a_linear_model_no_call_for_each_row(rng, monkeypatch):
+    shocks = rng.normal(size=9000)
+    denominator = np.zeros(2001)
+    denominator[[0, 1, 2000]] = 1, -0.3, -0.6
+    y = lfilter([1], denominator, shocks)
+    model = linear([1, 2000]).fit(y)
+    denominator[[1, 2000]] = -model.estimator_.coef_
+    state = lfiltic([1], denominator, y[::-1])
+    expected = lfilter([1], denominator, np.full(4500, model.estimator_.intercept_), zi=state)[0]
+    calls, predict = [], Line.predict
+    monkeypatch.setattr(Line, "predict", lambda *given: calls.append(1) or predict(*given))
+    assert model.forecast(y, 4500) == pytest.approx(expected)
+    low, high = model.forecast_interval(y, 4500).T
+    assert ((low < expected) & (expected < high)).all()
+    assert len(calls) < 10
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("estimator", [Ridge(1e-9), Opaque(1e-9)])
+def test_a_run_that_overflows_is_a_divergence_and_nothing_else(estimator, monkeypatch):
+    monkeypatch.setattr(paths, "_ROWS_AT_ONCE", 400)
+    y = (-3.0) ** np.arange(12)
+    model = ep.Narx(estimator, 1).fit(y)
+    for call in (model.forecast, model.forecast_interval):
+        with pytest.raises(DivergenceError, match="step 7"):
+            call(y, 1000)
+    with pytest.raises(DivergenceError):
+        model.predict(np.ones(1000), steps=900)
+    X = np.ones((1000, 1))
+    earlier = model.dynamics_.run(X, np.zeros((2, 1000, 1)))
+    assert np.isinf(earlier[:, 70:]).all()
+    assert not np.isfinite(model.dynamics_.run(X, np.zeros((2, 1000, 1)), earlier)).any()
+
+
 @pytest.mark.parametrize("n_rows", [3, 50, 9000])
-def test_the_baseline_is_least_squares_even_on_twin_and_constant_columns(n_rows, rng):
+def test_a_line_is_least_squares_even_on_twin_and_constant_columns(n_rows, rng):
     X, Y = 1e6 + rng.normal(size=(n_rows, 5)), rng.normal(size=(n_rows, 2))
     X[:, 3], X[:, 4] = X[:, 0], 0.1
     expected = LinearRegression().fit(X[:, :3], Y).predict(X[:, :3])

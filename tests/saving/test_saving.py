@@ -179,7 +179,25 @@ def recorded_answer(model, file):
 
 @pytest.mark.parametrize("file", RELEASED, ids=lambda file: file.stem)
 def test_files_of_past_releases_give_their_recorded_answers(file):
-    np.testing.assert_allclose(*recorded_answer(ep.load(file), file), rtol=1e-9)
+    answer, recorded = recorded_answer(ep.load(file), file)
+    if file.stem == "narx-0.1":
+        # Its two members now run apart, so their scatter widens the intervals that were recorded.
+        assert ((answer - recorded) * [-1, 1] >= 0).all()
+        np.testing.assert_allclose(answer, recorded, atol=0.01)
+        np.testing.assert_allclose(answer.mean(axis=1), np.mean(recorded, axis=1), atol=0.001)
+    else:
+        np.testing.assert_allclose(answer, recorded, rtol=1e-9)
+
+
+def test_a_released_narx_predicts_as_it_did_and_keeps_its_baseline(path):
+    model = ep.load(RELEASED[0].with_name("narx-0.1.evoplug"))
+    y, u = [0.5, 0.7, -0.7, -0.8], [[0.55, -0.44], [-0.92, -1.17], [-1.84, 1.74], [-1.93, -0.5]]
+    y, u = np.array(y), np.array(u)
+    ep.save(model, path)
+    for twin in (model, ep.load(path)):
+        released = [0.6804411007654374, -0.6578836215712549, -0.8592172848150514]
+        np.testing.assert_allclose(twin.predict(y, u)[1:], released, rtol=1e-9)
+        assert twin.linear_baseline().history_ == 1
 
 
 def places(node):

@@ -1,7 +1,7 @@
 """The linear model that any dynamic model should beat."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,10 +12,11 @@ from evoplug.models import DivergenceError, Horizon
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.series.indexes import following
 from evoplug.series.lags import MAX_HORIZON, MAX_STEPS
-from evoplug.series.linear.stability import behaviours
+from evoplug.series.linear.stability import Behaviour, behaviours
 from evoplug.series.linear.tuning import LinearModel, Tuner
 from evoplug.series.records import Record, Signals
 from evoplug.series.recursion import steps_ahead
+from evoplug.series.screening import without_lone_errors
 from evoplug.series.starting import Start, recordings_to_simulate
 
 _STEPS_TUNED = (1, 4, 16, 64)
@@ -47,7 +48,8 @@ class TunedLinear(BaseEstimator):  # type: ignore[misc]
         if self.horizon != "free":
             require_count("horizon, unless it is 'free',", self.horizon, most=MAX_STEPS)
         record = Record.read(y, u)
-        models = tuned_models(record.values, record.ages, record.n_outputs, [self.horizon])
+        values = without_lone_errors(record.values, record.n_outputs)
+        models = tuned_models(values, record.ages, record.n_outputs, [self.horizon])
         return self.holding(models, *record.names())
 
     def holding(
@@ -102,11 +104,16 @@ class TunedLinear(BaseEstimator):  # type: ignore[misc]
 
 
 def tuned_models(
-    values: Floats, ages: Ints, n_outputs: int, horizons: Iterable[Horizon] = ()
-) -> dict[Horizon, LinearModel]:
-    """The best for the usual horizons and these. `values` and `ages` are as in a `Record`."""
+    values: Floats, ages: Ints, n_outputs: int,
+    horizons: Iterable[Horizon] = (), kinds: Sequence[Behaviour] = (),
+) -> dict[Horizon, LinearModel]:  # fmt: skip
+    """The best for the usual horizons and these. `values` and `ages` are as in a `Record`.
+
+    `kinds` are the outputs' behaviours, if those are known already.
+    """
     tuner = Tuner(values, ages, n_outputs)
-    kinds = behaviours(values, ages, n_outputs) if tuner.n_inputs else []
+    if tuner.n_inputs and not kinds:
+        kinds = behaviours(values, ages, n_outputs)
     integrating = tuple(place for place, own in enumerate(kinds) if own.kind == "integrating")
     # A fit to the error of a run is dear, so other horizons choose among those that exist by then.
     best: dict[Horizon, Any] = {

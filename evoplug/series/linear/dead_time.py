@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy import fft
 
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Floats, Ints
 from evoplug.series.lags import MAX_LAG
 
 _WHITENING_LAGS = 6
@@ -14,16 +14,16 @@ _NEARLY_THE_PEAK = 0.9  # A periodic input repeats its peak, and the first is th
 _MARGIN = 1.0  # Standard errors beyond the largest correlation that chance is expected to give.
 
 
-def dead_times(values: Floats, n_outputs: int, longest_stretch: int) -> list[list[int]]:
+def dead_times(values: Floats, ages: Ints, n_outputs: int) -> list[list[int]]:
     """For each input, the lags at which it best explains what the outputs' own past does not.
 
-    `values` are standardised outputs and then inputs. An input's square counts too, for a plant
+    `values` and `ages` are as in a `Record`. An input's square counts too, for a plant
     that ignores its sign. Only lags that are beyond chance are given, so there may be none.
     """
-    reach = min(longest_stretch // _SHARE_OF_THE_RECORD, MAX_LAG // 2)
-    outputs, inputs = np.hsplit(np.nan_to_num(values), [n_outputs])
-    if reach <= _WHITENING_LAGS or not inputs.size:
-        return [[] for _ in inputs.T]
+    reach = min(int(ages.max(initial=0)) // _SHARE_OF_THE_RECORD, MAX_LAG // 2)
+    if reach <= _WHITENING_LAGS or values.shape[1] == n_outputs:
+        return [[] for _ in range(n_outputs, values.shape[1])]
+    outputs, inputs = np.hsplit(np.column_stack(list(map(_filled, values.T))), [n_outputs])
     size = fft.next_fast_len(len(values) + reach, real=True)
     surprises = [fft.rfft(_innovations(output), size) for output in outputs.T]
     chance = (math.sqrt(2 * math.log(reach * n_outputs)) + _MARGIN) / math.sqrt(len(values))
@@ -37,6 +37,14 @@ def dead_times(values: Floats, n_outputs: int, longest_stretch: int) -> list[lis
                 lags.add(int(np.argmax(strength >= _NEARLY_THE_PEAK * strength.max())))
         suggestions.append(sorted(lags))
     return suggestions
+
+
+def _filled(signal: Floats) -> Floats:
+    """Centred, and with straight lines across its gaps, since steps there would be surprises."""
+    known = np.flatnonzero(~np.isnan(signal))
+    if not len(known):
+        return np.zeros(len(signal))
+    return _unit(np.interp(np.arange(len(signal)), known, signal[known]))
 
 
 def _innovations(signal: Floats) -> Floats:

@@ -74,7 +74,7 @@ class Tuner:
         self.values = self.scaling.apply(values)
         self.longest_stretch = int(self.ages.max()) + 1
         self._known = [self._rows_known(part) for part in np.hsplit(values, [n_outputs])]
-        self._choose_rows(dead_times(self.values, n_outputs, self.longest_stretch))
+        self._choose_rows(dead_times(self.values, self.ages, n_outputs))
         self._fits: dict[Structure, list[Floats]] = {}
         self._errors: dict[tuple[Structure, Horizon], float] = {}
 

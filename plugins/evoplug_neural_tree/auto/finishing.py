@@ -10,6 +10,7 @@ import evoplug as ep
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug_neural_tree.auto.branch_selection import log_prior, pruned
 from evoplug_neural_tree.auto.fitting import Fit, fit
+from evoplug_neural_tree.auto.lines import validated
 from evoplug_neural_tree.auto.member import Hyperparameters, Member, output_nodes
 from evoplug_neural_tree.auto.own_score import climbed
 from evoplug_neural_tree.auto.problem import EvidenceProblem
@@ -51,11 +52,13 @@ def finish(
     data = problem.data
     members = searched.members
     hurried = searched.result.stopped_by in ("interrupt", "seconds")
+    examined = data.sample(options.seed, ROWS_EXAMINED)
+    if len(data.loops) and not (hurried or problem.has_own_score):
+        members = validated(problem, members, examined)
     chosen = data.sample(options.seed, _ROWS_REFITTED / (_HURRY if hurried else 1))
     shared = problem, chosen, data.rows(chosen)
     with ep.Workers(shared, options.running["n_jobs"], threads=True) as workers:
         pairs = workers.map(_refitted, members)
-    examined = data.sample(options.seed, ROWS_EXAMINED)
     rows = data.rows(examined)
     # One fraction for all, so that their evidences compare.
     share = float(np.median([member.hyperparameters.row_fraction for member in members]))

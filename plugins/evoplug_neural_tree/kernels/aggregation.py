@@ -11,8 +11,6 @@ from evoplug.jit import helper, kernel
 from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.kernels.evaluation import LANES
 
-_SCATTER_WEIGHT = 3.0
-
 
 @helper
 def trimmed_mean(member_outputs: Floats, lanes: int, ranked: Floats, means: Floats) -> None:
@@ -42,24 +40,6 @@ def trimmed_mean(member_outputs: Floats, lanes: int, ranked: Floats, means: Floa
             means[lane] += ranked[member, lane]
     for lane in range(lanes):
         means[lane] /= high - low
-
-
-@helper
-def damped(member_outputs: Floats, straight: Floats, lane: int, plain: float, safe: float) -> float:
-    """The prediction outside the training range, which bends only as far as the members agree.
-
-    `straight` is each member's output at the nearest point in range, carried on by the line.
-    `plain` and `safe` are the trimmed mean of each.
-    """
-    bend = plain - safe
-    scatter = 0.0
-    for member in range(len(member_outputs)):
-        scatter += abs(member_outputs[member, lane] - straight[member, lane] - bend) / len(
-            member_outputs
-        )
-    if bend == 0 or not math.isfinite(scatter):
-        return safe
-    return safe + bend / (1 + (_SCATTER_WEIGHT * scatter / bend) ** 2)
 
 
 @kernel

@@ -120,11 +120,7 @@ def find_residuals(
 ) -> None:  # fmt: skip
     """A free run writes into `blocks`, which should then be a copy of the rows' own."""
     if len(rows.loops):
-        unused = residuals[:0]
-        free_run(
-            labels, depths, weights, roots,
-            blocks, rows.ages, rows.loops, unused, unused, unused, unused, residuals,
-        )  # fmt: skip
+        free_run(labels, depths, weights, roots.ravel(), blocks, rows.ages, rows.loops, residuals)
     else:
         unit_outputs(labels, depths, weights, roots.ravel(), blocks, residuals)
     for output in range(len(roots)):

@@ -23,7 +23,6 @@ from evoplug_neural_tree.model.links import Link
 from evoplug_neural_tree.model.noise import Noise
 
 ROWS_AT_ONCE = 4096
-_SUBSET_SIZE = 4
 _ONE_IN = 16
 _SCATTER_WEIGHT = 3.0  # A bend of so many times the members' scatter is followed halfway.
 _MEAN_OVER_MEDIAN = 1.18  # Of a normal's deviations.
@@ -85,21 +84,6 @@ class Ensemble:
         return np.array(
             [fitted_tree.variances(blocks, len(X)) for fitted_tree in self.fitted_trees]
         ).T
-
-    @cached_property
-    def _subsets(self) -> dict[int, "Ensemble"]:
-        return {}
-
-    def subset(self, first: int) -> "Ensemble":
-        """A few members from the `first` on. One alone could run wild where the rest do not."""
-        count = len(self.fitted_trees)
-        if first not in self._subsets:
-            fitted_trees = [
-                self.fitted_trees[(first + place) % count]
-                for place in range(min(_SUBSET_SIZE, count))
-            ]
-            self._subsets[first] = replace(self, fitted_trees=fitted_trees)
-        return self._subsets[first]
 
     def is_outside(self, X: Floats) -> Bools:
         low, high = self.box

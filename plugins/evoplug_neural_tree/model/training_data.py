@@ -71,7 +71,12 @@ class TrainingData:
         return np.flatnonzero(taken[np.arange(size) * pieces // size])
 
     def in_bag(self, bag: int) -> Indices:
-        return self.sample(bag, min(math.floor((1 - _HELD_OUT) * len(self)), _LARGEST_BAG))
+        """A free run holds out one long block. Short ones would share their neighbours' drift."""
+        count = min(math.floor((1 - _HELD_OUT) * len(self)), _LARGEST_BAG)
+        if not len(self.loops) or 2 * count <= len(self):
+            return self.sample(bag, count)
+        first = np.random.default_rng(bag).integers(len(self))
+        return np.sort((first + np.arange(count)) % len(self))
 
     def unseen(self, chosen: Indices, bags: Sequence[int]) -> Bools:
         """Rows at `chosen` x `bags`: which are held out. If none is, the first bag's all count."""
