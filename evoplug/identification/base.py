@@ -186,6 +186,9 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, BaseEstimator):  # type: 
         self.error_growth_ = ErrorGrowth.from_fields(Fields(fields.get("errors", dict)), n_outputs)
         self._baseline = fields.get("baseline", Arx)
 
+    def _least_history(self) -> int:
+        return self.history_
+
     def _band(self, estimate: Estimate, steps: Floats, coverage: float) -> Floats:
         usual = self.error_growth_.half_widths(steps, coverage)
         half = np.hypot(usual, ndtri(0.5 + coverage / 2) * estimate.spread)
@@ -232,14 +235,15 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, BaseEstimator):  # type: 
         return outputs, self._run(outputs, inputs, horizon, first_step=1)
 
     def _run(self, y: Signals, u: Signals | None, count: int, first_step: int) -> Estimate:
-        if len(y) < self.history_:
+        history = self._least_history()
+        if len(y) < history:
             raise ValueError(
-                f"The model needs {self.history_} measured outputs to start from, but got {len(y)}."
+                f"The model needs {history} measured outputs to start from, but got {len(y)}."
             )
         length = len(y) + count
         inputs = np.empty((length, 0)) if u is None else u.values[:length]
         index = y.index if u is None else shared_index(y, u)
-        first = _last_opening(y.values, inputs, index, self.history_)
+        first = _last_opening(y.values, inputs, index, history)
         if not count:
             return Estimate(y.values[:0], y.values[:0])
         try:

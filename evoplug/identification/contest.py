@@ -45,6 +45,7 @@ class Contest:
         self.candidates = [Candidate(kind, note="not reached") for kind in kinds]
         self.held_back = held_back
         self.fitter = fitter
+        self._is_long = held_back.training().in_use.sum() > 2 * _FIRST_ROWS
 
     @property
     def chosen(self) -> list[Candidate]:
@@ -57,7 +58,7 @@ class Contest:
         training = self.held_back.training()
         entrants = self.candidates
         try:
-            if len(_costly(entrants)) > 1 and training.in_use.sum() > 2 * _FIRST_ROWS:
+            if len(_costly(entrants)) > 1 and self._is_long:
                 self._round(entrants, self.held_back.training(_FIRST_ROWS), _TIME_OF_FIRST_ROUND)
                 entrants = self._promising()
             self._round(entrants, training, _TIME_OF_SECOND_ROUND)
@@ -72,7 +73,8 @@ class Contest:
         for place, candidate in enumerate(chosen := self.chosen):
             if candidate.model is None or self.fitter.is_late:
                 continue
-            model = self.fitter.carried_on(candidate.kind, candidate.model)
+            # The blocks may be all that a short record shows of some behaviour, so it starts anew.
+            model = self.fitter.build(candidate.kind, candidate.model if self._is_long else None)
             if self._fitted(candidate.kind, model, series, 1 / (len(chosen) - place)):
                 continue
             if not overall(self.held_back.errors(model)) > _SPOILT * candidate.error:

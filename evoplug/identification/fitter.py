@@ -20,6 +20,7 @@ from evoplug.series.running import Series
 OWN_KIND = "identify"
 LINEAR_KIND = "arx"
 _REGRESSOR = "neural-tree"  # For a kind that is built around one, as `Narx` is.
+_REGRESSOR_EVALUATIONS = 200_000  # For all outputs, as its own budget is for each of them.
 _LEAST_SECONDS = 1e-3
 
 
@@ -44,24 +45,23 @@ class Fitter:
     def is_late(self) -> bool:
         return time.monotonic() >= self.deadline
 
-    def build(self, kind: str) -> DynamicModel:
-        model: DynamicModel = registry.create("dynamic_model", kind)
+    def build(self, kind: str, earlier: DynamicModel | None = None) -> DynamicModel:
+        """A model to fit, which starts where an `earlier` one ended if its kind can."""
+        if earlier is not None and "warm_start" in earlier.get_params(deep=False):
+            model = copy.deepcopy(earlier)
+            model.set_params(warm_start=True)
+            return model
+        model = registry.create("dynamic_model", kind)
         settings = model.get_params(deep=False)
         if settings.get("estimator", ...) is None:
             if _REGRESSOR not in registry.names("model"):
                 raise PluginError(f"It needs the regressor {_REGRESSOR!r}, which is not installed.")
             model.set_params(estimator=registry.create("model", _REGRESSOR))
+            if (n_outputs := len(self.names[0])) > 1:
+                set_everywhere(model, "max_evaluations", _REGRESSOR_EVALUATIONS / n_outputs)
         model.set_params(**{name: "auto" for name in ("y_lags", "u_lags") if name in settings})
         set_everywhere(model, "random_state", self.seed)
         set_everywhere(model, "flags", [])  # They are gaps by now.
-        return model
-
-    def carried_on(self, kind: str, fitted: DynamicModel) -> DynamicModel:
-        """A model for another fit, which starts where `fitted` ended if its kind can."""
-        if "warm_start" not in fitted.get_params(deep=False):
-            return self.build(kind)
-        model = copy.deepcopy(fitted)
-        model.set_params(warm_start=True)
         return model
 
     def fit(self, kind: str, model: DynamicModel, series: Series, time_share: float) -> None:

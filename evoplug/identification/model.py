@@ -186,9 +186,12 @@ class Identifier(BaseDynamicModel):
         mean[np.isnan(mean) & np.isinf(values).any(axis=0)] = np.inf
         return Estimate(mean, np.zeros_like(mean))
 
+    def _least_history(self) -> int:
+        return min(model.history_ for model in self.models_.values())
+
     def _hold(self, contest: Contest) -> None:
         self.models_ = {c.kind: c.model for c in contest.chosen if c.model is not None}
-        self.history_ = min(model.history_ for model in self.models_.values())
+        self.history_ = max(model.history_ for model in self.models_.values())
         rows = {c.kind: [getattr(c, column) for column in COLUMNS] for c in contest.candidates}
         self.candidates_ = table_of(rows).sort_values("error", kind="stable")
 

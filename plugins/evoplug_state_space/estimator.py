@@ -126,7 +126,7 @@ class StateSpace(BaseDynamicModel):
         self.remember(record)
         self.ensemble_: Ensemble = Ensemble([Filter.fit(member) for member in members], *scalings)
         self.structure_ = Structure.of(members[0])
-        self.history_ = self.ensemble_.history(max(s.stop - s.start for s in stretches))
+        self.history_ = self.ensemble_.history(series)
         self.horizon_ = "free"
         self.seed_ = options.seed
         self.logbook_ = result.logbook

@@ -11,7 +11,7 @@ from evoplug.numerics.scaling import Scaling
 from evoplug.series.running import Series
 from evoplug_state_space.model.filtering import Filter
 
-_MOST_ROWS_TO_START = 20  # Beside a dead time. A longer `y_start` is used if it is given.
+_ROWS_TO_START = 20  # A longer `y_start` is used if it is given.
 _WILD = 1000.0  # Standard deviations beyond the measured outputs, at which a run has diverged.
 
 
@@ -23,12 +23,15 @@ class Ensemble:
     output_scaling: Scaling
     input_scaling: Scaling
 
-    def history(self, longest_stretch: int) -> int:
-        """How many rows it takes to tell the state."""
+    def history(self, series: Series) -> int:
+        """How many rows it takes to tell the state. Few, if the series is often broken."""
         dead_time = max(member.dead_time for member in self.filters)
-        network = self.filters[0].network
-        wanted = dead_time + 2 * network.n_states // network.n_outputs + 4
-        return max(min(wanted, _MOST_ROWS_TO_START, longest_stretch // 4), dead_time + 2)
+        is_gap = np.isnan(np.hstack([series.outputs, series.inputs])).any(axis=1)
+        breaks = [*np.flatnonzero(is_gap), *(stretch.start for stretch in series.stretches)]
+        lengths = np.diff(np.unique([*breaks, len(is_gap)]))
+        usual = int(lengths @ lengths / lengths.sum())  # Of the unbroken run that a row is in.
+        wanted = max(_ROWS_TO_START, dead_time + _ROWS_TO_START // 2)
+        return max(min(wanted, usual // 4), dead_time + 2)
 
     def run(self, y: Floats, u: Floats) -> Estimate:
         y = self.output_scaling.apply(y)
