@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING, Annotated
 
+from typer import Option
+
 from evoplug.cli import options
 from evoplug.cli.console import note
 from evoplug.cli.options import text_option
-from evoplug.jobs import DEFAULT_REGRESSOR
+from evoplug.jobs import BEST_DYNAMIC, DEFAULT_REGRESSOR
 
 if TYPE_CHECKING:
     from evoplug.models import DynamicModel
@@ -16,10 +18,16 @@ if TYPE_CHECKING:
 def fit(
     read: options.Read,
     files: options.Files,
-    target: Annotated[str, text_option("--target", "COLUMN", "The column to predict.")],
+    targets: Annotated[
+        list[str],
+        text_option("--target", "COLUMN", "The column to predict. A series may have several."),
+    ],
     inputs: Annotated[
         list[str] | None, text_option("--inputs", "A,B", "By default, all other numeric columns.")
     ] = None,
+    is_dynamic: Annotated[
+        bool, Option("--dynamic", help="Fit a series with the best of all dynamic models.")
+    ] = False,
     lags: Annotated[
         str | None,
         text_option("--lags", "LAGS", "Fit a series: auto, a count, or a list such as 1-3,12."),
@@ -49,19 +57,29 @@ def fit(
         float | None, text_option("--max-evaluations", "N", "The search's budget of data passes.")
     ] = None,
 ) -> None:
-    """Fit a model of one column, and test it on held-out rows."""
+    """Fit a model of a column, and test it on held-out rows."""
     from evoplug.cli.fitting import Outputs, fitting
     from evoplug.jobs import dataset, dynamic, kinds, lagging, regression
     from evoplug.jobs.columns import Roles
     from evoplug.jobs.splitting import holdout, order
 
+    if is_dynamic:
+        if (
+            kind not in (DEFAULT_REGRESSOR, BEST_DYNAMIC)
+            or (lags, input_lags, horizon) != (None,) * 3
+        ):
+            raise ValueError(
+                "--dynamic chooses the kind of model, its lags and its horizon. Leave out either "
+                "--dynamic, or --model, --lags, --input-lags and --horizon."
+            )
+        kind = BEST_DYNAMIC
     settings = kinds.search_settings(
         algorithm, method=method, n_jobs=jobs, checkpoint=checkpoint, max_time=max_time,
         max_evaluations=max_evaluations,
     )  # fmt: skip
     lag_settings = lagging.lag_settings(lags, input_lags, horizon)
     plan = holdout.Holdout(test_share, split, seed)
-    roles = Roles(target, inputs, time, group)
+    roles = Roles(targets[0], inputs, time, group, targets[1:])
     outputs = Outputs(files, out, report, checkpoint, force, algorithm)
 
     def fit_series(model: "DynamicModel", tables: "list[Table]") -> None:
@@ -76,6 +94,8 @@ def fit(
         outputs.check_before_fit(model)
         return fit_series(model, list(map(read, files)))
 
+    if len(targets) > 1:
+        raise ValueError("Only a series can have several --target. Pass --dynamic, or name one.")
     regressor = kinds.build_regressor(kind, seed, settings)
     outputs.check_before_fit(regressor)
     tables = list(map(read, files))

@@ -45,7 +45,6 @@ class Contest:
         self.candidates = [Candidate(kind, note="not reached") for kind in kinds]
         self.held_back = held_back
         self.fitter = fitter
-        self._is_long = held_back.training().in_use.sum() > 2 * _FIRST_ROWS
 
     @property
     def chosen(self) -> list[Candidate]:
@@ -58,7 +57,7 @@ class Contest:
         training = self.held_back.training()
         entrants = self.candidates
         try:
-            if len(_costly(entrants)) > 1 and self._is_long:
+            if len(_costly(entrants)) > 1 and self.fitter.is_long:
                 self._round(entrants, self.held_back.training(_FIRST_ROWS), _TIME_OF_FIRST_ROUND)
                 entrants = self._promising()
             self._round(entrants, training, _TIME_OF_SECOND_ROUND)
@@ -74,7 +73,9 @@ class Contest:
             if candidate.model is None or self.fitter.is_late:
                 continue
             # The blocks may be all that a short record shows of some behaviour, so it starts anew.
-            model = self.fitter.build(candidate.kind, candidate.model if self._is_long else None)
+            model = self.fitter.build(
+                candidate.kind, candidate.model if self.fitter.is_long else None
+            )
             if self._fitted(candidate.kind, model, series, 1 / (len(chosen) - place)):
                 continue
             if not overall(self.held_back.errors(model)) > _SPOILT * candidate.error:
@@ -150,6 +151,10 @@ class Contest:
                     best, least = votes[:], trials[votes[-1]]
         for candidate in shared:
             candidate.weight = best.count(candidate) / len(best)
+
+
+def is_long(held_back: HeldBack) -> bool:
+    return bool(held_back.training().in_use.sum() > 2 * _FIRST_ROWS)
 
 
 def _costly(candidates: Sequence[Candidate]) -> list[Candidate]:

@@ -20,7 +20,9 @@ from evoplug.series.running import Series
 OWN_KIND = "identify"
 LINEAR_KIND = "arx"
 _REGRESSOR = "neural-tree"  # For a kind that is built around one, as `Narx` is.
-_REGRESSOR_EVALUATIONS = 200_000  # For all outputs, as its own budget is for each of them.
+# For all outputs together. Its own budget is for each, and would take most of the whole time.
+_EVALUATIONS = 150_000
+_EVALUATIONS_IF_LONG = 60_000
 _LEAST_SECONDS = 1e-3
 
 
@@ -36,6 +38,7 @@ class Fitter:
 
     names: tuple[list[str], list[str]]
     seed: int
+    is_long: bool
     deadline: float = math.inf
     folder: Path | None = None
     progress: bool = False
@@ -48,17 +51,18 @@ class Fitter:
     def build(self, kind: str, earlier: DynamicModel | None = None) -> DynamicModel:
         """A model to fit, which starts where an `earlier` one ended if its kind can."""
         if earlier is not None and "warm_start" in earlier.get_params(deep=False):
-            model = copy.deepcopy(earlier)
-            model.set_params(warm_start=True)
-            return model
-        model = registry.create("dynamic_model", kind)
+            warm = copy.deepcopy(earlier)
+            warm.set_params(warm_start=True)
+            return warm
+        model: DynamicModel = registry.create("dynamic_model", kind)
         settings = model.get_params(deep=False)
         if settings.get("estimator", ...) is None:
             if _REGRESSOR not in registry.names("model"):
                 raise PluginError(f"It needs the regressor {_REGRESSOR!r}, which is not installed.")
             model.set_params(estimator=registry.create("model", _REGRESSOR))
-            if (n_outputs := len(self.names[0])) > 1:
-                set_everywhere(model, "max_evaluations", _REGRESSOR_EVALUATIONS / n_outputs)
+            if self.is_long or len(self.names[0]) > 1:
+                evaluations = _EVALUATIONS_IF_LONG if self.is_long else _EVALUATIONS
+                set_everywhere(model, "max_evaluations", evaluations / len(self.names[0]))
         model.set_params(**{name: "auto" for name in ("y_lags", "u_lags") if name in settings})
         set_everywhere(model, "random_state", self.seed)
         set_everywhere(model, "flags", [])  # They are gaps by now.

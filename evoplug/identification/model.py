@@ -20,7 +20,7 @@ from evoplug.estimators import RandomState, seed_from
 from evoplug.flags import FlagSetting
 from evoplug.formatting import printable
 from evoplug.identification.base import BaseDynamicModel, Estimate
-from evoplug.identification.contest import Contest
+from evoplug.identification.contest import Contest, is_long
 from evoplug.identification.error_growth import ErrorGrowth
 from evoplug.identification.fitter import Fitter, installed_kinds
 from evoplug.identification.held_back import HeldBack
@@ -101,8 +101,11 @@ class Identifier(BaseDynamicModel):
         seed = self._seed(series, kinds)
         folder = None if self.checkpoint is None else Path(f"{self.checkpoint}.parts")
         deadline = began + (self.max_time or math.inf)
-        fitter = Fitter(record.names(), seed, deadline, folder, self.progress, self.n_jobs)
-        contest = Contest(kinds, HeldBack.of(series), fitter)
+        held_back = HeldBack.of(series)
+        fitter = Fitter(
+            record.names(), seed, is_long(held_back), deadline, folder, self.progress, self.n_jobs
+        )
+        contest = Contest(kinds, held_back, fitter)
         is_interrupted = _is_interrupted(contest.compare)
         if not contest.chosen:
             if is_interrupted:
@@ -114,9 +117,7 @@ class Identifier(BaseDynamicModel):
         self.horizon_ = "free" if self.input_names_ else 1
         self._hold(contest)
         # Before the refit, while the held-back rows are still new to the models.
-        self.error_growth_ = ErrorGrowth.measure(
-            self, contest.held_back.with_history(self.history_)
-        )
+        self.error_growth_ = ErrorGrowth.measure(self, held_back.with_history(self.history_))
         is_interrupted = is_interrupted or _is_interrupted(contest.refit)
         self._hold(contest)
         if is_interrupted:

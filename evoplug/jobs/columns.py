@@ -26,17 +26,22 @@ class Roles(NamedTuple):
     inputs: Sequence[str] | None
     time: str | None
     group: str | None
+    other_targets: Sequence[str] = ()
+
+    @property
+    def targets(self) -> list[str]:
+        return [] if self.target is None else [self.target, *self.other_targets]
 
     @property
     def group_column(self) -> str | None:
         return None if self.group is None or self.group.lower() == "none" else self.group
 
 
-def listed_inputs(table: Table, lists: Sequence[str], target: str | None) -> list[str]:
+def listed_inputs(table: Table, lists: Sequence[str], targets: Sequence[str]) -> list[str]:
     """The names in ``--inputs``, as the table spells them."""
     wanted = [name for listed in lists for name in _split_names(listed, table)]
     names = [column.name for column in table.select(wanted)]
-    if target in names:
+    for target in filter(names.__contains__, targets):
         raise TableError(f"{target!r} is the target, so it cannot be an input. Leave it out.")
     return list(dict.fromkeys(names))
 
@@ -46,12 +51,12 @@ def default_inputs(
 ) -> tuple[list[str], dict[str, str]]:
     """The first table's columns that can be inputs, and why each other one cannot."""
     first = tables[0]
-    target = roles.target and first.column(roles.target)
+    targets = [first.column(name).name for name in roles.targets]
     group = roles.group_column and first.column(roles.group_column)
     names = []
     reasons = {}
     for column in first.columns:
-        if column is target:
+        if column.name in targets:
             continue
         if reason := "the groups" if column is group else _reason_against(column, tables, times):
             reasons[column.name] = reason

@@ -25,7 +25,7 @@ class Dataset:
 
     A series has `stretches` of evenly spaced rows, and their `step` if there are times. `groups`
     number the rows that the user has said belong together. `measured` are values that the user has
-    said are no flags.
+    said are no flags. Only a series may have `other_targets` beside the first.
     """
 
     inputs: pd.DataFrame
@@ -39,19 +39,25 @@ class Dataset:
     group_column: str | None = None
     groups: Indices | None = None
     measured: Sequence[float] = ()
+    other_targets: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
 
     @property
     def columns(self) -> pd.DataFrame:
-        return pd.concat([self.inputs, self.target], axis=1)
+        return pd.concat([self.inputs, self.target, self.other_targets], axis=1)
+
+    @property
+    def targets(self) -> pd.DataFrame:
+        return pd.concat([self.target, self.other_targets], axis=1)
 
     def take(self, rows: Bools) -> "Dataset":
         return replace(
             self,
             inputs=self.inputs[rows],
             target=None if self.target is None else self.target[rows],
+            other_targets=None if self.other_targets is None else self.other_targets[rows],
             times=None if self.times is None else self.times[rows],
             groups=None if self.groups is None else self.groups[rows],
             stretches=(),
@@ -128,7 +134,7 @@ def gather_series(tables: Sequence[Table], roles: Roles, test_share: float) -> D
 
 
 def _no_times(roles: Roles) -> list[str]:
-    return [name for name in (roles.target, roles.group_column) if name is not None]
+    return [name for name in (*roles.targets, roles.group_column) if name is not None]
 
 
 def _certain_times(table: Table, roles: Roles, name: str | None) -> Times | None:
@@ -158,13 +164,15 @@ def _joined(
 
 def _numbers(tables: Sequence[Table], roles: Roles, times: Times | None) -> Dataset:
     first = tables[0]
-    target = None if roles.target is None else first.column(roles.target).name
+    targets = [first.column(name).name for name in roles.targets]
+    if len(set(targets)) < len(targets):
+        raise TableError("--target names one column twice. Name each once.")
     reasons: dict[str, str] = {}
     if roles.inputs is None:
         names, reasons = default_inputs(tables, roles, times)
     else:
-        names = listed_inputs(first, roles.inputs, target)
-    used = names if target is None else [*names, target]
+        names = listed_inputs(first, roles.inputs, targets)
+    used = [*names, *targets]
     frame = pd.concat([table.numbers(used) for table in tables], ignore_index=True)
     frame, notes = without_flags(frame, first.options.measured)
     if notes and roles.inputs is None:  # Flags may have been all that varied.
@@ -177,5 +185,6 @@ def _numbers(tables: Sequence[Table], roles: Roles, times: Times | None) -> Data
     if reasons:
         left_out = ", ".join(f"{name!r} ({reason})" for name, reason in reasons.items())
         notes.insert(0, f"Columns not used: {left_out}.")
-    values = None if target is None else frame[target]
-    return Dataset(frame[names], values, notes=notes, measured=first.options.measured)
+    values = frame[targets[0]] if targets else None
+    data = Dataset(frame[names], values, notes=notes, measured=first.options.measured)
+    return replace(data, other_targets=frame[targets[1:]]) if len(targets) > 1 else data

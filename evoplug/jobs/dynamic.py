@@ -25,8 +25,8 @@ LONGEST_FREE_RUN = 20_000  # A model that is not compiled takes a call for each 
 
 
 def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout) -> FitResult:
-    series = Series.of_columns(data.target, data.inputs, data.stretches)
-    measured = ~np.isnan(series.outputs[:, 0])
+    series = Series(data.targets.to_numpy(float), data.inputs.to_numpy(float), data.stretches)
+    measured = np.asarray(~np.isnan(series.outputs).all(axis=1))
     # Among complete rows, or a sensor that died would leave nothing to test on.
     complete = data.columns.notna().all(axis=1).to_numpy()
     held = np.zeros(len(data), bool)
@@ -43,22 +43,55 @@ def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout
     if tested and (formula := formula_alone(model)) is not None:
         predictors[FORMULA] = formula
     shown = held if tested else measured
-    mean = series.outputs[train.in_use & measured].mean(axis=0)
+    mean = np.nanmean(series.outputs[train.in_use & measured], axis=0)
     comparisons = {}
     for horizon in dict.fromkeys([1, model.horizon_, "free"]):
         rows = shown & (shown.cumsum() <= LONGEST_FREE_RUN) if horizon == "free" else shown
         comparisons[horizon] = compare(predictors, series, rows, horizon, mean, COVERAGE)
     rows = series.within(shown).in_use
-    traces = [
-        _trace(comparison, horizon, name, rows)
-        for horizon, comparison in comparisons.items()
-        if name in comparison.predicted
-    ]
-    if tested:
-        card = _judged(card, comparisons, model.horizon_, name, rows)
-        for curve in error_curves(model, predictors[LINEAR], series, held):
-            card = _with_curve(card, curve)
-    return FitResult(model, card, data.take(rows), traces)
+    curves = error_curves(model, predictors[LINEAR], series, held) if tested else []
+    results = []
+    for output, target in enumerate(data.targets):
+        own = {horizon: _of_output(whole, output) for horizon, whole in comparisons.items()}
+        traces = [
+            _trace(comparison, horizon, name, rows)
+            for horizon, comparison in own.items()
+            if name in comparison.predicted
+        ]
+        judged = replace(card, target=target)
+        if tested:
+            judged = _judged(judged, own, model.horizon_, name, rows)
+        for curve in curves:
+            if curve.output == model.output_names_[output]:
+                judged = _with_curve(judged, curve)
+        alone = replace(data, target=data.targets[target], other_targets=None)
+        results.append(FitResult(model, judged, alone.take(rows), traces))
+    if len(results) == 1:
+        return results[0]
+    card = _together(card, [result.card for result in results])
+    return FitResult(model, card, data.take(rows), by_target=results)
+
+
+def _of_output(comparison: Comparison, output: int) -> Comparison:
+    measured, predicted, diverged, intervals = comparison
+    own = {name: values[:, [output]] for name, values in predicted.items()}
+    ends = None if intervals is None else intervals[:, [output]]
+    return Comparison(measured[:, [output]], own, diverged, ends)
+
+
+def _together(untested: ModelCard, cards: list[ModelCard]) -> ModelCard:
+    """The card of several targets, whose model must beat the baselines on every one."""
+    card = replace(untested, target=", ".join(str(own.target) for own in cards))
+    if not card.test_rows:
+        return card
+    sentences = [f"{own.target}. {line}" for own in cards for line in own.verdict.splitlines()]
+    return replace(
+        card,
+        test_rows=max(own.test_rows for own in cards),
+        scores=[{"target": str(own.target), **score} for own in cards for score in own.scores],
+        beats_baselines=all(own.beats_baselines for own in cards),
+        verdict="\n".join(sentences),
+    )
 
 
 def _rows_fitted(model: DynamicModel, train: Series) -> Bools:
@@ -69,7 +102,7 @@ def _rows_fitted(model: DynamicModel, train: Series) -> Bools:
     for stretch in train.stretches:
         known = ~np.isnan(signals[stretch])
         rows = np.arange(model.history_, len(known))
-        rows = rows[known[rows, 0]]
+        rows = rows[known[rows, : train.outputs.shape[1]].any(axis=1)]
         for signal in np.flatnonzero(~known.all(axis=0)):
             for lag in lags[signal]:
                 rows = rows[known[rows - lag, signal]]
@@ -90,7 +123,7 @@ def _with_curve(card: ModelCard, curve: ErrorCurve) -> ModelCard:
 def _named_recordings(series: Series, data: Dataset) -> tuple[list[Any], list[Any] | None]:
     """Only the first is pandas, which names the signals but is slow to slice."""
     y, u = series.recordings()
-    y[0] = pd.Series(y[0], name=data.columns.columns[-1])
+    y[0] = pd.DataFrame(y[0], columns=data.targets.columns).squeeze(axis=1)
     if u is not None:
         u[0] = pd.DataFrame(u[0], columns=data.inputs.columns)
     return y, u

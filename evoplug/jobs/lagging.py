@@ -48,11 +48,11 @@ def _lags(option: str, text: str, least: int) -> str | int | list[int]:
 
 
 def signal_lags(model: DynamicModel) -> list[list[int]]:
-    """The target's and then each input's. Unless the model says, any within its history."""
+    """Each target's and then each input's. Unless the model says, any within its history."""
     if supports(model, HasLags):
         return model.y_lags_ + model.u_lags_
     recent = list(range(model.history_ + 1))
-    return [recent[1:], *[recent] * len(model.input_names_)]
+    return [recent[1:]] * len(model.output_names_) + [recent] * len(model.input_names_)
 
 
 def check_horizon(regressor: Regressor, horizon: Horizon) -> None:

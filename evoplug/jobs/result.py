@@ -25,9 +25,13 @@ class Trace:
 
 @dataclass(frozen=True, eq=False)
 class FitResult:
-    """`rows` are the held-out ones, or the training rows if none were held out."""
+    """`rows` are the held-out ones, or the training rows if none were held out.
+
+    A fit of several targets has no `traces` of its own, but a result for each in `by_target`.
+    """
 
     model: Model
     card: ModelCard
     rows: Dataset
     traces: Sequence[Trace] = ()
+    by_target: Sequence["FitResult"] = ()

@@ -60,22 +60,25 @@ class TableSimulator:
                 "This model has no lags, so it cannot run on its own outputs. Use evoplug "
                 "predict, or fit it again with --lags."
             )
-        if len(model.output_names_) > 1:
-            raise ValueError("This model has several targets. Use it from Python, with ep.load.")
         require_between("--coverage", coverage, 0.01, 0.99)
-        (target,) = model.output_names_
+        targets = model.output_names_
         inputs = model.input_names_
         if start is not None and not math.isfinite(start):
             raise ValueError(f"--start must be a finite number, but is {start}.")
-        frame = table.numbers([*inputs, target] if start is None else inputs)
+        if start is not None and len(targets) > 1:
+            raise ValueError(
+                "--start is one value, and this model has several targets. Give their first "
+                "values in the file."
+            )
+        frame = table.numbers([*inputs, *targets] if start is None else inputs)
         frame = frame.reindex(range(len(table)))
-        ranges = card.input_ranges() | _target_range(model, target)
+        ranges = card.input_ranges() | _target_ranges(model)
         frame, flags = without_flags(frame, [*card.measured, *table.options.measured], ranges)
-        y = frame[target] if start is None else pd.Series(start, frame.index, name=target)
+        y = frame[targets].to_numpy(float) if start is None else np.full((len(frame), 1), start)
         times = times_for(table, card, time)
         group = card.group if card.group and table.has(card.group) else None
         stretches, step, breaks = joined_stretches([table], [times], card.step, group)
-        series = Series.of_columns(y, frame[inputs], stretches)
+        series = Series(y, frame[inputs].to_numpy(float), stretches)
         return cls(model, card, table, times, series, step, flags, breaks, coverage)
 
     @property
@@ -93,11 +96,11 @@ class TableSimulator:
                 f"The model diverged within {steps:,} steps, at line {line}. {_CURE}"
             ) from None
         label = f"These are {horizon_label(steps)} predictions, from earlier measured values."
-        return self._for_every_row(values, self.series.outputs[:, 0], label)
+        return self._for_every_row(values, self.series.outputs, label)
 
     def simulate(self) -> Answer:
         history = self.model.history_
-        y = self.series.outputs[:, 0]
+        y = self.series.outputs
         runs = self.series.free_runs(history)
         if not runs:
             raise TableError(
@@ -114,36 +117,37 @@ class TableSimulator:
                 f"The model diverged at step {step:,}, on line {line}. {_CURE}"
             ) from None
         for run in runs:
-            values[run][:history] = y[run][:history, None]
+            values[run][:history] = y[run][:history, :, None]
         starts = list_lines(self.table.lines[[run.start for run in runs]])
         label = f"This is a free run, which begins with {history} given value(s) at {starts}."
-        return self._for_every_row(values, values[:, 0], label)
+        return self._for_every_row(values, values[:, :, 0], label)
 
     def forecast(self, horizon: int | None) -> Answer:
         """From the last measured target. The rows after it hold the planned inputs."""
-        y = self.series.outputs[:, 0]
+        y = self.series.outputs
         u = self.series.inputs
-        now = int(np.flatnonzero(~np.isnan(y)).max(initial=-1)) + 1
+        now = int(np.flatnonzero(~np.isnan(y).all(axis=1)).max(initial=-1)) + 1
         if horizon is None and now == len(y):
             raise ValueError("Say how many steps to forecast, with --horizon.")
         horizon = len(y) - now if horizon is None else horizon
         require_count("--horizon", horizon, most=MAX_HORIZON)
         rows = self._rows_to_forecast_from(now, horizon)
-        given = y[rows.start : now], horizon, u[rows] if u.size else None
+        given = self.series.y(slice(rows.start, now)), horizon, u[rows] if u.size else None
         try:
-            centre = np.ravel(self.model.forecast(*given))
+            centre = np.reshape(self.model.forecast(*given), (horizon, -1))
             require_finite(centre, first_step=1)
         except DivergenceError as error:
             raise ValueError(f"The model diverged at step {error.step:,}. {_CURE}") from None
-        ends = np.empty((horizon, 0))
+        ends = np.empty((*centre.shape, 0))
         if supports(self.model, HasDynamicIntervals):
             ends = self.model.forecast_interval(*given, coverage=self.coverage)
+            ends = np.reshape(ends, (*centre.shape, 2))
         columns = [*self._times_from(now, horizon), ("step", np.arange(1, horizon + 1))]
-        columns += _named(np.column_stack([centre, ends]))
+        columns += self._named(np.dstack([centre, ends]))
         start = f"This is a free-run forecast from line {self.table.lines[now - 1]}."
         notes = [*self.flag_notes, start]
         notes += [_UNBOUNDED] * bool(np.isinf(ends).any())
-        path = np.append(given[0], centre)
+        path = np.vstack([y[rows.start : now], centre])
         planned = pd.DataFrame(u[rows]).reindex(range(len(path))).to_numpy(np.float64)
         if (far := self._far(path, planned)) is not None:
             columns.append(("far_outside", far[-horizon:].astype(int)))
@@ -156,7 +160,7 @@ class TableSimulator:
         table = self.table
         history = self.model.history_
         target = self.card.target
-        input_lags = signal_lags(self.model)[1:]
+        input_lags = signal_lags(self.model)[len(self.model.output_names_) :]
         lags = [lag for own in input_lags for lag in own]
         rows = slice(now - history, max(now, now + horizon - min(lags, default=horizon)))
         if rows.start < 0 or np.isnan(self.series.outputs[rows.start : now]).any():
@@ -197,21 +201,30 @@ class TableSimulator:
         return [(name, times_after(self.times, slice(first, now), self.step, horizon))]
 
     def _for_every_row(self, values: Floats, y: Floats, label: str) -> Answer:
-        columns = row_labels(self.table, self.times) + _named(values)
+        columns = row_labels(self.table, self.times) + self._named(values)
         notes = [*self.flag_notes, *self.break_notes, label]
         notes += [_UNBOUNDED] * bool(np.isinf(values).any())
-        if (blank := np.isnan(values[:, 0])).any():
+        if (blank := np.isnan(values[:, 0, 0])).any():
             lines = list_lines(self.table.lines[blank])
             notes.append(f"No prediction for {lines}: earlier values or inputs are missing.")
         far = self._far(y, self.series.inputs)
         return flag_far((columns, notes), None if far is None else far & ~blank, self.table)
+
+    def _named(self, values: Floats) -> Columns:
+        """If there are several targets, each column's name begins with its target's."""
+        targets = self.model.output_names_
+        return [
+            (f"{target} {name}" if len(targets) > 1 else name, column)
+            for target, own in zip(targets, values.transpose(1, 2, 0), strict=True)
+            for name, column in zip(("prediction", "lower", "upper"), own, strict=False)
+        ]
 
     def _far(self, y: Floats, u: Floats) -> Bools | None:
         """The rows with a regressor well beyond its training range, if that is known."""
         card = self.card
         if card.low is None or card.high is None:
             return None
-        least, greatest = np.array([[-np.inf], [np.inf]])
+        least, greatest = np.outer([-np.inf, np.inf], np.ones(y.shape[1]))
         if supports(self.model, HasOutputRange):
             least, greatest = self.model.output_range_
         low = [*least, *card.low]
@@ -224,19 +237,15 @@ class TableSimulator:
         return far
 
 
-def _target_range(model: Model, target: str) -> dict[str, tuple[float, float]]:
+def _target_ranges(model: DynamicModel) -> dict[str, tuple[float, float]]:
+    names = model.output_names_
     if not supports(model, HasOutputRange):
         return {}
-    (low,), (high,) = model.output_range_
-    return {target: (low, high)}
+    return dict(zip(names, zip(*model.output_range_, strict=True), strict=True))
 
 
 def _as_columns(predictions: Predictions) -> Floats:
-    """Each row's prediction, and its interval's two ends if there are any."""
+    """Rows x targets x the prediction, and its interval's two ends if there are any."""
     if predictions.intervals is None:
-        return predictions.values
-    return np.column_stack([predictions.values, predictions.intervals[:, 0]])
-
-
-def _named(values: Floats) -> Columns:
-    return list(zip(("prediction", "lower", "upper"), values.T, strict=False))
+        return predictions.values[..., None]
+    return np.dstack([predictions.values, predictions.intervals])

@@ -1,6 +1,7 @@
 """A fit as one self-contained HTML page."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from importlib import metadata
 
 from evoplug.atomic import FilePath, replacing
@@ -8,7 +9,7 @@ from evoplug.jobs.result import FitResult
 from evoplug.models import DynamicModel, supports
 from evoplug.models.queries import describe_lags
 from evoplug.plots import sections as of_model
-from evoplug.plots.rendering import templates_of
+from evoplug.plots.rendering import Section, templates_of
 from evoplug.report import of_errors
 
 _TEMPLATES = templates_of(__name__)
@@ -28,11 +29,11 @@ def write_report(result: FitResult, sources: Sequence[str], path: FilePath) -> N
         "Seed": str(card.seed),
     }
     sections = [
-        *of_errors.predictions(result),
-        *of_errors.horizons(result),
+        *_for_each_target(of_errors.predictions, result),
+        *_for_each_target(of_errors.horizons, result),
         *of_model.structure(model, result.rows.columns),
         *of_model.posterior(model),
-        *of_errors.residuals(result),
+        *_for_each_target(of_errors.residuals, result),
         *of_model.choices(model),
         *of_model.search(model),
     ]
@@ -47,3 +48,13 @@ def write_report(result: FitResult, sources: Sequence[str], path: FilePath) -> N
     )
     with replacing(path) as stream:
         stream.write(page.encode(errors="xmlcharrefreplace"))
+
+
+def _for_each_target(
+    sections_of: Callable[[FitResult], Iterator[Section]], result: FitResult
+) -> Iterator[Section]:
+    if not result.by_target:
+        yield from sections_of(result)
+    for own in result.by_target:
+        for section in sections_of(own):
+            yield replace(section, title=f"{own.card.target}: {section.title}")

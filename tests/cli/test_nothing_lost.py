@@ -152,7 +152,7 @@ def test_a_doubtful_value_is_refused_until_either_answer_is_given(evoplug, plant
 @pytest.mark.parametrize(
     "command",
     [
-        "fit plant.csv --target y --target u",
+        "fit plant.csv --target y --seed 1 --seed 2",
         "fit plant.csv --target=y --lags 1 --lags=2",
         "density plant.csv --seed 1 --seed 2",
         "predict m plant.csv --out a --out b",

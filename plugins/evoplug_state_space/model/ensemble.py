@@ -28,10 +28,10 @@ class Ensemble:
         dead_time = max(member.dead_time for member in self.filters)
         is_gap = np.isnan(np.hstack([series.outputs, series.inputs])).any(axis=1)
         breaks = [*np.flatnonzero(is_gap), *(stretch.start for stretch in series.stretches)]
-        lengths = np.diff(np.unique([*breaks, len(is_gap)]))
+        lengths = np.diff(np.unique([*breaks, len(series.outputs)]))
         usual = int(lengths @ lengths / lengths.sum())  # Of the unbroken run that a row is in.
         wanted = max(_ROWS_TO_START, dead_time + _ROWS_TO_START // 2)
-        return max(min(wanted, usual // 4), dead_time + 2)
+        return max(min(wanted, usual // 4), dead_time + 1)
 
     def run(self, y: Floats, u: Floats) -> Estimate:
         y = self.output_scaling.apply(y)
