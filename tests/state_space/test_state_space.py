@@ -163,6 +163,12 @@ def test_the_result_depends_on_neither_workers_nor_a_resumed_checkpoint(short, t
         quick(checkpoint=tmp_path / "fit.ckpt").fit(-short.y, short.u)
 
 
+def test_a_fit_that_ran_out_of_time_carries_on(short, tmp_path):
+    settings = {"checkpoint": tmp_path / "fit.ckpt"}
+    assert quick(max_time=1e-9, **settings).fit(short.y, short.u).logbook_[-1]["gen"] == 0
+    assert quick(**settings).fit(short.y, short.u).logbook_[-1]["gen"] > 0
+
+
 def test_ctrl_c_keeps_the_best_model_so_far(short):
     class Interrupted(SimulationFit):
         def refine(self, individuals, problem, seeds):

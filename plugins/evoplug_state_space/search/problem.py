@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -34,15 +34,16 @@ _LEAST_ERROR = 1e-6  # In standard deviations. No structure is added to get belo
 _NEAR_THE_BEST = 0.1  # In score. So much worse a first model is drawn e times less often.
 
 
-@dataclass(frozen=True, eq=False)
 class NetworkSpace:
     """Networks, of which the first population is drawn from `firsts` with these `chances`."""
 
-    firsts: Sequence[Network] = field(repr=False)
-    chances: Floats = field(repr=False)
+    def __init__(self, firsts: Sequence[Network], chances: Floats) -> None:
+        # Private, since they depend on the budget, which a checkpoint must not hold a run to.
+        self._firsts = list(firsts)
+        self._chances = chances.tolist()
 
     def sample(self, rng: np.random.Generator) -> Network:
-        return self.firsts[rng.choice(len(self.firsts), p=self.chances)]
+        return self._firsts[rng.choice(len(self._firsts), p=self._chances)]
 
     def sample_grown(self, rng: np.random.Generator) -> Network:
         """A first model with a weak unit on its outputs."""

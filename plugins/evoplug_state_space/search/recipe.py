@@ -69,10 +69,15 @@ class CatchUp:
     """Each offspring takes its parent's place. Now and then a laggard gives way to a leader.
 
     The members thus stay apart, as an ensemble needs, but none spends long on a hopeless model.
-    A leader is one whose score is within `margin` of the best.
+    A leader's score is within the problem's margin of the best, which is kept as the `state`.
     """
 
-    margin: float = 0.15
+    def init_state(self, problem: SimulationProblem) -> float:
+        leader = problem.least_squares(problem.leaders[0])
+        return problem.margin(leader) if leader else math.inf
+
+    def update_state(self, state: float, result: ep.StepResult) -> float:
+        return state
 
     def survive(
         self,
@@ -81,19 +86,18 @@ class CatchUp:
         places: Sequence[int],
         select: Any,
         rng: np.random.Generator,
+        state: float = math.inf,
     ) -> list[ep.Individual]:
         survivors = list(ep.InPlace().survive(population, offspring, places, select, rng))
         scores = np.array([individual.score for individual in survivors])
-        leaders = np.flatnonzero(scores >= scores.max() - self.margin)
-        for place in np.flatnonzero(scores < scores.max() - self.margin):
-            if rng.random() < _CHANCE_TO_GIVE_WAY * (scores.max() - scores[place] - self.margin):
+        leaders = np.flatnonzero(scores >= scores.max() - state)
+        for place in np.flatnonzero(scores < scores.max() - state):
+            if rng.random() < _CHANCE_TO_GIVE_WAY * (scores.max() - scores[place] - state):
                 survivors[place] = survivors[rng.choice(leaders)]
         return survivors
 
 
-def structure_search(
-    size: int = 6, units: Sequence[str] = UNIT_KINDS, margin: float = 0.15
-) -> ep.Algorithm:
+def structure_search(size: int = 6, units: Sequence[str] = UNIT_KINDS) -> ep.Algorithm:
     """Hill climbers that share their operator rates, for a `SimulationProblem`."""
     names = ["add_states", "remove_states", "integrate", "connect", "disconnect", "shift_delay"]
     names += ["refit", *(["remove_unit", "change_unit", "restart"] if units else [])]
@@ -105,7 +109,7 @@ def structure_search(
         operators=[*(f"state.{name}" for name in names), *adders],
         refiner="state.fit",
         acceptance="greedy",
-        survival=CatchUp(margin),
+        survival=CatchUp(),
         scheduler="fixed",
     )
     return ep.Algorithm(size, [step])

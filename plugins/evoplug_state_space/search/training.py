@@ -63,9 +63,7 @@ def train(data: Data, options: Options, earlier: Sequence[Network] = ()) -> Trai
     first_budget = budget.share(_SHARE_OF_FIRST_MODELS)
     problem = SimulationProblem(data, options.n_states, first_budget, earlier)
     size = options.n_members or (_MEMBERS_IF_SHORT if data.n_rows <= _SHORT else _MEMBERS)
-    leader = problem.least_squares(problem.leaders[0])
-    assert leader is not None
-    default = structure_search(size, options.units, problem.margin(leader))
+    default = structure_search(size, options.units)
     algorithm = chosen_algorithm(options.algorithm, default)
     # Each of the best first models is a member, and the others are drawn.
     start = next(ep.iterate(problem, algorithm, seed=options.seed))
