@@ -1,6 +1,5 @@
 """Conventions that the estimators of all plugins share."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -75,13 +74,6 @@ def checked_inputs(estimator: Any, X: ArrayLike, allow_nan: bool = False) -> NDA
     return np.asarray(
         validate_data(estimator, X, reset=False, dtype=FLOATS, ensure_all_finite=finite)
     )
-
-
-def warn_interrupted() -> None:
-    """Tell the caller of ``fit`` that Ctrl-C cut it short."""
-    from sklearn.exceptions import ConvergenceWarning
-
-    warnings.warn("Interrupted; kept the best model so far.", ConvergenceWarning, stacklevel=3)
 
 
 def checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> NDArray[np.float64]:

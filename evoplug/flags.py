@@ -111,6 +111,44 @@ def describe_flags(flags: Iterable[Flag]) -> str:
     return f"Taken for a logger's flags, and not fitted: {'; '.join(map(str, flags))}."
 
 
+def describe_left_out(flags: Iterable[Flag]) -> str:
+    """The warning of an estimator that has a `flags` setting."""
+    return f"{describe_flags(flags)} Pass flags=[] if these are measurements."
+
+
+def too_few_rows(flags: Iterable[Flag], left: int) -> ValueError:
+    """Such an estimator's error if it cannot fit the rows that are `left`."""
+    return ValueError(
+        f"{describe_flags(flags)} That leaves {left} row(s). Drop the column, or pass flags=[] "
+        f"if these are measurements."
+    )
+
+
+def flags_to_remember(sound: NDArray[Any], flags: Sequence[Flag], setting: FlagSetting) -> Floats:
+    """A row (column, value) for each value that is to count as a flag in new rows.
+
+    `sound` is the training table without its `flags`, or its first columns. A flag that was found
+    in one column also counts in any other whose range it is outside, and a stated one in all.
+    """
+    is_stated = not isinstance(setting, str)
+    values = _values(flags) if isinstance(setting, str) else set(setting)
+    pairs = {(flag.column, flag.value) for flag in flags if flag.column < sound.shape[1]}
+    for value in filter(np.isfinite, np.array(list(values), np.float64)):
+        is_outside = (value < np.fmin.reduce(sound)) | (value > np.fmax.reduce(sound))
+        pairs |= {(column, value) for column in np.flatnonzero(is_outside | is_stated).tolist()}
+    return np.array(sorted(pairs), np.float64).reshape(-1, 2)
+
+
+def flags_met(table: NDArray[Any], remembered: Floats, names: Sequence[str]) -> list[Flag]:
+    """Those that `flags_to_remember` gave and that `table` holds."""
+    met = []
+    for position, value in remembered.tolist():
+        column = int(position)
+        if count := int(np.isin(table[:, column], _in_both_precisions([value])).sum()):
+            met.append(Flag(column, names[column], value, count))
+    return met
+
+
 def _values(flags: Iterable[Flag]) -> set[float]:
     return {flag.value for flag in flags}
 

@@ -1,6 +1,6 @@
 """What the two estimators share: their settings, and fitting a joint mixture."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from evoplug.estimators import (
     checked_weights,
     seed_from,
 )
+from evoplug.flags import FlagSetting
 from evoplug.numerics.arrays import Floats
 from evoplug.observations import is_series
 from evoplug_mixture.auto.fit import cross_validate, richest_covariance
@@ -28,8 +29,8 @@ from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.space import MAX_COLUMNS, MAX_COMPONENTS
 from evoplug_mixture.kreutz.fit import evolve
 from evoplug_mixture.model.fitting import FitRequest, FitResult
-from evoplug_mixture.model.gross_errors import find_gross_errors
 from evoplug_mixture.model.pictures import PicturesMixin
+from evoplug_mixture.model.screening import screened, with_gaps
 from evoplug_mixture.model.table import Table
 from evoplug_mixture.posterior.fit import describe_posterior, sample_mixtures
 
@@ -65,6 +66,9 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         An `ep.Algorithm` to run, or a dict of changes to the method's own: `mixture_ea` for
         ``"evolve"``, and `reversible_jump` for ``"posterior"``. Cross-validation has no search to
         change, so given one, ``"auto"`` evolves, or samples if the algorithm is exact.
+    flags
+        ``"auto"`` recognises values such as -999 that a logger writes in place of a measurement.
+        Or list them, with ``[]`` for none. They count as missing, in fitting and in prediction.
     max_time
         Seconds after which the search ends with what it has. Such a fit does not repeat exactly.
         ``"auto"`` always finishes its smallest sizes, and ``"posterior"`` its warm-up.
@@ -83,6 +87,8 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         The fitted `Mixture` in the data's units, and its size.
     blocked_
         Whether the rows were treated as a series.
+    column_flags_
+        A row (column, value) for each value that counts as a flag. Targets follow the inputs.
     members_
         With ``"auto"``, the settings that were averaged.
     logbook_
@@ -110,6 +116,7 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         sweeps: int | None = None,
         prior: Mapping[str, float] | None = None,
         algorithm: AlgorithmSetting = None,
+        flags: FlagSetting = "auto",
         max_time: float | None = None,
         progress: bool = False,
         random_state: RandomState = None,
@@ -128,6 +135,7 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         self.sweeps = sweeps
         self.prior = prior
         self.algorithm = algorithm
+        self.flags = flags
         self.max_time = max_time
         self.progress = progress
         self.random_state = random_state
@@ -149,29 +157,24 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
 
     def _fit_mixture(
         self, parts: list[Floats], sample_weight: ArrayLike | None, names: list[object]
-    ) -> tuple[FitRequest, FitResult]:
-        """Fit a table, or inputs and targets. It sets no attribute, so a failure changes none."""
+    ) -> tuple[FitRequest, FitResult, Floats]:
+        """Fit a table, or inputs and targets, and give its flags too.
+
+        It sets no attribute, so a failure changes none.
+        """
         self._check_settings()
         weights = checked_weights(sample_weight, len(parts[0]))
-        # A far target pulls the mean, and the papers' methods scale by variance or range.
-        fragile = [
-            np.full(part.shape[1], place > 0 or self._method != "auto")
-            for place, part in enumerate(parts)
-        ]
-        values = parts[0] if len(parts) == 1 else np.hstack(parts)
-        if errors := find_gross_errors(values, weights, np.concatenate(fragile), names):
-            if self._method == "posterior":  # It takes only complete rows.
-                weights[[row for row, _ in errors]] = 0.0
-            else:
-                parts = _with_gaps(parts, errors)
+        labels = [f"x{name}" if isinstance(name, int) else str(name) for name in names]
+        parts, weights, flags = screened(parts, weights, labels, self.flags, self._method)
         request = self._request(Table.prepare(parts, weights, names))
         if self._method == "auto":
             result = cross_validate(request)
         elif self._method == "evolve":
             result = evolve(request, self.criterion, self.gamma, self.generations)
         else:
+            values = np.hstack(parts)
             result = sample_mixtures(request, values, weights, self.prior, self.draws, self.sweeps)
-        return request, result
+        return request, result, flags
 
     def _request(self, table: Table) -> FitRequest:
         if self.n_components is not None and self.n_components > len(table):
@@ -202,8 +205,9 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
             checkpoint=self.checkpoint,
         )
 
-    def _keep(self, X: ArrayLike, request: FitRequest, result: FitResult) -> None:
+    def _keep(self, X: ArrayLike, request: FitRequest, result: FitResult, flags: Floats) -> None:
         validate_data(self, X, skip_check_array=True)
+        self.column_flags_ = flags
         self.mixture_ = result.mixture
         self.modal_mixture_ = result.modal_mixture
         self.component_posterior_ = result.component_posterior
@@ -249,16 +253,12 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
     def _checked(self, X: ArrayLike) -> Floats:
         return np.asarray(checked_inputs(self, X, allow_nan=True), np.float64)
 
+    def _unflagged(self, table: Floats, target_names: Sequence[str] = ()) -> Floats:
+        if not len(self.column_flags_):
+            return table
+        return with_gaps(table, self.column_flags_, [*self._column_names(), *target_names])
+
     def _column_names(self) -> list[str]:
         check_is_fitted(self)
         unnamed = [f"x{column}" for column in range(self.n_features_in_)]
         return list(getattr(self, "feature_names_in_", unnamed))
-
-
-def _with_gaps(parts: list[Floats], cells: list[tuple[int, int]]) -> list[Floats]:
-    """Copies of the parts, with NaN in those cells. Columns count through all the parts."""
-    copies = [part.copy() for part in parts]
-    columns = [column for part in copies for column in part.T]
-    for row, column in cells:
-        columns[column][row] = np.nan
-    return copies

@@ -37,18 +37,18 @@ class MixtureCodec:
 
 class DensityCodec:
     type = MixtureDensity
-    version = 2
+    version = 3
 
     def encode(self, model: MixtureDensity) -> dict[str, Any]:
         return _shared_fields(model)
 
     def decode(self, fields: Fields) -> Any:
-        return _estimator(self.type, fields, n_targets=0)
+        return _estimator(self.type, fields, n_targets=0, has_flags=fields.version > 2)
 
 
 class RegressorCodec:
     type = MixtureRegressor
-    version = 3
+    version = 4
 
     def encode(self, model: MixtureRegressor) -> dict[str, Any]:
         return _shared_fields(model) | {
@@ -63,7 +63,7 @@ class RegressorCodec:
         names = fields.list("target_names", str, length=None if has_axis else 1)
         if not names:
             raise ValueError("the regressor has no target")
-        model = _estimator(self.type, fields, len(names))
+        model = _estimator(self.type, fields, len(names), has_flags=fields.version > 3)
         model.target_names_ = names
         model.target_shape_ = (len(names),) if has_axis else ()
         model.constant_inputs_ = fields.array("constant_inputs", bool, model.n_features_in_)
@@ -75,6 +75,7 @@ class RegressorCodec:
 def _shared_fields(model: Any) -> dict[str, Any]:
     return estimator_fields(model) | {
         "mixture": model.mixture_,
+        "column_flags": model.column_flags_,
         "seed": model.seed_,
         "blocked": bool(model.blocked_),
         "members": model.members_ and list(map(_member_fields, model.members_)),
@@ -83,7 +84,7 @@ def _shared_fields(model: Any) -> dict[str, Any]:
     }
 
 
-def _estimator(kind: type, fields: Fields, n_targets: int) -> Any:
+def _estimator(kind: type, fields: Fields, n_targets: int, has_flags: bool) -> Any:
     model = fields.estimator(kind)
     model.mixture_ = fields.get("mixture", Mixture)
     model.modal_mixture_ = model.component_posterior_ = model.diagnostics_ = model.posterior_ = None
@@ -94,6 +95,10 @@ def _estimator(kind: type, fields: Fields, n_targets: int) -> Any:
             raise ValueError("the mixture does not have one dimension for each column")
         mixture.log_density(mixture.means[:1])  # Raises if the kernel would refuse it.
     model.n_components_ = len(model.modal_mixture_ or model.mixture_)
+    flags = fields.array("column_flags", float, None, 2) if has_flags else np.empty((0, 2))
+    if not set(flags[:, 0]) <= set(range(model.mixture_.n_dimensions)):
+        raise ValueError("a flag is of a column that does not exist")
+    model.column_flags_ = flags
     model.seed_ = fields.get("seed", int)
     model.blocked_ = fields.get("blocked", bool)
     model.members_ = fields.get("members", list, None) and [

@@ -22,15 +22,15 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         require_numbers(X=X)
         rows = check_array(X, input_name="X", estimator=self, **ACCEPTED)
         names = list(getattr(X, "columns", range(rows.shape[1])))
-        request, result = self._fit_mixture([rows], sample_weight, names)
-        self._keep(X, request, result)
+        request, result, flags = self._fit_mixture([rows], sample_weight, names)
+        self._keep(X, request, result, flags)
         if result.interrupted:
             raise KeyboardInterrupt
         return self
 
     def score_samples(self, X: ArrayLike) -> Floats:
         """The log density of each row's observed values."""
-        rows = self._checked(X)
+        rows = self._unflagged(self._checked(X))
         return self.mixture_.log_density(rows)
 
     def score(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> float:
@@ -40,7 +40,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
 
     def predict_proba(self, X: ArrayLike) -> Floats:
         """Responsibilities: for each row, the probability that each component produced it."""
-        rows = self._checked(X)
+        rows = self._unflagged(self._checked(X))
         return self._clusters.responsibilities(rows)
 
     def predict(self, X: ArrayLike) -> Indices:
@@ -63,7 +63,7 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         """The density of the other columns, in their order, given values by name or position."""
         row = np.full(len(self._column_names()), np.nan)
         row[[self._position(column) for column in dict(given)]] = list(dict(given).values())
-        return self.mixture_.conditional(row)
+        return self.mixture_.conditional(self._unflagged(row[None])[0])
 
     def describe(self) -> str:
         """The components as a table, and a posterior's sizes and diagnostics."""

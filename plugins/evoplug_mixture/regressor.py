@@ -39,12 +39,12 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         if targets.ndim == 2:
             target_names = list(getattr(y, "columns", [f"y{i}" for i in range(targets.shape[1])]))
         names = [*getattr(X, "columns", range(inputs.shape[1])), *target_names]
-        request, result = self._fit_mixture([inputs, columns], sample_weight, names)
+        request, result, flags = self._fit_mixture([inputs, columns], sample_weight, names)
         table = request.table
         is_fitted = ~np.isnan(table.values[:, inputs.shape[1] :])
         fitted_targets = np.where(is_fitted, columns[table.positions], np.nan)
         extrapolation = measure_extrapolation(result, table, fitted_targets)
-        self._keep(X, request, result)
+        self._keep(X, request, result, flags)
         self.extrapolation_: Extrapolation | None = extrapolation
         self.target_names_ = list(map(str, target_names))
         self.target_shape_ = targets.shape[1:]
@@ -134,6 +134,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
             if y.size != len(y) * n_targets:
                 raise ValueError(f"y must have {n_targets} column(s), but has shape {y.shape}.")
             table[:, n_inputs:] = y.reshape(len(y), n_targets)
+        table = self._unflagged(table, self.target_names_)
         is_target = np.arange(table.shape[1]) >= n_inputs
         result = np.empty(0)
         for batch, conditionals in in_batches(self.mixture_, Rows(table), is_target):

@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from scipy import integrate, stats
 
 import evoplug as ep
+from evoplug.flags import FlagError, FlagWarning
+from evoplug.gross_errors import gross_errors
 from evoplug_mixture import MixtureDensity, MixtureRegressor
 from evoplug_mixture.genome.conditioning import in_batches
 from evoplug_mixture.genome.rows import Rows
-from evoplug_mixture.model.gross_errors import find_gross_errors
 from known_mixtures import any_mixture
 
 pytestmark = pytest.mark.filterwarnings("ignore::evoplug.SamplingWarning")
@@ -125,7 +126,7 @@ def test_a_trend_may_lead_a_target_that_happened_to_be_positive_below_zero(rng):
 
 
 @pytest.mark.parametrize("settings", METHODS)
-@pytest.mark.parametrize(("column", "value"), [(0, 1e9), (1, 9999), (1, -1e300)])
+@pytest.mark.parametrize(("column", "value"), [(0, 1e9), (1, 9000), (1, 80), (1, -2e300)])
 def test_one_absurd_cell_is_named_and_does_not_wreck_a_fit(column, value, settings, rng):
     x = rng.uniform(-2, 2, 200)
     clean = np.column_stack([x, x**2 + rng.normal(0, 0.1, 200)])
@@ -142,25 +143,22 @@ def test_a_few_absurd_cells_that_resemble_each_other_do_not_wreck_a_fit(rng):
     x = rng.uniform(-2, 2, (300, 1))
     y = x[:, 0] ** 2 + rng.normal(0, 0.1, 300)
     y[[7, 9]] = 1e9, 1.3e9
-    with pytest.warns(UserWarning, match="in 1 more"):
+    with pytest.warns(UserWarning, match="2 cell.* in row 7; .* in row 9"):
         assert regressor(x, y).score(x, x[:, 0] ** 2) > 0.99
 
 
 def test_a_density_keeps_a_far_row_while_it_can(rng):
     X = rng.normal(size=(300, 2))
     assert MixtureDensity(random_state=0).fit(np.vstack([X, [500, 0]])).score([[500, 0]]) > -15
-    with pytest.warns(UserWarning, match="1e.30 in row 300"):
-        model = MixtureDensity(random_state=0).fit(np.vstack([X, [1e30, 0]]))
+    with pytest.warns(UserWarning, match="2e.30 in row 300"):
+        model = MixtureDensity(random_state=0).fit(np.vstack([X, [2e30, 0]]))
     assert model.score(X) == pytest.approx(-np.log(2 * np.pi * np.e), abs=0.15)
 
 
-@pytest.mark.filterwarnings("ignore:Column")
 def test_heavy_tails_rare_groups_and_sparse_columns_are_data(rng):
     def errors(values):
-        columns = values.shape[1]
-        return find_gross_errors(
-            values, np.ones(len(values)), np.ones(columns, bool), range(columns)
-        )
+        cells = np.hstack([gross_errors(column[:, None]) for column in values.T])
+        return list(map(tuple, np.argwhere(cells).tolist()))
 
     shape = 200, 500
     for values in (rng.lognormal(0, 2, shape), rng.pareto(1, shape), rng.standard_cauchy(shape)):
@@ -170,3 +168,46 @@ def test_heavy_tails_rare_groups_and_sparse_columns_are_data(rng):
     assert not errors(rare)
     assert not errors(np.append(np.zeros(198), [1, 500])[:, None])
     assert errors(np.append(rng.normal(size=200), [1e9, 1e4])[:, None]) == [(200, 0), (201, 0)]
+
+
+def test_a_lone_pulse_that_the_target_answers_is_data(rng):
+    X = rng.normal(0, [0.01, 1], (300, 2))
+    X[7, 0] = 8
+    model = regressor(X, 10 * X[:, 0] + X[:, 1] + rng.normal(0, 0.1, 300))
+    assert model.predict([[8, 0]]) == pytest.approx([80], abs=2)
+
+
+@pytest.mark.parametrize("settings", METHODS)
+def test_flags_count_as_missing_in_a_fit_and_after_loading(settings, rng, tmp_path):
+    X = rng.normal(size=(200, 2))
+    y = X.sum(axis=1) + rng.normal(0, 0.1, 200)
+    flagged = X.copy()
+    flagged[:60, 0] = -999
+    with pytest.warns(FlagWarning, match="'x0' is -999 in 60 row.*'y' is 9999 in 30 row"):
+        fitted = regressor(flagged, np.where(np.arange(200) < 170, y, 9999), **settings)
+    assert (flagged[:60, 0] == -999).all()
+    kept = slice(60 if settings.get("method") == "posterior" else 0, 170)
+    by_hand = regressor(np.where(flagged == -999, np.nan, X)[kept], y[kept], **settings)
+    ep.save(fitted, tmp_path / "model")
+    model = ep.load(tmp_path / "model")
+    with pytest.warns(FlagWarning, match="counts as missing"):
+        intervals = model.predict_interval([[-999, 1], [1, -999], [1, 1]])
+    assert intervals == pytest.approx(by_hand.predict_interval([[np.nan, 1], [1, np.nan], [1, 1]]))
+    with pytest.warns(FlagWarning, match="'y' is 9999"):
+        assert model.log_density([[1, 1]], [9999]) == pytest.approx([0], abs=1e-9)
+
+
+def test_the_setting_settles_a_doubtful_flag_in_a_density(rng, tmp_path):
+    rows = np.column_stack([999.0 * (rng.random(100) < 0.2), rng.normal(size=100)])
+    with pytest.raises(FlagError, match="'x0' is 999"):
+        MixtureDensity(random_state=0).fit(rows)
+    measured = MixtureDensity(flags=[], random_state=0).fit(rows).mixture_
+    assert measured.weights @ measured.means[:, 0] == pytest.approx(rows[:, 0].mean(), rel=0.05)
+    with pytest.warns(FlagWarning):
+        model = MixtureDensity(flags=[999], random_state=0).fit(rows)
+    ep.save(model, tmp_path / "model")
+    with pytest.warns(FlagWarning):
+        scores = ep.load(tmp_path / "model").score_samples([[999, 0], [np.nan, 0]])
+    assert scores[0] == scores[1]
+    with pytest.warns(FlagWarning), pytest.raises(ValueError, match="leaves 0 row"):
+        MixtureRegressor(flags=[999]).fit(rows, np.full(100, 999))

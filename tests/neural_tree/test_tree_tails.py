@@ -13,11 +13,11 @@ from scipy.signal import lfilter
 
 import evoplug as ep
 from evoplug.flags import FlagError, FlagWarning
+from evoplug.gross_errors import gross_errors
 from evoplug.models import Feedback
 from evoplug_neural_tree import NeuralTree, NeuralTreeRegressor, Unit
 from evoplug_neural_tree.auto.fitting import fit
 from evoplug_neural_tree.auto.member import Hyperparameters
-from evoplug_neural_tree.gross_errors import gross_errors
 from evoplug_neural_tree.kernels.node_info import ROLES
 from evoplug_neural_tree.model.training_data import TrainingData
 
@@ -162,6 +162,14 @@ def test_one_absurd_cell_wrecks_nothing(column, factor):
     assert model.wild_rows_.tolist() == [17]
     assert rms(model.predict(X_NEW) - SMOOTH[ROWS:]) < 0.2
     assert np.median(np.diff(model.predict_interval(X_NEW))) < 0.9
+
+
+@pytest.mark.filterwarnings("ignore:.*out of all proportion")
+def test_a_slipped_unit_in_a_skewed_target_hardly_moves_the_mean(models):
+    y = KINDS["log-normal"][0][:ROWS].copy()
+    y[y.argsort()[ROWS // 2]] *= 1000
+    clean = models["log-normal"].predict(X).mean()
+    assert quick().fit(X, y).predict(X).mean() == pytest.approx(clean, rel=0.06)
 
 
 @given(st.integers(0, 1000), st.sampled_from(["pareto", "lognormal", "standard_t"]))

@@ -39,7 +39,8 @@ _EXCESS_IF_NOISY = 2.5  # If the rest is also `_NOISY`.
 _NOISY = 0.005  # Of the target's variance.
 _LEAST_UNEXPLAINED = 1e-4  # Of the target's variance. Below it residuals are misfit, not noise.
 _BENEFIT = 1.0  # Standard errors by which a rival, which suits the residuals better, may lose.
-# In smearing, the largest residual counts as no further beyond the next than the larger of these:
+# In smearing, the largest residual counts in full while it leads the next by less than the larger
+# of these, and then ever less, until at twice that lead it counts only as the next:
 _LONE_SPIKE = 1.5  # Standard deviations, which a normal sample's exceeds once in a hundred.
 _LEAST_LONE_RATIO = 3.0
 _BULK = 0.99  # The share of rows that judge a logarithm, which a few spikes must not decide.
@@ -105,7 +106,8 @@ def mean_offset(
     if isinstance(link, LogLink):  # Smearing, with the factor that makes the totals agree.
         misses = y - guesses
         gap = max(_LONE_SPIKE * misses.std(), math.log(_LEAST_LONE_RATIO) / link.gain)
-        misses = misses.clip(max=np.sort(misses)[-2:][0] + gap)
+        second, first = np.sort(misses)[[-min(2, len(misses)), -1]]
+        misses = misses.clip(max=second + max(2 * gap - (first - second), 0.0))
         seen, guessed = (weights @ np.exp(link.gain * logs) for logs in (guesses + misses, guesses))
         return math.log(seen / guessed) / link.gain
     if data.freedom == math.inf or data.is_dynamic:  # An offset that is fed back would grow.

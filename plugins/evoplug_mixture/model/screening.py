@@ -1,0 +1,77 @@
+"""Makes cells that are no measurements count as missing, in a fit and in its predictions."""
+
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from evoplug.flags import (
+    FlagSetting,
+    FlagWarning,
+    describe_left_out,
+    find_flags,
+    flagged_cells,
+    flags_met,
+    flags_to_remember,
+    too_few_rows,
+)
+from evoplug.gross_errors import LEAST_LEAD, describe_gross_errors, gross_errors
+from evoplug.numerics.arrays import Floats
+
+_FEWEST_ROWS = 2
+_LEAD_THAT_A_COMPONENT_HOLDS = 1e4  # Up to here a far row costs a cross-validated density nothing.
+_CALLER = 4  # The user's line, above this module's function and two of the estimator's methods.
+
+
+class Screened(NamedTuple):
+    """A table, or inputs and targets, with the (column, value) pairs that count as flags."""
+
+    parts: list[Floats]
+    weights: Floats
+    flags: Floats
+
+
+def screened(
+    parts: list[Floats], weights: Floats, names: Sequence[str], setting: FlagSetting, method: str
+) -> Screened:
+    """With NaN for each flag and gross error, and a warning that names those.
+
+    A row loses its weight if that leaves it no target, or if the method takes only complete rows.
+    """
+    rows = np.flatnonzero(weights > 0)
+    table = np.hstack([part[rows] for part in parts])
+    flags = find_flags(table.T, names, setting)
+    if flags:
+        warnings.warn(describe_left_out(flags), FlagWarning, stacklevel=_CALLER)
+    is_gap = flagged_cells(table, flags)
+    table[is_gap] = np.nan
+    n_inputs = parts[0].shape[1]
+    if len(parts) > 1:
+        errors = gross_errors(table[:, :n_inputs], table[:, n_inputs:])
+    else:  # The papers' methods scale by variance or range, which one far cell would set.
+        lead = _LEAD_THAT_A_COMPONENT_HOLDS if method == "auto" else LEAST_LEAD
+        errors = gross_errors(table, least_lead=lead)
+    if errors.any():
+        warnings.warn(describe_gross_errors(table, errors, names, rows), stacklevel=_CALLER)
+        table[errors] = np.nan
+        is_gap |= errors
+    if is_gap.any():
+        parts = [part.copy() for part in parts]
+        for part, cells in zip(parts, np.hsplit(table, [n_inputs]), strict=False):
+            part[rows] = cells
+        is_lost = is_gap.any(axis=1) if method == "posterior" else np.isnan(parts[-1][rows]).all(1)
+        weights = weights.copy()
+        weights[rows[is_lost]] = 0.0
+        if flags and (left := np.count_nonzero(weights)) < _FEWEST_ROWS:
+            raise too_few_rows(flags, left)
+    return Screened(parts, weights, flags_to_remember(table, flags, setting))
+
+
+def with_gaps(table: Floats, remembered: Floats, names: Sequence[str]) -> Floats:
+    """New rows with NaN for each flag, and a warning if there are any."""
+    if not (flags := flags_met(table, remembered, names)):
+        return table
+    message = f"{'; '.join(map(str, flags))}. That is a logger's flag, and counts as missing."
+    warnings.warn(message, FlagWarning, stacklevel=_CALLER)
+    return np.where(flagged_cells(table, flags), np.nan, table)
