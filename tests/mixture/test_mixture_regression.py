@@ -122,6 +122,7 @@ def test_a_trend_may_lead_a_target_that_happened_to_be_positive_below_zero(rng):
     model = regressor(x, 10 - x[:, 0] + rng.normal(0, 0.1, 200))
     ((low, high),) = model.predict_interval([[15]])
     assert low < -5 < high < 0
+    assert model.predict_interval([[9.8]], 0.999).min() > 0
     assert model.predict([[15]]) == pytest.approx([-5], abs=0.1)
 
 

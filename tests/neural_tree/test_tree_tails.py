@@ -84,6 +84,20 @@ def test_the_posterior_keeps_the_tail_too(kind):
     check_mean_and_intervals(quick("posterior").fit(X, KINDS[kind][0][:ROWS]), kind)
 
 
+@pytest.mark.parametrize("kind", ["costs", "events"])
+def test_a_group_with_noise_of_another_shape_gets_its_own_mean(kind):
+    is_member = c[:1200] > 0.8
+    if kind == "costs":
+        spread = np.where(is_member, 0.4, 1.0)
+        y = np.exp(8 + 0.4 * a[:1200] + 1.2 * is_member + spread * normal[:1200] - spread**2 / 2)
+        y *= is_member | (uniform[:1200] < 0.8)
+    else:
+        y = a[:1200] + 0.2 * normal[:1200] + 30 * (uniform[:1200] < 0.01 + 0.12 * is_member)
+    rows = np.column_stack([a[:1200], is_member])
+    predictions = quick().fit(rows, y).predict(rows)
+    assert predictions[is_member].mean() == pytest.approx(y[is_member].mean(), rel=0.05)
+
+
 def test_a_large_claim_sends_no_prediction_wild():
     rng = np.random.default_rng(2)
     rows = rng.normal(size=(600, 4))

@@ -17,6 +17,7 @@ _ROWS_MEASURED = 1000  # Enough to place the edge, and quick for a posterior's m
 _INSIDE = 0.9  # The share of rows within the edge. The rest are so near it that they widen little.
 _MOST_OPTIMISM = 2.0  # How much farther a new row is taken to lie than a fitted one, at most.
 _EVIDENT_BOUND = 3.0  # Negative rows expected. Seeing none then has a chance under 5%.
+_NEAR_ZERO = 0.01  # Of the least value. A target that was never 0 is not predicted to be.
 
 # The slope's drift for a straight relation, and what a wholly curved one adds. Chosen so that 90%
 # intervals cover about 95% beyond the range of simulated smooth functions.
@@ -51,7 +52,8 @@ class Extrapolation(NamedTuple):
 
     def lower_limits(self, means: Floats) -> Floats:
         """For each row and target. A trend may lead below 0, unless 0 is known to be a limit."""
-        trend_limits = np.where((self.least >= 0) & (means > 0), 0.0, -np.inf)
+        near_zero = _NEAR_ZERO * np.minimum(self.least, means)
+        trend_limits = np.where((self.least >= 0) & (means > 0), near_zero, -np.inf)
         return np.where(self.bounded, self.least / 2, trend_limits)  # Midway to the limit.
 
 

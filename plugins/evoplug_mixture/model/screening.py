@@ -63,7 +63,7 @@ def screened(
         is_lost = is_gap.any(axis=1) if method == "posterior" else np.isnan(parts[-1][rows]).all(1)
         weights = weights.copy()
         weights[rows[is_lost]] = 0.0
-        if flags and (left := np.count_nonzero(weights)) < _FEWEST_ROWS:
+        if flags and (left := int(np.count_nonzero(weights))) < _FEWEST_ROWS:
             raise too_few_rows(flags, left)
     return Screened(parts, weights, flags_to_remember(table, flags, setting))
 

@@ -12,6 +12,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
 from evoplug.numerics.arrays import Bools, Floats, Indices
 from evoplug_neural_tree.auto.fitting import residuals_of
@@ -39,6 +40,9 @@ _EXCESS_IF_NOISY = 2.5  # If the rest is also `_NOISY`.
 _NOISY = 0.005  # Of the target's variance.
 _LEAST_UNEXPLAINED = 1e-4  # Of the target's variance. Below it residuals are misfit, not noise.
 _BENEFIT = 1.0  # Standard errors by which a rival, which suits the residuals better, may lose.
+_LEAD_IF_BIASED = 2.0  # Standard errors by which it must win if it is not the mean in some rows.
+_FALSE_ALARMS = 0.02  # About the chance that a sound rival is taken to be so.
+_ROWS_OF_A_TREND = 3.0  # A trend in the misses must rest on more than so many spikes.
 # In smearing, the largest residual counts in full while it leads the next by less than the larger
 # of these, and then ever less, until at twice that lead it counts only as the next:
 _LONE_SPIKE = 1.5  # Standard deviations, which a normal sample's exceeds once in a hundred.
@@ -217,4 +221,37 @@ def _wins(second: SearchResult, link: Link, first: SearchResult) -> bool:
     gains = data.weights[chosen] * ((Y - plain) ** 2 - (Y - rival) ** 2)
     if isinstance(link, LogLink):  # Or the few rows with the largest means would decide.
         gains /= rival - link.origin
-    return bool(np.nansum(gains) > -_BENEFIT * math.sqrt(np.nansum(gains**2)))
+    is_biased = not data.is_dynamic and _is_biased(data, chosen, link, rival[0], plain[0])
+    least = _LEAD_IF_BIASED if is_biased else -_BENEFIT
+    return bool(np.nansum(gains) > least * math.sqrt(np.nansum(gains**2)))
+
+
+def _is_biased(
+    data: TrainingData, chosen: Indices, link: Link, rival: Floats, plain: Floats
+) -> bool:
+    """Whether the rival's misses follow an input, or its difference from least squares.
+
+    One offset restores the mean only if the noise has the same shape in every row. Where it has
+    not, a whole group is predicted too low, which noisy squared errors are slow to show.
+    """
+    known = ~np.isnan(rival + plain)
+    if not known.any():
+        return False
+    rows = chosen[known]
+    rival = rival[known]
+    weights = data.weights[rows]
+    scales = rival - link.origin if isinstance(link, LogLink) else 1.0
+    columns = np.column_stack([data.Y[rows, 0] - rival, plain[known] - rival])
+    columns = np.column_stack([(columns.T / scales).T, data.X[rows]])
+    columns -= np.average(columns, axis=0, weights=weights)
+    misses = columns[:, 0]
+    directions = weights[:, None] * columns[:, 1:]
+    trends = (misses @ directions) ** 2
+    # A trend's variance, from each row's own miss and as if all rows missed alike. The first shows
+    # a bias in quiet rows, and the second a cluster of spikes.
+    own = misses**2 @ directions**2
+    pooled = np.average(misses**2, weights=weights) * (directions**2).sum(axis=0)
+    limit = special.ndtri(_FALSE_ALARMS / (2 * len(trends))) ** 2
+    return bool(
+        (trends > np.maximum(limit * np.minimum(own, pooled), _ROWS_OF_A_TREND * own)).any()
+    )
