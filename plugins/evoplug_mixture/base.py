@@ -253,10 +253,10 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
     def _checked(self, X: ArrayLike) -> Floats:
         return np.asarray(checked_inputs(self, X, allow_nan=True), np.float64)
 
-    def _unflagged(self, table: Floats, target_names: Sequence[str] = ()) -> Floats:
+    def _unflagged(self, table: Floats, target_names: Sequence[str] = (), depth: int = 0) -> Floats:
         if not len(self.column_flags_):
             return table
-        return with_gaps(table, self.column_flags_, [*self._column_names(), *target_names])
+        return with_gaps(table, self.column_flags_, [*self._column_names(), *target_names], depth)
 
     def _column_names(self) -> list[str]:
         check_is_fitted(self)

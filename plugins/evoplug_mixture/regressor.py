@@ -134,7 +134,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
             if y.size != len(y) * n_targets:
                 raise ValueError(f"y must have {n_targets} column(s), but has shape {y.shape}.")
             table[:, n_inputs:] = y.reshape(len(y), n_targets)
-        table = self._unflagged(table, self.target_names_)
+        table = self._unflagged(table, self.target_names_, depth=1)
         is_target = np.arange(table.shape[1]) >= n_inputs
         result = np.empty(0)
         for batch, conditionals in in_batches(self.mixture_, Rows(table), is_target):

@@ -68,10 +68,10 @@ def screened(
     return Screened(parts, weights, flags_to_remember(table, flags, setting))
 
 
-def with_gaps(table: Floats, remembered: Floats, names: Sequence[str]) -> Floats:
-    """New rows with NaN for each flag, and a warning if there are any."""
+def with_gaps(table: Floats, remembered: Floats, names: Sequence[str], depth: int) -> Floats:
+    """New rows with NaN for each flag, and a warning at the line `depth` calls further out."""
     if not (flags := flags_met(table, remembered, names)):
         return table
     message = f"{'; '.join(map(str, flags))}. That is a logger's flag, and counts as missing."
-    warnings.warn(message, FlagWarning, stacklevel=_CALLER)
+    warnings.warn(message, FlagWarning, stacklevel=_CALLER + depth)
     return np.where(flagged_cells(table, flags), np.nan, table)
