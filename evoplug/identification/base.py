@@ -64,9 +64,9 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, BaseEstimator):  # type: 
         """The record, with a gap for each of a logger's flags."""
         record = Record.read(y, u)
         y_names, u_names = record.names()
-        if found := find_flags(record.values.T, y_names + u_names, flags):
-            warnings.warn(describe_flags(found), FlagWarning, stacklevel=3)
-            values = np.where(flagged_cells(record.values, found), np.nan, record.values)
+        if flagged := find_flags(record.values.T, y_names + u_names, flags):
+            warnings.warn(describe_flags(flagged), FlagWarning, stacklevel=3)
+            values = np.where(flagged_cells(record.values, flagged), np.nan, record.values)
             record = replace(record, values=values)
         for name, column in zip(y_names + u_names, record.values.T, strict=True):
             if np.isnan(column).all():

@@ -11,6 +11,8 @@ from evoplug_state_space import Data, Network
 from evoplug_state_space.fitting import LeastSquares
 from evoplug_state_space.kernels.least_squares import held_out_squares
 from evoplug_state_space.kernels.units import KINDS
+from evoplug_state_space.model.description import describe
+from evoplug_state_space.model.structure import Structure
 from evoplug_state_space.network import delayed, one_run
 
 FORMULAS = {
@@ -105,6 +107,21 @@ def test_held_out_squares_are_those_of_real_refits_of_a_line():
     tables = np.dstack([X, residuals])
     found = held_out_squares(tables.transpose(0, 2, 1) @ tables, np.full(3, 2.0))
     assert found == pytest.approx(np.sum(np.square([*held_out, residuals[3]])))
+
+
+@pytest.mark.parametrize(
+    ("driven", "chain", "place"), [(1, "Wiener-Hammerstein", "inside"), (0, None, "loop")]
+)
+def test_a_unit_between_two_filters_is_a_chain_unless_it_feeds_back(driven, chain, place):
+    A, B, C = np.diag([0.5, 0.8]), np.array([[1.0], [0.0]]), np.array([[0.1, 1.0]])
+    network = Network.linear(A, B, C, np.zeros((1, 1)), np.zeros(1, np.int32), 1)
+    network = network.with_units([KINDS.index("abs")], [np.empty(0)])
+    network.weights[0, network.states.start] = 1.0
+    network.weights[network.updates.start + driven, network.units] = 0.4
+    u, y = np.random.default_rng(0).normal(size=(2, 300, 1))
+    structure = Structure.of(LeastSquares.of(network, one_run(u, y)))
+    assert (structure.chain, structure.units[0].place) == (chain, place)
+    assert ("u -> linear dynamics -> curve" in describe(structure, ["u"], ["y"], 1)) == bool(chain)
 
 
 def test_a_delayed_input_never_reaches_into_another_stretch():

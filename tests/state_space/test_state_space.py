@@ -1,5 +1,6 @@
 """`StateSpace` on plants whose structure is known."""
 
+import copy
 from functools import cache
 
 import numpy as np
@@ -167,6 +168,16 @@ def test_a_fit_that_ran_out_of_time_carries_on(short, tmp_path):
     settings = {"checkpoint": tmp_path / "fit.ckpt"}
     assert quick(max_time=1e-9, **settings).fit(short.y, short.u).logbook_[-1]["gen"] == 0
     assert quick(**settings).fit(short.y, short.u).logbook_[-1]["gen"] > 0
+
+
+def test_a_warm_fit_keeps_what_the_first_one_learnt():
+    first, record = fitted(plants.wiener)
+    other = plants.record(plants.wiener, seed=1, rows=300)
+    errors = {}
+    for is_warm in (True, False):
+        model = copy.deepcopy(first).set_params(warm_start=is_warm, max_evaluations=1, units=[])
+        errors[is_warm] = relative_error(model.fit(other.y, other.u), record)
+    assert errors[True] < 0.3 * errors[False]
 
 
 def test_ctrl_c_keeps_the_best_model_so_far(short):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from evoplug.numerics.arrays import Floats
 from evoplug.saving import Fields
 from evoplug_state_space.fitting import LeastSquares
-from evoplug_state_space.kernels.simulation import Rows
+from evoplug_state_space.kernels.simulation import FIRST, SLOT, Rows
 from evoplug_state_space.kernels.units import FACTOR, KINDS
 from evoplug_state_space.network import Network, one_run
 from evoplug_state_space.search.unit_operators import unit_values
@@ -142,8 +142,8 @@ class _Linearised:
 def _one_stretch(squares: LeastSquares) -> Rows:
     """The first rows of the longest stretch, which starts from the first slot."""
     inputs, targets, segments = squares.rows
-    first = segments[segments[:, 2] == 0][0, 0]
-    later = segments[(segments[:, 2] >= 0) & (segments[:, 0] > first), 0]
+    first = segments[segments[:, SLOT] == 0][0, FIRST]
+    later = segments[(segments[:, SLOT] >= 0) & (segments[:, FIRST] > first), FIRST]
     stop = min([len(inputs), first + _MOST_ROWS, *later])
     return one_run(inputs[first:stop], targets[:0])
 
