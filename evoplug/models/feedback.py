@@ -16,11 +16,15 @@ class Feedback(NamedTuple):
     it in its unbroken stretch. In free run a row takes that column from the model's own output
     `lag` rows back if ``lag <= age``, and otherwise from the table. A fit is to restart from the
     table every `horizon` rows, or never if that is None.
+
+    `line` may hold a linear model that is known to simulate well, for a fit to fall back on. It has
+    a row of slopes for each column, and then one of intercepts.
     """
 
     loops: Ints
     ages: Ints
     horizon: int | None = None
+    line: Floats | None = None
 
 
 class DivergenceError(EvoplugError, ArithmeticError):

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import chain
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from evoplug.narx.stepwise import MOST_ROWS, Term, useful_terms
 from evoplug.numerics.arrays import Floats
 from evoplug.series.lags import MAX_REGRESSORS, Lags
 from evoplug.series.linear.dead_time import dead_times
-from evoplug.series.linear.tuning import Tuner, thinned
+from evoplug.series.linear.tuning import LinearModel, Tuner, thinned
 from evoplug.series.records import Record
 
 LONGEST = 30
@@ -29,19 +30,28 @@ Pair = tuple[int, int]
 def choose_lags(
     record: Record, wanted: Sequence[Wanted], least_lags: Sequence[int], horizon: Horizon,
     integrating: tuple[int, ...] = (),
-) -> Lags:  # fmt: skip
-    """Fill in the lags of signals for which `wanted` is None. `least_lags` are the inputs'."""
+) -> tuple[Lags, LinearModel | None]:  # fmt: skip
+    """Fill in the lags of signals for which `wanted` is None. `least_lags` are the inputs'.
+
+    Also gives the linear model whose lags were taken, if any was.
+    """
     n_outputs = record.n_outputs
     if None not in wanted:
-        return Lags(tuple(tuple(lags or ()) for lags in wanted), n_outputs)
+        return Lags(tuple(tuple(lags or ()) for lags in wanted), n_outputs), None
     suggestions = dead_times(*thinned(record.values, record.ages), n_outputs)
     candidates, X, Y = _candidates(record, wanted, least_lags, suggestions)
+    linear = None
     if horizon == 1:
         useful = _pairs(candidates, _terms(candidates, X, Y))
     else:
-        useful = _of_a_linear_model(record, least_lags, horizon, integrating)
-        terms = _terms(candidates, X, Y, _ROWS_OF_A_CLEAR_TERM)
-        useful |= _pairs(candidates, [term for term in terms if len(term) > 1])
+        curves = [
+            [term for term in _terms(candidates, X, y[:, None], _ROWS_OF_A_CLEAR_TERM) if term[1:]]
+            for y in Y.T
+        ]
+        # A linear model takes on lags to mimic curvature, which the estimator can fit as it is.
+        slack = _SLACK if all(curves) else 1.0
+        useful, linear = _of_a_linear_model(record, least_lags, horizon, integrating, slack)
+        useful |= _pairs(candidates, chain(*curves))
     useful |= {(output, 1) for output in range(n_outputs)}
     chosen = [sorted(lag for s, lag in useful if s == signal) for signal in range(len(wanted))]
     for output in integrating:  # Its changes need lags without a hole.
@@ -51,15 +61,16 @@ def choose_lags(
         # The user gave this input, and a polynomial's failure to use it proves nothing.
         chosen[n_outputs + place] = chosen[n_outputs + place] or [first, first + 1]
     by_signal = [own if lags is None else lags for own, lags in zip(chosen, wanted, strict=True)]
-    return Lags(tuple(map(tuple, by_signal)), n_outputs)
+    return Lags(tuple(map(tuple, by_signal)), n_outputs), linear
 
 
 def _of_a_linear_model(
-    record: Record, least_lags: Sequence[int], horizon: Horizon, integrating: tuple[int, ...]
-) -> set[Pair]:
-    """The lags of the simplest one that does about as well as any on held-back rows."""
+    record: Record, least_lags: Sequence[int], horizon: Horizon, integrating: tuple[int, ...],
+    slack: float,
+) -> tuple[set[Pair], LinearModel]:  # fmt: skip
+    """The simplest one within `slack` times the best on held-back rows, and lags around its own."""
     tuner = Tuner(record.values, record.ages, record.n_outputs, least_lags)
-    best = tuner.simplest(tuner.best(horizon, integrating), horizon, _SLACK)
+    best = tuner.simplest(tuner.best(horizon, integrating), horizon, slack)
     order = min(math.ceil(_LEAST_ORDER / record.n_outputs), tuner.highest_order)
     lags = best._replace(y_order=max(best.y_order, order)).lags(record.n_outputs)
     pairs = set(lags.pairs)
@@ -69,7 +80,7 @@ def _of_a_linear_model(
             starts.add(max(least, 1))
         signal = record.n_outputs + place
         pairs |= {(signal, lag) for start in starts for lag in range(start, max(start, 1) + order)}
-    return pairs
+    return pairs, tuner.model(best)
 
 
 def _terms(candidates: Lags, X: Floats, Y: Floats, most_rows: int | None = None) -> list[Term]:

@@ -101,11 +101,10 @@ class Narx(Displayed, FittedMixin, BaseEstimator):  # type: ignore[misc]
         sound = replace(record, values=without_lone_errors(values, record.n_outputs))
         refuse_if_swapped(sound)
         planned = plan(sound, self.get_params(deep=False))
-        differences, horizon, behaviours = planned
+        differences, horizon, behaviours, line = planned
         X, Y, ages = training_rows(record, differences.levels)
-        feedback = Feedback(
-            differences.lags.loops, ages, None if horizon == "free" else int(horizon)
-        )
+        restarts = None if horizon == "free" else int(horizon)
+        feedback = Feedback(differences.lags.loops, ages, restarts, line)
         estimators, is_interrupted = fitted_estimators(
             without_flag_search(self.estimator), differences.table(X), Y - differences.base(X),
             feedback, self._warm_estimators(planned),

@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from evoplug.errors import require_count
 from evoplug.models import Horizon, Regressor, fits_free_run
 from evoplug.models.settings import models_inside
@@ -11,10 +13,12 @@ from evoplug.narx.choosing import choose_lags
 from evoplug.narx.lags import Wanted, for_each, wanted_lags
 from evoplug.narx.stepwise import has_curvature
 from evoplug.narx.training import training_rows
+from evoplug.numerics.arrays import Floats
 from evoplug.series.differences import Differences
 from evoplug.series.lags import MAX_LAG, MAX_STEPS, Lags
 from evoplug.series.linear.line import Line
 from evoplug.series.linear.stability import Behaviour, behaviours
+from evoplug.series.linear.tuning import LinearModel
 from evoplug.series.records import Record
 from evoplug.series.residuals import autocorrelation
 
@@ -22,11 +26,15 @@ _FEWEST_ROWS = 50  # To tell that errors are white.
 
 
 class Plan(NamedTuple):
-    """`behaviours` has one for each output, or none if the plant was not examined."""
+    """`behaviours` has one for each output, or none if the plant was not examined.
+
+    `line` is as in `Feedback`.
+    """
 
     differences: Differences
     horizon: Horizon
     behaviours: Sequence[Behaviour] = ()
+    line: Floats | None = None
 
 
 def plan(record: Record, settings: Mapping[str, Any]) -> Plan:
@@ -34,18 +42,30 @@ def plan(record: Record, settings: Mapping[str, Any]) -> Plan:
     wanted, least_lags = _wanted(record, settings)
     horizon = _stated_horizon(settings["estimator"], settings["horizon"], bool(record.inputs))
     if horizon is not None:
-        return Plan(Differences(choose_lags(record, wanted, least_lags, horizon)), horizon)
+        lags, linear = choose_lags(record, wanted, least_lags, horizon)
+        return Plan(Differences(lags), horizon, line=_on_lags(linear, lags))
     kinds = behaviours(record.values, record.ages, record.n_outputs)
     limits = [own.longest_run for own in kinds if own.longest_run]
     horizon = min(limits) if limits else "free"
     if limits:  # It was measured under feedback, which makes the present input an effect.
         least_lags = [max(lag, 1) for lag in least_lags]
     integrating = tuple(place for place, own in enumerate(kinds) if own.kind == "integrating")
-    lags = choose_lags(record, wanted, least_lags, horizon, integrating)
+    lags, linear = choose_lags(record, wanted, least_lags, horizon, integrating)
     integrating = tuple(output for output in integrating if Differences.are_possible(lags, output))
     if not limits and not integrating and _line_suffices(record, lags):
         horizon = 1
-    return Plan(Differences(lags, integrating), horizon, kinds)
+    line = None if integrating or horizon == 1 else _on_lags(linear, lags)
+    return Plan(Differences(lags, integrating), horizon, kinds, line)
+
+
+def _on_lags(linear: LinearModel | None, lags: Lags) -> Floats | None:
+    """Its slopes on these lags and then its intercepts; None unless they include its own."""
+    if linear is None or not set(linear.lags.pairs) <= set(lags.pairs):
+        return None
+    coefficients = np.zeros((len(lags.pairs) + 1, lags.n_outputs))
+    coefficients[list(map(lags.pairs.index, linear.lags.pairs))] = linear.line.slopes
+    coefficients[-1] = linear.line.level - linear.line.centre @ linear.line.slopes
+    return coefficients
 
 
 def _wanted(record: Record, settings: Mapping[str, Any]) -> tuple[list[Wanted], list[int]]:

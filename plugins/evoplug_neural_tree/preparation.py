@@ -75,6 +75,8 @@ def standardised(examples: Examples, earlier: Units | None = None) -> Prepared:
     if earlier:
         x_scaling = earlier.x_scaling.or_else(x_scaling)
         y_scaling = earlier.y_scaling.or_else(y_scaling)
+    if feedback is not None and feedback.line is not None:
+        feedback = feedback._replace(line=_scaled_line(feedback.line, x_scaling, y_scaling))
     data = TrainingData(x_scaling.apply(rows.X), y_scaling.apply(rows.Y), rows.weights, feedback)
     if earlier:
         data = replace(data, warps=earlier.warps)
@@ -82,6 +84,11 @@ def standardised(examples: Examples, earlier: Units | None = None) -> Prepared:
         data = replace(data, warps=Warps.fit(data.X))
     units = Units(x_scaling, y_scaling, data.warps)
     return Prepared(data, units, rows.positions, _floors(examples, y_scaling))
+
+
+def _scaled_line(line: Floats, x_scaling: Scaling, y_scaling: Scaling) -> Floats:
+    slopes = line[:-1] * x_scaling.unit[:, None] * y_scaling.gain
+    return np.vstack([slopes, y_scaling.apply(x_scaling.centre @ line[:-1] + line[-1])])
 
 
 def in_unit_range(examples: Examples) -> Prepared:

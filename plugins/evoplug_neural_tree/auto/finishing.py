@@ -10,7 +10,7 @@ import evoplug as ep
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug_neural_tree.auto.branch_selection import log_prior, pruned
 from evoplug_neural_tree.auto.fitting import Fit, fit
-from evoplug_neural_tree.auto.lines import validated
+from evoplug_neural_tree.auto.lines import error_ratio, given_line, validated
 from evoplug_neural_tree.auto.member import Hyperparameters, Member, output_nodes
 from evoplug_neural_tree.auto.own_score import climbed
 from evoplug_neural_tree.auto.problem import EvidenceProblem
@@ -115,7 +115,9 @@ def _refitted(shared: tuple[EvidenceProblem, Indices, Rows], member: Member) -> 
     before = after = fit(member.tree, problem.bag_rows(member.bag), member.hyperparameters, 0)
     stride = max(1, _ROW_STEPS_A_CALL // len(rows.ages))
     spent = 0
-    for taken in range(0, _STEPS, stride):
+    line = None if problem.has_own_score else given_line(problem)
+    # The given line is as held-back rows chose it, and a refit would undo that.
+    for taken in range(0, 0 if member.tree == line else _STEPS, stride):
         trial = fit(after.tree, rows, after.hyperparameters, min(stride, _STEPS - taken))
         spent += trial.evaluations
         if trial.evidence == -math.inf or not problem.is_stable(trial.tree):
@@ -124,6 +126,9 @@ def _refitted(shared: tuple[EvidenceProblem, Indices, Rows], member: Member) -> 
         after = trial
         if is_settled:
             break
+    # A tree that was fitted on pieces of a long record can grow slowly over the whole of it.
+    if line is not None and error_ratio(after.tree, line, rows, rows.weights[: len(chosen)]) > 1:
+        before = after = fit(line, problem.bag_rows(member.bag), member.hyperparameters, 0)
     after.evaluations = spent
     if problem.has_own_score:
         after = _on_own_score(after, rows, member.bag, problem)
