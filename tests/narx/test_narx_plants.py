@@ -10,7 +10,7 @@ from sklearn.svm import SVR
 
 import evoplug as ep
 import systems
-from evoplug.narx import SimulationWarning
+from evoplug.narx import Feedback, SimulationWarning
 from evoplug.narx.planning import plan
 from evoplug.series import Record
 from evoplug_neural_tree import NeuralTreeRegressor
@@ -133,3 +133,30 @@ def test_a_fit_that_cannot_simulate_its_own_record_says_so(estimator):
         ep.Narx(estimator, 3, 3).fit(y, u)
     u, y, *_ = systems.records()["wiener"]
     ep.Narx(estimator, 3, 3).fit(y[:300], u[:300])
+
+
+def test_drift_is_not_fitted_as_structure(rng):
+    """The plant is linear, and its outputs share a disturbance that wanders slowly."""
+    u = rng.normal(size=(1400, 2))
+    truth = np.column_stack([lfilter([0, 0.5], [1, -a], u @ [1, a]) for a in (0.5, 0.8)])
+    drift = lfilter([0.06], [1, -0.995], rng.normal(size=400))[:, None]
+    y = 20 + truth[:400] + drift + 0.05 * rng.normal(size=(400, 2))
+    model = tree("auto", "auto", budget=3000, horizon="free").fit(y, u[:400])
+    ours, linear = (
+        rms(predictor.simulate(20 + truth[400:440], u[400:]) - 20 - truth[400:])
+        for predictor in (model, model.linear_baseline())
+    )
+    assert ours < 1.1 * linear
+
+
+def test_members_that_lose_to_a_given_line_become_it(rng):
+    u = 5 + rng.normal(size=300)
+    y = 100 + lfilter([0, 1], [1, -0.8], u)
+    X, loops = np.column_stack([y[:-1], u[:-1]]), np.array([[0, 1, 0]], np.int32)
+    line = np.array([[0.8], [1.0], [20.0]])
+    feedback = Feedback(loops, np.arange(299, dtype=np.int32), None, line)
+    noisy = y[1:] + lfilter([0.05], [1, -0.99], rng.normal(size=299))
+    learner = NeuralTreeRegressor(max_evaluations=8000, n_members=8, random_state=0)
+    learner.fit(X, noisy, feedback=feedback)
+    runs = [learner.simulate(X[None], loops, member=member).ravel() for member in range(8)]
+    assert sum(np.allclose(run, y[1:], atol=1e-8, rtol=0) for run in runs) >= 3
