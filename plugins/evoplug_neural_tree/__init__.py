@@ -75,13 +75,13 @@ def evoplug_representations() -> ep.Factories:
 def evoplug_operators() -> ep.Factories:
     return {
         "formula.add": f"{__name__}.formula.search.operators:AddTerm",
-        "formula.alter": f"{__name__}.formula.search.operators:Alter",
+        "formula.alter": f"{__name__}.formula.search.edits:Alter",
         "formula.crossover": f"{__name__}.formula.search.operators:Crossover",
-        "formula.drop": f"{__name__}.formula.search.operators:Drop",
+        "formula.drop": f"{__name__}.formula.search.edits:Drop",
         "formula.multiply": f"{__name__}.formula.search.operators:Multiply",
-        "formula.regroup": f"{__name__}.formula.search.operators:Regroup",
-        "formula.replace": f"{__name__}.formula.search.operators:Replace",
-        "formula.reshape": f"{__name__}.formula.search.operators:Reshape",
+        "formula.regroup": f"{__name__}.formula.search.edits:Regroup",
+        "formula.replace": f"{__name__}.formula.search.edits:Replace",
+        "formula.reshape": f"{__name__}.formula.search.edits:Reshape",
         "formula.wave": f"{__name__}.formula.search.operators:Wave",
         "formula.wrap": f"{__name__}.formula.search.operators:Wrap",
         "grow.gate": f"{__name__}.auto.operators:Gate",

@@ -133,7 +133,7 @@ class NeuralTreeRegressor(
         warm_start: bool = False,
         n_members: int | None = None,
         activations: Sequence[str] = ACTIVATIONS,
-        find_laws: bool = False,
+        find_laws: bool = True,
         functions: Sequence[str] = tuple(FUNCTIONS),
         units: Mapping[str, str] | None = None,
         formulas: Sequence[str] = (),
@@ -238,7 +238,9 @@ class NeuralTreeRegressor(
 
     @property
     def _looks_for_laws(self) -> bool:
-        return self.method == "auto" and bool(self.find_laws)
+        """Other activations are a wish for a formula in those."""
+        has_usual_units = tuple(self.activations) == ACTIVATIONS
+        return self.method == "auto" and bool(self.find_laws) and has_usual_units
 
     def _trained(
         self, examples: Examples, seed: int, names: list[str], earlier: Trained | None

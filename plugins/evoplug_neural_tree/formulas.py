@@ -24,8 +24,8 @@ from evoplug_neural_tree.preparation import Examples, Units
 from evoplug_neural_tree.training import Trained
 
 FORMULA_SETTINGS = ("functions", "units", "formulas")
-# A formula's evaluations for each of the committee's. They cost about a tenth as much.
-_EVALUATIONS_BESIDE = 2.0
+# A formula's evaluations for each of the committee's. They cost about a fifth as much.
+_EVALUATIONS_BESIDE = 1.3
 _AS_CLOSE = (
     0.01  # Of the committee's squared error, by which a tree may miss it more than a summary.
 )

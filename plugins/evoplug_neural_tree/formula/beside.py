@@ -34,18 +34,12 @@ class Rival:
     relevance: Floats
 
     def held_out_error(self, data: FormulaData) -> float:
-        return min(self.optimism, _MOST_OPTIMISM) * _rmse(self.predict(data.X), data)
+        return min(self.optimism, _MOST_OPTIMISM) * data.rmse(self.predict(data.X))
 
     def held_out_log_density(self, data: FormulaData) -> float:
         """Its noise is sized for new rows, so training rows fall nearer its centre than they."""
         seen = np.average(self.log_density(data.X, data.y), weights=data.weights)
         return float(seen) - (1 - min(self.optimism, _MOST_OPTIMISM) ** -2) / 2
-
-
-def _rmse(predictions: Floats, data: FormulaData) -> float:
-    with np.errstate(all="ignore"):
-        shares = (predictions - data.y) / data.floors[0]
-        return float(data.floors[0] * np.sqrt(np.mean(data.weights * shares**2)))
 
 
 def find_law(
@@ -57,16 +51,26 @@ def find_law(
     `must_lead` a tie will not do.
     """
     search = FormulaSearch(data, replace(options, evaluations=_EVALUATIONS_WHILE_AHEAD))
-    most_left = math.sqrt(_MOST_LEFT_BY_A_LAW) * search.sample.spreads[0]
+    mean = np.full(len(data.y), np.average(data.y, weights=data.weights))
+    most_left = math.sqrt(_MOST_LEFT_BY_A_LAW) * data.rmse(mean)
     bar = min(rival.held_out_error(search.sample), most_left)
 
-    def error_of_best(state: ep.State) -> float:
+    typical_miss = np.median(np.abs(rival.predict(search.sample.X) - search.sample.y))
+
+    def predictions_of_best(state: ep.State) -> Floats:
         scaled = values_of(state.best.genome.program, search.problem.data.blocks)[0]
-        return _rmse(search.y_unit * scaled[: len(search.sample.y)], search.sample)
+        return np.asarray(search.y_unit * scaled[: len(search.sample.y)])
+
+    def error_of_best(state: ep.State) -> float:
+        return search.sample.rmse(predictions_of_best(state))
 
     def is_spent(state: ep.State) -> bool:
-        is_over = state.evaluations >= (options.evaluations or 0)
-        return is_over and not error_of_best(state) * optimism_of(state) < _CLEAR_LEAD * bar
+        if state.evaluations < (options.evaluations or 0):
+            return False
+        # A lead that rests on a few far rows comes from bending to them.
+        miss = np.median(np.abs(predictions_of_best(state) - search.sample.y))
+        is_ahead = error_of_best(state) * optimism_of(state) < _CLEAR_LEAD * bar
+        return not (is_ahead and miss < typical_miss)
 
     def optimism_of(state: ep.State) -> float:
         return _optimism(
@@ -82,7 +86,7 @@ def find_law(
     law = formulas.chosen
     rows = data.first(_ROWS_COMPARED)
     optimism = _optimism(law.program.description(data.input_cost), data)
-    error = optimism * _rmse(law.predict(rows.X), rows)
+    error = optimism * rows.rmse(law.predict(rows.X))
     log_density = np.average(law.log_density(rows.X, rows.y), weights=rows.weights) - math.log(
         optimism
     )

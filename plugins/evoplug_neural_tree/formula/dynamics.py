@@ -111,7 +111,7 @@ def refitted_in_free_run(
     if formulas.chosen.is_exact(float(y.std())):
         return formulas
     record = _Record(X, y, weights, feedback, output)
-    data = FormulaData.of(X[weights > 0], y[weights > 0], weights[weights > 0])
+    data = FormulaData.of(X[weights > 0], y[weights > 0], weights[weights > 0] / weights.mean())
     starts = formulas.front[: formulas.best + 2][-_MOST_REFITTED:]
     runs = [record.refitted(conventional(loosened(formula.terms))) for formula in starts]
     closest = min(runs, key=lambda run: float(run.misses @ run.misses)).misses

@@ -21,7 +21,7 @@ from evoplug_neural_tree.formula.language.expression import (
 )
 from evoplug_neural_tree.formula.language.rewrites import rewrites
 from evoplug_neural_tree.formula.search.data import EXACT, FormulaData
-from evoplug_neural_tree.formula.search.operators import without
+from evoplug_neural_tree.formula.search.edits import without
 from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 from evoplug_neural_tree.formula.search.refiner import pruned
 from evoplug_neural_tree.formula.search.shapes import reshapings
@@ -221,9 +221,15 @@ def with_fewest_digits(terms: Sum, noise: int, data: FormulaData, spare: float =
     program = Program(terms)
     squares = data.fit(program, noise, 0, TOLERANCE).squares
     allowed = squares + spare + 2 * _ROUNDING_LOSS * _noise_variance(program, squares, noise, data)
-    pairs = list(zip(program.values.tolist(), program.is_constant, strict=True))
+    # A constant term that dwarfs the target's spread needs digits that the others do not.
+    extra = np.zeros(len(program), int)
+    if terms and not terms[0].factors:
+        extra[1] = min(
+            math.log10(1 + abs(terms[0].coefficient) / (data.y.std() or math.inf) / 10), 17
+        )
+    entries = list(zip(program.values.tolist(), program.is_constant, extra.tolist(), strict=True))
     for digits in range(3, 17):
-        values = [float(f"{value:.{digits}g}") if is_free else value for value, is_free in pairs]
+        values = [float(f"{v:.{digits + more}g}") if is_free else v for v, is_free, more in entries]
         trial = Program(program.with_values(values))
         is_alike = np.array_equal(trial.is_constant, program.is_constant)
         if is_alike and data.fit(trial, noise, 0, TOLERANCE).squares <= allowed:

@@ -56,11 +56,8 @@ class FittedFormula:
         score, noise, error, _ = data.assess(program)
         floor = float(data.floors[noise])
         deviation = error * data.spreads[noise]
+        rmse = data.rmse(values_of(program, data.blocks)[0, : len(data.y)])
         with np.errstate(all="ignore"):
-            residuals = (values_of(program, data.blocks)[0, : len(data.y)] - data.y) / data.floors[
-                0
-            ]
-            rmse = float(data.floors[0] * np.sqrt(np.mean(data.weights * residuals**2)))
             root = deviation * _inverse_root(_jacobian(program, data.blocks, noise, floor))
         spare = max(len(data.y) - len(root), 1)
         return cls(terms, noise, floor, deviation, spare, root, rmse, score - extra_cost)

@@ -3,21 +3,23 @@
 Fitted to a committee and not to the noisy target, it keeps much of the committee's accuracy.
 """
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.formula.finishing import conventional, with_fewest_digits
-from evoplug_neural_tree.formula.kernels.codes import ABS, ABSOLUTE, EXP, LOG, TANH
+from evoplug_neural_tree.formula.kernels.codes import ABS, ABSOLUTE, EXP, GROUP, LOG, TANH
 from evoplug_neural_tree.formula.language.algebra import simplified
 from evoplug_neural_tree.formula.language.expression import Factor, Program, Sum, Term
-from evoplug_neural_tree.formula.language.printing import READABLE, Text
+from evoplug_neural_tree.formula.language.printing import READABLE, Python, Text
 from evoplug_neural_tree.formula.search.data import FormulaData, values_of
 
 _ROWS = 800
 _MOST_INPUTS = 20
 _MOST_CURVED = 8  # Inputs, the most relevant, that may enter through a function.
+_FAR_FROM_ZERO = 30  # Standard deviations.
 _MOST_FACTORS = 3
 _JITTER = 0.3  # Of the difference between two rows.
 _NUMBER_LENGTH = 9  # Characters, with a sign and a product's star.
@@ -61,6 +63,26 @@ def _curves(column: int, values: Floats) -> Iterator[Factor]:
             yield Factor(ABS, line(1.0, -centre))
 
 
+def _origin(values: Floats) -> float:
+    """A round number among values that are far from 0, such as times; otherwise 0."""
+    spread = float(values.std())
+    if not 0 < _FAR_FROM_ZERO * spread < abs(values.mean()):
+        return 0.0
+    return round(float(values.mean()), -math.floor(math.log10(spread)))
+
+
+def _about(terms: Sum, origins: Sequence[float]) -> Sum:
+    """With each input less its origin."""
+
+    def moved(factor: Factor) -> Factor:
+        if factor.code < 0 or not origins[factor.code]:
+            return factor._replace(terms=_about(factor.terms, origins))
+        difference = Term((Factor(factor.code),), 1.0, True), Term((), -origins[factor.code], True)
+        return Factor(GROUP, difference, factor.exponent)
+
+    return tuple(term._replace(factors=tuple(map(moved, term.factors))) for term in terms)
+
+
 def summaries(
     X: Floats, predictions: Floats, relevance: Floats, noise: float, names: Sequence[str]
 ) -> list[Sum]:
@@ -69,11 +91,12 @@ def summaries(
     Each adds the term that removes most error for its length: an input or a curve in one input,
     perhaps times an input or an earlier term.
     """
+    origins = [_origin(column) for column in X.T]
+    X = X - origins
     data = FormulaData.of(X, predictions, np.ones(len(X)))
     varying = [int(column) for column in np.argsort(-relevance) if np.ptp(X[:, column]) > 0]
     inputs = [Factor(column) for column in varying[:_MOST_INPUTS]]
     curves = [curve for c in varying[:_MOST_CURVED] for curve in _curves(c, X[:, c])]
-    write = Text(names).write
     formulas: dict[int, Sum] = {}
     failures = 0
     for terms in _forward_selection(data, inputs, curves, noise, Text(names, 3).write):
@@ -81,12 +104,12 @@ def summaries(
         fitted = data.fit(program, ABSOLUTE, _STEPS, 0.5).values.tolist()
         allowed = _LEAST_GAIN * len(X) * noise**2
         rounded = with_fewest_digits(program.with_values(fitted), ABSOLUTE, data, allowed)
-        if not formulas or len(write(rounded)) <= READABLE:
+        if not formulas or len(Python(names, None, rounded).write(rounded)) <= READABLE:
             formulas = {count: old for count, old in formulas.items() if count < len(rounded)}
             formulas[len(rounded)] = rounded
         elif (failures := failures + 1) > 1:
             break
-    return list(formulas.values())
+    return [_about(terms, origins) for terms in formulas.values()]
 
 
 def _forward_selection(

@@ -54,7 +54,7 @@ def test_eight_planets_are_enough():
     X = pd.DataFrame({"distance": [0.387, 0.723, 1, 1.524, 5.203, 9.537, 19.19, 30.07]})
     years = [0.241, 0.615, 1, 1.881, 11.86, 29.46, 84.01, 164.8]
     assert fitted(X, years).to_text() == "distance**1.5"
-    default = NeuralTreeRegressor(find_laws=True, random_state=0).fit(X, years)
+    default = NeuralTreeRegressor(random_state=0).fit(X, years)
     assert default.to_text() == "distance**1.5"
     assert default.predict(pd.DataFrame({"distance": [100.0]})) == pytest.approx(1000)
 
@@ -181,7 +181,7 @@ def test_without_a_law_the_default_shows_a_summary_that_can_be_read(tmp_path):
     X = table(300, a=(0, 1), b=(0, 1), c=(0, 1), d=(0, 1))
     y = np.sin(5 * X.a * X.b) + np.abs(X.c - X.d) + np.floor(3 * X.a) / 4 + noise(0.3, 300)
     settings = {"n_members": 4, "max_evaluations": 15_000, "random_state": 0}
-    model = NeuralTreeRegressor(find_laws=True, **settings).fit(X, y)
+    model = NeuralTreeRegressor(**settings).fit(X, y)
     committee = NeuralTreeRegressor(find_laws=False, **settings).fit(X, y)
     np.testing.assert_array_equal(model.predict(X), committee.predict(X))
     assert len(model.to_text()) <= 300 < len(committee.to_text())

@@ -80,7 +80,7 @@ class Fitted(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class FormulaData:
-    """Rows in random order, with weights whose mean is 1.
+    """Rows in random order, with weights of about 1 for an ordinary row.
 
     Noise that grows with the target stops shrinking below its kind's entry in `floors`.
     The entry of absolute noise is the target's typical size.
@@ -98,7 +98,7 @@ class FormulaData:
         has_one_sign = y.min() > 0 or y.max() < 0
         least = sizes.min() / 10 if has_one_sign else np.quantile(sizes, 0.05)
         floors = np.array([median, median, max(least, 1e-100 * median)])
-        return cls(X, y, weights / weights.mean(), floors)
+        return cls(X, y, weights, floors)
 
     def first(self, n_rows: int) -> Self:
         return self if n_rows >= len(self.y) else self.of(*self._rows(slice(n_rows)))
@@ -175,6 +175,12 @@ class FormulaData:
         if has_pole:
             score -= _POLE_COST + _POLE_COST_FOR_A_ROW * n_rows
         return Assessment(score, noise, errors[noise], has_pole)
+
+    def rmse(self, predictions: Floats) -> float:
+        with np.errstate(all="ignore"):
+            shares = (predictions - self.y) / self.floors[ABSOLUTE]
+            mean = np.average(shares**2, weights=self.weights)
+        return float(self.floors[ABSOLUTE] * np.sqrt(mean))
 
     def _squared_errors(self, predictions: Floats) -> Floats:
         """For each kind of noise."""
