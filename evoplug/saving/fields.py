@@ -68,6 +68,8 @@ def estimator_fields(estimator: Any) -> dict[str, Any]:
     settings = estimator.get_params(deep=False)
     if isinstance(settings.get("random_state"), np.random.Generator | np.random.RandomState):
         settings["random_state"] = getattr(estimator, "seed_", None)
+    if isinstance(settings.get("flags"), np.ndarray):
+        settings["flags"] = settings["flags"].tolist()
     names = getattr(estimator, "feature_names_in_", None)
     return {
         "settings": {name: settings[name] for name in settings if name not in _UNSAVED_SETTINGS},

@@ -264,3 +264,14 @@ def test_a_law_is_followed_outside_the_training_range(rng):
     outside = rng.uniform(-3, 9, (300, 3))
     model = quick(n_members=16, max_evaluations=16_000).fit(inside, inside[:, 0] * inside[:, 1])
     assert model.predict(outside) == pytest.approx(outside[:, 0] * outside[:, 1], abs=1e-3)
+
+
+def test_no_mean_is_negative_where_the_interval_is_not(rng, tmp_path):
+    X = rng.uniform(0, 1, (300, 1))
+    claims = rng.exponential(size=300) * (rng.random(300) < X[:, 0])
+    model = NeuralTreeRegressor(max_evaluations=2000, random_state=0, flags=np.array([-999.0]))
+    beyond = np.linspace(-1, 0, 20)[:, None]
+    ep.save(model.fit(X, claims), tmp_path / "model")
+    model = ep.load(tmp_path / "model")
+    assert model.predict_interval(beyond).min() == pytest.approx(0, abs=1e-12)
+    assert model.predict(beyond).min() == pytest.approx(0, abs=1e-12)

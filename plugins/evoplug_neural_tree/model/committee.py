@@ -174,10 +174,8 @@ class Committee:
         means = self.link.invert(self.centres(X, self.ensemble.member_outputs(X)))
         is_formula = len(self.ensemble.fitted_trees) == 1
         if self.floor and not is_formula and len(low := np.flatnonzero(means < self.floor.zero)):
-            low = low[~self.ensemble.is_outside(X[low])]
-            if len(low):
-                holds, _ = self._floor_at(X[low], *self.distribution(X[low]))
-                means[low[holds]] = self.floor.zero
+            holds, _ = self._floor_at(X[low], *self.distribution(X[low]))
+            means[low[holds]] = self.floor.zero
         return means
 
     def interval(self, X: Floats, coverage: float) -> Floats:
