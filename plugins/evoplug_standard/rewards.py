@@ -11,7 +11,8 @@ from evoplug.errors import require_choice
 class Rewarded:
     """Settings that the adaptive schedulers share.
 
-    `reward` is the gain over the best parent (``"benefit"``), or 1 for any gain (``"success"``).
+    `reward` is the gain over the best parent (``"benefit"``), or 1 for any gain (``"success"``),
+    times the operator's `share` of it.
     `per_evaluation` divides it by the evaluations spent, which matters when those differ.
     """
 
@@ -23,4 +24,5 @@ class Rewarded:
 
     def reward_of(self, outcome: ep.Outcome) -> float:
         gain = outcome.benefit if self.reward == "benefit" else float(outcome.benefit > 0)
+        gain *= outcome.share
         return gain / max(outcome.evaluations, 1) if self.per_evaluation else gain

@@ -20,7 +20,7 @@ from evoplug_standard import (
     ProbabilityMatching,
     SlidingWindowUcb,
 )
-from toys import Peak, Shift, strategy, tallies
+from toys import Halve, Peak, Shift, strategy, tallies
 
 NAMES = ["a", "b", "c"]
 ADAPTIVE = sorted(set(ep.registry.names("scheduler")) - {"fixed"})
@@ -166,3 +166,21 @@ def test_a_scheduler_learns_which_operator_helps(name):
 def test_impossible_settings_are_named(part, setting, value):
     with pytest.raises(ValueError, match=setting):
         part(**{setting: value})
+
+
+@pytest.mark.parametrize(("refiner", "ratio"), [(None, 2), (Halve(), 1)])
+def test_a_gain_is_shared_among_parents_unless_a_refiner_made_it(refiner, ratio):
+    class Leap:
+        genome_type = float
+
+        def __init__(self, arity):
+            self.arity = arity
+
+        def propose(self, parents, problem, rng):
+            return ep.Proposal((max(parents) + 1e-3,))
+
+    scheduler = ep.registry.create("scheduler", "igel_kreutz", reward="success", floor=0, step=1)
+    algorithm = strategy(operators=[Leap(1), Leap(2)], scheduler=scheduler, refiner=refiner)
+    logbook = ep.run(Peak(lambda x: x), algorithm, seed=0, generations=5).logbook
+    alone, paired = (chapter[-1]["rate"] for chapter in logbook.chapters.values())
+    assert alone / paired == pytest.approx(ratio)

@@ -59,6 +59,10 @@ class Outcome:
     `benefit` is the best child's gain over the best parent, and `lead` its gain over the best of
     the population. Both are 0 for a loss, a rejection, or a gain that is not finite. In an exact
     algorithm both are 1 for any accepted proposal.
+
+    `share` is the part of a gain that is the operator's own. A child of several parents mostly
+    combines what other operators found, so it is the fewest parents that any of the step's operators
+    needs, over this one's. In a step with a refiner it is 1.
     """
 
     operator: int
@@ -66,6 +70,7 @@ class Outcome:
     benefit: float
     lead: float
     evaluations: int
+    share: float = 1.0
 
 
 class StepResult(NamedTuple):

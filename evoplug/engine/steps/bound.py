@@ -23,7 +23,7 @@ from evoplug.engine.scoring import Scorer
 from evoplug.engine.steps.credit import Groups, Offspring, credit, tally
 from evoplug.errors import CompositionError, require_count
 
-Bred = tuple[Offspring, list[Outcome], list[Individual]]
+Bred = tuple[Offspring, list[Outcome], Sequence[Individual]]
 """The offspring, the operators' outcomes, and all that may enter the hall of fame."""
 
 
@@ -33,7 +33,7 @@ class StepReport:
     scheduler_state: Any
     part_states: Mapping[str, Any]
     tallies: list[Tally]
-    scored: list[Individual]
+    scored: Sequence[Individual]
 
 
 class BoundStep:
@@ -59,7 +59,6 @@ class BoundStep:
         self.rng = rng
         self.memory = memory = Memory(parts)
         self.names = list(parts.operators)
-        self._bind_operators(algorithm.toolbox)
         self.select_parents = selector("select_parents")
         self.select = selector("select")
         self.group = memory.bound("mating" + parts.suffix, registered("group"))
@@ -73,9 +72,11 @@ class BoundStep:
         self.choose = registered("choose")
         # A refiner reports the problem's scores, which a replaced scoring function overrules.
         self.rescores = algorithm.replaces_score
+        self._bind_operators(algorithm.toolbox)
 
     def _bind_operators(self, toolbox: Any) -> None:
         self.arities = [operator.arity for operator in self.parts.operators.values()]
+        self._shares = [1.0 if self.refine else min(self.arities) / n for n in self.arities]
         self._most_parents = max(self.arities)
         self.proposers = [
             self.memory.bound(name, bare(getattr(toolbox, operator_alias(name))))
@@ -282,7 +283,7 @@ class BoundStep:
         population: Sequence[Individual],
         groups: Groups,
     ) -> None:
-        credit(outcomes, offspring, population, groups)
+        credit(outcomes, offspring, population, groups, self._shares)
 
 
 def _no_selector(individuals: Sequence[Individual], k: int) -> list[int]:

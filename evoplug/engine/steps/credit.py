@@ -15,15 +15,19 @@ Groups = Sequence[Sequence[int]]
 class Offspring:
     """A step's offspring, each with the position of its parent and of its outcome."""
 
-    members: list[Individual]
+    members: Sequence[Individual]
     parent_index: list[int]
     outcome_index: list[int]
 
 
 def credit(
-    outcomes: list[Outcome], offspring: Offspring, population: Sequence[Individual], groups: Groups
+    outcomes: list[Outcome],
+    offspring: Offspring,
+    population: Sequence[Individual],
+    groups: Groups,
+    shares: Sequence[float],
 ) -> None:
-    """Fill in the gains of accepted proposals."""
+    """Fill in the gains of accepted proposals. `shares` has each operator's `Outcome.share`."""
     leader = None
     for child, place, owner in zip(
         offspring.members, offspring.parent_index, offspring.outcome_index, strict=True
@@ -32,6 +36,7 @@ def credit(
             benefit = child.score - max([population[parent].score for parent in groups[owner]])
             if outcome.benefit < benefit < math.inf:
                 outcome.benefit = benefit
+                outcome.share = shares[outcome.operator]
                 if leader is None:
                     leader = max([individual.score for individual in population])
                 if child.score > leader:
