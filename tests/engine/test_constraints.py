@@ -125,7 +125,7 @@ def test_a_front_lies_along_its_constraint():
 
     problem = ep.FunctionProblem(outside_circle, Box(0, 2, size=2), vectorised=True)
     testing.check_problem(problem)
-    front = ep.run(problem, nsga2(40), seed=0, generations=150).front
+    front = ep.run(problem, nsga2(40), seed=0, generations=60).front
     radii = np.linalg.norm([individual.genome for individual in front], axis=1)
     assert len(front) > 30
     assert radii.min() >= 1

@@ -71,6 +71,10 @@ class Plus:
     ) -> list[Individual]:
         # A rejected proposal hands back its parent, which must not enter twice.
         pool = list(dict.fromkeys([*offspring, *population]))
+        if isinstance(pool[0].score, tuple) and any(child.violation for child in offspring):
+            # A child that equals its parent is always feasible, so such would fill the front.
+            distinct = list({individual.score: individual for individual in pool}.values())
+            pool = distinct if len(distinct) >= len(population) else pool
         return [pool[position] for position in select(pool, len(population))]
 
 
