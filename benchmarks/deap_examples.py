@@ -41,7 +41,7 @@ def toolboxes_of(path):
         with contextlib.suppress(Begun), contextlib.redirect_stdout(io.StringIO()):
             exec(compile(source, str(path), "exec"), vars(module))
             if '"generate"' in source:
-                module.main()
+                module.main(*[0] * ("def main(seed)" in source))
             elif "multiprocessing.Pool" in source:
                 module.main(0)
     finally:

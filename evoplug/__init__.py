@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from evoplug.engine.algorithm import Algorithm as Algorithm
     from evoplug.engine.checkpoints.file import Journal as Journal
     from evoplug.engine.checkpoints.file import saved_seed as saved_seed
+    from evoplug.engine.columns import Batch as Batch
     from evoplug.engine.fingerprint import fingerprint as fingerprint
     from evoplug.engine.individual import Candidate as Candidate
     from evoplug.engine.individual import Chain as Chain
@@ -43,6 +44,7 @@ if TYPE_CHECKING:
     from evoplug.engine.parts.protocols import Survival as Survival
     from evoplug.engine.parts.protocols import Tuned as Tuned
     from evoplug.engine.parts.slots import Step as Step
+    from evoplug.engine.parts.slots import Whole as Whole
     from evoplug.engine.parts.survival import Comma as Comma
     from evoplug.engine.parts.survival import InPlace as InPlace
     from evoplug.engine.parts.survival import Plus as Plus
@@ -74,7 +76,8 @@ _NAMES_IN = {
     "ask_tell": "AskTell",
     "deap_programs": "from_deap",
     "engine.algorithm": "Algorithm",
-    "engine.parts.slots": "Step",
+    "engine.parts.slots": "Step Whole",
+    "engine.columns": "Batch",
     "engine.fingerprint": "fingerprint",
     "engine.individual": "Candidate Chain Individual Infeasible Scored",
     "engine.islands": "Islands",

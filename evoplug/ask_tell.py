@@ -36,7 +36,7 @@ class _Told:
         self.uses_global_random = getattr(representation, "uses_global_random", False)
         self.record_scores = self.restore_scores = getattr(representation, "record_scores", None)
 
-    def score(self, genomes: Sequence[Any]) -> list[Any]:
+    def score(self, genomes: Sequence[Any]) -> Sequence[Any]:
         values = self.values[: len(genomes)]
         del self.values[: len(genomes)]
         # The last genomes are those that were asked for. Any before them failed earlier.

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from evoplug.engine.blame import blame
+from evoplug.engine.columns import ScoredColumns
 from evoplug.engine.individual import Scored
 from evoplug.engine.parts.protocols import Representation
 from evoplug.errors import ScoreError, require_choice
@@ -69,11 +70,11 @@ class FunctionProblem:
     def score(self, genomes: Sequence[Any]) -> Any:
         return self.scores_from(self._call(genomes), genomes)
 
-    def scores_from(self, answer: Any, genomes: Sequence[Any]) -> list[Any]:
+    def scores_from(self, answer: Any, genomes: Sequence[Any]) -> Sequence[Any]:
         """The scores of these genomes, given what the function gave for them."""
-        details = None
+        details = batch = None
         if isinstance(answer, Scored):
-            details = _rows(answer, len(genomes))
+            batch = _columns(answer, len(genomes))
             answer = answer.value
         elif type(answer) is list and Scored in set(map(type, answer)):
             full = [item if isinstance(item, Scored) else Scored(item) for item in answer]
@@ -88,6 +89,12 @@ class FunctionProblem:
         table = values * self._signs
         if self.add_prior:
             table += [[self.representation.log_prior(genome)] for genome in genomes]
+        if batch:
+            violations, extras = batch
+            columns = ScoredColumns(table[:, 0], extras)
+            if extras and table.shape[1] == 1 and np.isfinite(table).all() and not violations.any():
+                return columns
+            details = violations.tolist(), list(map(columns.extras_of, range(len(genomes))))
         scores = table[:, 0].tolist() if values.shape[1] == 1 else list(map(tuple, table.tolist()))
         return list(map(Scored, scores, *details)) if details else scores
 
@@ -130,7 +137,7 @@ class FunctionProblem:
         )
 
 
-def _rows(batch: Scored, count: int) -> tuple[list[Any], list[Any]]:
+def _columns(batch: Scored, count: int) -> tuple[NDArray[np.float64], dict[str, Any]]:
     """Each genome's violation and side results, from one `Scored` for a whole batch."""
 
     def column(name: str, given: Any) -> Any:
@@ -140,17 +147,13 @@ def _rows(batch: Scored, count: int) -> tuple[list[Any], list[Any]]:
                 f"A vectorised function must give {name!r} for each of the {count} genomes, but "
                 f"gave {given!r:.80}."
             )
-        return rows
+        return list(rows) if isinstance(rows, list) else np.array(rows)  # It may be reused.
 
-    violations = [0.0] * count
+    violations = np.zeros(count)
     if not np.isscalar(batch.violation) or batch.violation:
         table = np.asarray(column("violation", batch.violation), np.float64).reshape(count, -1)
-        violations = np.maximum(table, 0).sum(axis=1).tolist()
-    extras: list[dict[str, Any]] = [{} for _ in range(count)]
-    for name, given in (batch.extras or {}).items():
-        for of_genome, value in zip(extras, column(name, given), strict=True):
-            of_genome[name] = value
-    return violations, extras
+        violations = np.maximum(table, 0).sum(axis=1)
+    return violations, {name: column(name, given) for name, given in (batch.extras or {}).items()}
 
 
 def _stackable(genomes: Sequence[Any]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from evoplug.engine.algorithm import Algorithm, bare
 from evoplug.engine.blame import blame
+from evoplug.engine.columns import ScoredColumns
 from evoplug.engine.individual import Individual
 from evoplug.engine.parallel.backends import Jobs
 from evoplug.engine.parallel.global_random import SeededBatches
@@ -20,6 +21,8 @@ from evoplug.errors import CompositionError
 Refine = Callable[..., Sequence[Refined]]
 """Takes individuals and their seeds, and the `state` of a refiner with memory."""
 Seeded = Sequence[tuple[Any, int]]
+
+_BATCHES = (list, ScoredColumns)
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Batches:
         """The scores that `score` would give to this part of a batch. It draws just as much."""
         if uses_global_random(self._tools.problem):
             return self._score_with_seeds(genomes, part)
-        return self.score(genomes[part]) if genomes[part] else []
+        return list(self.score(genomes[part])) if genomes[part] else []
 
     def refiner(self, suffix: str) -> Refine | None:
         if suffix not in self._tools.refiners:
@@ -90,15 +93,15 @@ def uses_global_random(problem: Problem) -> bool:
     return bool(getattr(problem, "uses_global_random", False))
 
 
-def _score(tools: _Tools, genomes: Sequence[Any]) -> list[Any]:
+def _score(tools: _Tools, genomes: Sequence[Any]) -> Any:
     try:
         scores = tools.score(genomes, tools.problem)
-        if type(scores) is not list:
+        if type(scores) not in _BATCHES:
             scores = _listed(scores)
     except Exception as error:
         blame(error, genomes)
         raise
-    if type(scores) is not list or len(scores) != len(genomes):
+    if type(scores) not in _BATCHES or len(scores) != len(genomes):
         raise miscounted(genomes, scores)
     return scores
 
@@ -128,7 +131,7 @@ def _refine(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Re
 
 
 def _score_seeded(tools: _Tools, seeded: Seeded) -> list[Any]:
-    return tools.scoring(partial(_score, tools), seeded)
+    return tools.scoring(lambda genomes: list(_score(tools, genomes)), seeded)
 
 
 def _refine_seeded(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Refined]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from evoplug.engine.columns import Batch, ScoredColumns, owned
 from evoplug.engine.individual import Individual, Infeasible, Scored, Scores, WithExtras, as_tuple
 from evoplug.errors import ScoreError
 
@@ -29,6 +30,19 @@ class Scorer:
             return []
         self.evaluations += len(genomes)
         return self.individuals(genomes, self.score(genomes))
+
+    def lazily(self, column: Any) -> Sequence[Individual]:
+        """As a call, on a list or an array of genomes. Results that come in columns stay so."""
+        genomes = list(column)
+        if not genomes or self.record or type(self) is not Scorer:
+            return self(list(map(owned, genomes)))
+        self.evaluations += len(genomes)
+        if type(scores := self.score(genomes)) is not ScoredColumns:
+            return self.individuals(list(map(owned, genomes)), scores)
+        self._expect({1})
+        return Batch(
+            column if type(column) is np.ndarray else genomes, scores.scores, scores.extras
+        )
 
     def individuals(self, genomes: Sequence[Any], scores: Sequence[Any]) -> list[Individual]:
         """Pair genomes with their scores. NaN becomes ``-inf``, as DEAP would rank it first."""

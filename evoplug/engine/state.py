@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import tools
 
+from evoplug.engine.columns import Batch
 from evoplug.engine.fingerprint import fingerprint
 from evoplug.engine.history import History
 from evoplug.engine.individual import Individual
@@ -77,7 +78,10 @@ def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> t
     """The hall after meeting `individuals`. `hall` itself stays as earlier states saw it."""
     if len(hall.items) == hall.maxsize:
         bar = hall.items[-1].score
-        individuals = [individual for individual in individuals if individual.score > bar]
+        if type(individuals) is Batch:
+            individuals = individuals.above(bar)
+        else:
+            individuals = [individual for individual in individuals if individual.score > bar]
         if not individuals:
             return hall
     updated = empty_hall(hall.maxsize)

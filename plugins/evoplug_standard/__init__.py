@@ -67,7 +67,7 @@ def evoplug_operators() -> ep.Factories:
 
 @ep.hookimpl
 def evoplug_matings() -> ep.Factories:
-    return {"brood": ep.Brood, "disjoint": ep.Disjoint}
+    return {"brood": ep.Brood, "disjoint": ep.Disjoint, "whole": ep.Whole}
 
 
 @ep.hookimpl

@@ -11,22 +11,28 @@ from numpy.typing import ArrayLike, NDArray
 import evoplug as ep
 from evoplug.errors import require_count
 
-MAX_CELLS = 10_000_000
-_EMPTY = -1
+MAX_CELLS = 1_000_000
+_MOST_RECENT = 0.1  # As a share of the elites. Beyond it, those that were replaced are dropped.
+_NOBODY = ep.Batch.of([])
 
 
 class Archive(NamedTuple):
     """The best feasible individual so far in each cell of a grid. It is never modified.
 
     An individual's cell follows from its ``extras["features"]``, and features beyond the grid
-    count as on its edge. `places` has the shape of the grid, and holds each cell's position in
-    `elites`, or -1.
+    count as on its edge. `scores` has the grid's shape, with NaN for an empty cell.
+
+    New elites are appended to `recent`, so that adding them copies little. `places` has each cell's
+    position in ``settled + recent``, and `filled` the cells that have one.
     """
 
     lower: NDArray[np.float64]
     upper: NDArray[np.float64]
-    places: NDArray[np.int32]
-    elites: tuple[ep.Individual, ...] = ()
+    scores: NDArray[np.float64]
+    places: NDArray[np.intp]
+    filled: NDArray[np.intp]
+    settled: ep.Batch
+    recent: ep.Batch
 
     @classmethod
     def empty(cls, bounds: ArrayLike, cells: int | Sequence[int]) -> "Archive":
@@ -45,44 +51,65 @@ class Archive(NamedTuple):
         for count in shape:
             require_count("cells", count)
         require_count("The number of cells in all", math.prod(shape), most=MAX_CELLS)
-        return cls(lower, upper, np.full(shape, _EMPTY, np.int32))
+        scores = np.full(shape, math.nan)
+        places = np.zeros(scores.size, np.intp)
+        return cls(lower, upper, scores, places, np.zeros(0, np.intp), _NOBODY, _NOBODY)
+
+    @property
+    def elites(self) -> ep.Batch:
+        return (self.settled + self.recent).take(self.places[self.filled])
 
     @property
     def coverage(self) -> float:
         """The share of the cells that are filled."""
-        return len(self.elites) / self.places.size
+        return len(self.filled) / self.scores.size
 
-    @property
-    def scores(self) -> NDArray[np.float64]:
-        """Each cell's score, or NaN if it is empty."""
-        return np.array([*(elite.score for elite in self.elites), math.nan])[self.places]
+    def random_genomes(self, count: int, rng: np.random.Generator) -> Any:
+        """A column of the genomes of so many elites, drawn with replacement."""
+        places = self.places[self.filled[rng.integers(len(self.filled), size=count)]]
+        is_recent = places >= len(self.settled)
+        settled = self.settled.take(places[~is_recent])
+        recent = self.recent.take(places[is_recent] - len(self.settled))
+        return (settled + recent).take(rng.permutation(count)).genomes
 
     def adding(self, individuals: Sequence[ep.Individual]) -> "Archive":
         """The archive after meeting these. One that is infeasible or has failed is left out."""
-        if individuals and isinstance(individuals[0].score, tuple):
+        batch = ep.Batch.of(individuals)
+        if batch.scores.ndim > 1:
             raise ep.ScoreError("An archive needs one score for each genome, not several.")
-        entrants = [individual for individual in individuals if float(individual.score) > -math.inf]
-        if not entrants:
+        if not (is_sound := batch.scores > -math.inf).all():
+            batch = batch.take(np.flatnonzero(is_sound))
+        if not len(batch):
             return self
-        cells = self._cells(entrants)
-        elites = list(self.elites)
-        opened: dict[int, int] = {}
-        held = self.places.ravel()[cells].tolist()
-        for entrant, cell, place in zip(entrants, cells.tolist(), held, strict=True):
-            if place == _EMPTY and (place := opened.setdefault(cell, len(elites))) == len(elites):
-                elites.append(entrant)
-            elif entrant.score > elites[place].score:
-                elites[place] = entrant
-        places = self.places.copy() if opened else self.places
-        places.put(list(opened), list(opened.values()))
-        return Archive(self.lower, self.upper, places, tuple(elites))
+        cells = self._cells(batch)
+        order = np.lexsort((-batch.scores, cells))
+        cells = cells[order]
+        wins = ~(batch.scores[order] <= self.scores.take(cells))  # True against NaN.
+        wins[1:] &= cells[1:] != cells[:-1]  # Only the best of the batch in each cell.
+        if not wins.any():
+            return self
+        return self._with(batch.take(order[wins]), cells[wins])
+
+    def _with(self, winners: ep.Batch, cells: NDArray[np.intp]) -> "Archive":
+        filled = np.concatenate([self.filled, cells[np.isnan(self.scores.take(cells))]])
+        scores = self.scores.copy()
+        scores.put(cells, winners.scores)
+        places = self.places.copy()
+        places[cells] = len(self.settled) + len(self.recent) + np.arange(len(cells))
+        settled = self.settled
+        recent = self.recent + winners
+        if len(recent) > _MOST_RECENT * len(filled):
+            settled = (settled + recent).take(places[filled])
+            recent = _NOBODY
+            places[filled] = np.arange(len(filled))
+        return Archive(self.lower, self.upper, scores, places, filled, settled, recent)
 
     def plot(self, ax: Any = None, value: Any = np.positive) -> Any:
         """Colour a grid of two features by ``value(score)``, and return the Matplotlib axes."""
         from matplotlib import pyplot  # Not at the top, as finding plugins must be quick.
 
-        if self.places.ndim != 2:
-            raise ValueError(f"A picture needs two features, but there are {self.places.ndim}.")
+        if self.scores.ndim != 2:
+            raise ValueError(f"A picture needs two features, but there are {self.scores.ndim}.")
         ax = ax or pyplot.subplots()[1]
         extent = self.lower[0], self.upper[0], self.lower[1], self.upper[1]
         image = ax.imshow(value(self.scores).T, origin="lower", extent=extent, aspect="auto")
@@ -90,11 +117,11 @@ class Archive(NamedTuple):
         ax.set(xlabel="feature 1", ylabel="feature 2", title=f"{self.coverage:.0%} of cells filled")
         return ax
 
-    def _cells(self, individuals: Sequence[ep.Individual]) -> NDArray[np.intp]:
-        shape = self.places.shape
+    def _cells(self, batch: ep.Batch) -> NDArray[np.intp]:
+        shape = self.scores.shape
         try:
-            rows = [individual.extras["features"] for individual in individuals]
-            features = np.array(rows, np.float64).reshape(len(rows), len(shape))
+            features = np.asarray(batch.extras["features"], np.float64)
+            features = features.reshape(len(batch), len(shape))
         except (KeyError, TypeError, ValueError):
             features = np.array(math.nan)
         if np.isnan(features).any():
@@ -102,9 +129,26 @@ class Archive(NamedTuple):
                 f"An archive needs {len(shape)} features for each genome, and none may be NaN. "
                 f"Score with ep.Scored(value, extras={{'features': ...}})."
             )
-        shares = ((features - self.lower) / (self.upper - self.lower)).clip(0, 1)
+        shares = np.minimum(np.maximum((features - self.lower) / (self.upper - self.lower), 0), 1)
         indexes = (shares * shape).astype(np.intp)
         return np.asarray(np.ravel_multi_index(tuple(indexes.T), shape, mode="clip"))
+
+
+@dataclass(frozen=True)
+class BestOffspring:
+    """A survival for a strategy that needs no population: only the batch's best is kept."""
+
+    resizes: ClassVar[bool] = True
+
+    def survive(
+        self,
+        population: Sequence[ep.Individual],
+        offspring: Sequence[ep.Individual],
+        places: Sequence[int],
+        select: Any,
+        rng: np.random.Generator,
+    ) -> list[ep.Individual]:
+        return [offspring[int(ep.Batch.of(offspring).scores.argmax())]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,7 +156,7 @@ class MapElites:
     """A strategy that varies `batch` random elites, and keeps the best of each cell.
 
     An operator with ``propose_many(parents, problem, rng)`` is called once a generation. It gets a
-    list of `batch` genomes for each of its parents, and returns the children.
+    column of `batch` genomes for each of its parents, and returns the children.
     """
 
     archive: Archive
@@ -142,12 +186,12 @@ class MapElites:
         problem: Any,
         rng: np.random.Generator,
     ) -> tuple[Any, Archive]:
-        if not state.elites:
+        if not len(state.filled):
             state = state.adding(population)
-        if not (elites := state.elites):  # Nothing is feasible yet.
+        if not len(state.filled):  # Nothing is feasible yet.
             return [problem.representation.sample(rng) for _ in range(self.batch)], state
-        picks = rng.integers(len(elites), size=(self.operator.arity, self.batch)).tolist()
-        parents = [[elites[place].genome for place in row] for row in picks]
+        drawn = state.random_genomes(self.operator.arity * self.batch, rng)
+        parents = [drawn[start : start + self.batch] for start in range(0, len(drawn), self.batch)]
         if hasattr(self.operator, "propose_many"):
             return self.operator.propose_many(parents, problem, rng), state
         groups = zip(*parents, strict=True)
@@ -164,7 +208,7 @@ def map_elites(
     """Fill a grid of features with the best genome for each cell. `archive_of` gives the result."""
     part = ep.registry.create("operator", operator) if isinstance(operator, str) else operator
     strategy = MapElites(Archive.empty(bounds, cells), part, batch)
-    return ep.Algorithm(batch, [ep.Step.strategies([strategy])])
+    return ep.Algorithm(batch, [ep.Step.strategies([strategy], BestOffspring())])
 
 
 def archive_of(state: ep.State) -> Archive:

@@ -166,6 +166,7 @@ def minimize(
                 polishes = False
             if callback and _asks_to_stop(callback, _result(objective, state, "In progress.")):
                 return _result(objective, state, "The callback stopped the search.", status=1)
+            objective.repeats += 1  # So that an algorithm which proposes nothing ends too.
             if objective.spent >= budget or objective.is_exhausted:
                 break
     ending = "The budget is spent." if objective.spent >= budget else "No new point is left to try."

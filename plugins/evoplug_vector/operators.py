@@ -221,13 +221,12 @@ class IsoLine(_VectorOperator):
 
     def propose_many(
         self, parents: Sequence[Sequence[Vector]], problem: Any, rng: np.random.Generator
-    ) -> list[Vector]:
+    ) -> Vector:
         box: Box = problem.representation
-        first, second = map(np.array, parents)
+        first, second = map(np.asarray, parents)
         noise = self.scale * (box.upper - box.lower) * rng.standard_normal(first.shape)
         along = self.line * rng.standard_normal((len(first), 1))
-        children = box.clip(first + noise + along * (second - first))
-        return [child.copy() for child in children]  # A view would keep its whole batch alive.
+        return box.clip(first + noise + along * (second - first))
 
 
 def _any_coordinate(vector: Vector, rng: np.random.Generator) -> int:

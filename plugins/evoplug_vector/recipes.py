@@ -22,7 +22,7 @@ def shade(size: int = 50, evaluations: int | None = None) -> ep.Algorithm:
 def portfolio(coordinates: int) -> ep.Algorithm:
     """Strategies that compete for the budget, by how often each improves on the best so far."""
     size = min(10 + 2 * coordinates, 100)
-    weights: dict[ep.Strategy, float] = {Cma(): 8, Shade(size): 1, LineSearches(): 2}
+    weights: dict[ep.Strategy, float] = {Cma(): 8, Shade(size): 1, LineSearches(): 4}
     if coordinates > _MOST_COORDINATES_FOR_MATRICES:
         weights = {Shade(size): 1}
     shares = ep.registry.create("scheduler", "budget_shares", weights=tuple(weights.values()))

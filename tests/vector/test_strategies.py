@@ -194,6 +194,24 @@ def test_map_elites_finds_each_cells_known_best():
     assert -archive.scores == pytest.approx(nearest[:, None] + nearest, abs=0.05)
 
 
+@pytest.mark.parametrize("survival", [{}, {"survival": "plus"}])
+def test_results_in_columns_give_the_same_archive(survival, tmp_path):
+    def run(vectorised, **arguments):
+        def evaluate(x):
+            return ep.Scored(np.square(x).sum(-1), extras={"features": x[..., :2], "z": x[..., 2]})
+
+        problem = ep.FunctionProblem(evaluate, Box(-1, 1, size=3), vectorised=vectorised)
+        algorithm = RECIPES["map_elites"].replace(**survival)
+        state = ep.run(problem, algorithm, seed=0, evaluations=200, keep=3, **arguments).state
+        elites = archive_of(state).elites
+        assert all(elite.genome.base is None for elite in elites)
+        return summary(state), [(elite.score, float(elite.extras["z"])) for elite in elites]
+
+    with ThreadPoolExecutor(2) as executor:
+        assert run(True) == run(False) == run(True, n_jobs=executor) == run(True, strict=True)
+    assert run(True, checkpoint=tmp_path / "run") == run(True, checkpoint=tmp_path / "run")
+
+
 def test_budget_shares_count_evaluations_and_follow_success(rng):
     def shares(winner):
         scheduler, spent = BudgetShares((3, 1, 1)), np.zeros(3)

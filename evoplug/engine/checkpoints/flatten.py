@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from evoplug.engine.columns import Batch
 from evoplug.engine.individual import Individual, Infeasible
 
 
@@ -22,6 +23,8 @@ def flatten(
         return {key: flatten(item, classes, individuals) for key, item in value.items()}
     if kind is Infeasible:
         return {"(infeasible)": [value.value, value.violation]}
+    if kind is Batch:
+        return {"(batch)": flatten(list(value), classes, individuals)}
     if individuals is not None and isinstance(value, Individual):
         return {"(individual)": individuals.setdefault(value, len(individuals))}
     if not _is_record(kind):
@@ -40,6 +43,8 @@ def rebuild(plain: Any, classes: Mapping[str, type], individuals: Sequence[Indiv
         return plain
     if "(infeasible)" in plain:
         return Infeasible(*map(float, plain["(infeasible)"]))
+    if "(batch)" in plain:
+        return Batch.of(rebuild(plain["(batch)"], classes, individuals))
     if "(individual)" in plain:
         return individuals[plain["(individual)"]]
     if "(record)" not in plain:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from evoplug.engine.algorithm import bare
+from evoplug.engine.columns import best_of
 from evoplug.engine.individual import Individual
 from evoplug.engine.parts.mating import MAX_POPULATION
 from evoplug.engine.parts.protocols import Outcome
@@ -39,17 +40,16 @@ class StrategyStep(BoundStep):
         answer = self.ask[drawn](self.memory.states[name], population, self.problem, self.rng)
         genomes, state = _checked(answer, name)
         count = len(genomes)
-        scored = scorer(genomes)
-        places = [number % len(population) for number in range(count)]
+        scored = scorer.lazily(genomes)
+        places = ([*range(len(population))] * (count // len(population) + 1))[:count]
         offspring = Offspring(scored, places, [0] * count)
         outcome = Outcome(drawn, count > 0, 0.0, 0.0, count)
         if scored:
             if self.refine:
                 self._refine(self.refine, offspring, [outcome], scorer)
-                scored = scored + offspring.members
+                scored = [*scored, *offspring.members]
             state = self.tell[drawn](state, offspring.members)
-            best = max([child.score for child in offspring.members])
-            gain = best - max([individual.score for individual in population])
+            gain = best_of(offspring.members).score - best_of(population).score
             outcome.benefit = outcome.lead = gain if 0 < gain < math.inf else 0.0
         else:  # It has passed, and the population stands in.
             offspring = Offspring([*population], [*range(len(population))], [0] * len(population))
@@ -57,7 +57,7 @@ class StrategyStep(BoundStep):
         return offspring, [outcome], scored
 
 
-def _checked(answer: Any, name: str) -> tuple[list[Any], Any]:
+def _checked(answer: Any, name: str) -> tuple[Any, Any]:
     if not (type(answer) is tuple and len(answer) == 2 and hasattr(answer[0], "__len__")):
         raise CompositionError(
             f"The strategy {name!r} must answer ask with (genomes, state), but returned "
@@ -68,4 +68,4 @@ def _checked(answer: Any, name: str) -> tuple[list[Any], Any]:
             f"The strategy {name!r} asked for {len(answer[0]):,} genomes, and the limit is "
             f"{MAX_POPULATION:,}."
         )
-    return list(answer[0]), answer[1]
+    return answer[0], answer[1]

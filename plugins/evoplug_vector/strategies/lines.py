@@ -15,8 +15,10 @@ from evoplug_vector.strategies.shared import ROUNDING, box_of, leader_of
 MAX_COORDINATES = 2000  # A round has as many vectors as coordinates.
 _MOST_ROUNDS = 500
 _MOST_MISPREDICTED = 0.1
-_HALVING_EVERY = 3  # Parabolas alone would stay in one valley.
-_SOUGHT_GAIN = 1e-3  # By halving, as a share of a line's median height above its lowest point.
+# Rounds take turns to halve a gap anywhere, to fit a parabola, and to halve a gap near the lowest
+# point, as a kink needs. These are the gains that they seek, as shares of a line's median height.
+_SOUGHT_GAINS = (1e-3, 1e-3, 1e-14)
+_PARABOLAS_TURN = 1
 
 
 class Lines(NamedTuple):
@@ -86,8 +88,8 @@ class LineSearches:
 
     def tell(self, state: Lines, offspring: Sequence[ep.Individual]) -> Lines:
         assert state.centre is not None
-        *found, combined = (state.centre.score - child.score for child in offspring)
-        losses = np.column_stack([state.losses, found])
+        *on_lines, combined = (state.centre.score - child.score for child in offspring)
+        losses = np.column_stack([state.losses, on_lines])
         rounding = ROUNDING * (abs(state.centre.score) - state.predicted)
         has_gained = losses.min(axis=1).sum() < state.predicted - rounding
         stalled = 0 if has_gained else state.stalled + 1
@@ -107,12 +109,15 @@ def _next_places(places: Vector, losses: Vector) -> Vector:
     rows = np.arange(len(places))
     heights = losses - losses.min(axis=1, keepdims=True)
     gaps = np.diff(places)
+    turn = places.shape[1] % len(_SOUGHT_GAINS)
     with np.errstate(all="ignore"):  # Places may coincide, and a line may be flat.
         # The less curvature it takes to dip below the lowest point, the likelier the gap.
-        roots = np.sqrt(heights + _SOUGHT_GAIN * np.median(heights, axis=1, keepdims=True) + 1e-300)
+        roots = np.sqrt(
+            heights + _SOUGHT_GAINS[turn] * np.median(heights, axis=1, keepdims=True) + 1e-300
+        )
         likeliest = (gaps / (roots[:, 1:] + roots[:, :-1])).argmax(axis=1)
         middles = places[rows, likeliest] + gaps[rows, likeliest] / 2
-        if places.shape[1] % _HALVING_EVERY == 0:
+        if turn != _PARABOLAS_TURN:
             return np.asarray(middles)
         slopes = np.diff(heights) / gaps
         bends = np.diff(slopes) / (gaps[:, 1:] + gaps[:, :-1])
