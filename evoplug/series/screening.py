@@ -56,14 +56,15 @@ class FlagScreen:
 
     def _recognised(self, values: Floats, names: Sequence[str], first: int) -> list[Flag]:
         """A value within the training range is a measurement, and others are judged beside it."""
+        known = [flag.value for flag in self.known]
         flags = []
         for column, (name, cells) in enumerate(zip(names, values.T, strict=True)):
             ends = self.ranges[first + column]
             outside = cells[(cells < ends[0]) | (cells > ends[1])] if ends else cells
             if not len(outside):
                 continue
-            own = find_flags([outside], [name], [flag.value for flag in self.known])
-            rest = outside[~np.isin(outside, [flag.value for flag in own])]
+            own = find_flags([outside], [name], known) if known else []
+            rest = outside[~np.isin(outside, [flag.value for flag in own])] if own else outside
             levels = np.linspace(ends[0], ends[1], _LEVELS + 2)[1:-1] if ends else rest[:0]
             own += find_flags([np.append(levels, rest)], [name])
             flags += [flag._replace(column=column) for flag in own]

@@ -15,6 +15,15 @@ def feed_back(gains: Floats, loops: Ints, first: int, paths: Floats) -> None:
     `gains` are loops x outputs.
     """
     n_rows, n_outputs, n_paths = paths.shape
+    if n_outputs == n_paths == 1:  # Setting up the loops below would cost more than their work.
+        values = paths.reshape(n_rows)
+        for row in range(first, n_rows):
+            total = values[row]
+            for loop in range(len(loops) - 1, -1, -1):
+                if loops[loop, LAG] <= row:
+                    total += gains[loop, 0] * values[np.uint64(row - loops[loop, LAG])]
+            values[row] = total
+        return
     for row in range(first, n_rows):
         for output in range(n_outputs):
             for loop in range(len(loops) - 1, -1, -1):  # The latest value is ready last.
