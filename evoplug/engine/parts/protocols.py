@@ -61,8 +61,8 @@ class Outcome:
     algorithm both are 1 for any accepted proposal.
 
     `share` is the part of a gain that is the operator's own. A child of several parents mostly
-    combines what other operators found, so it is the fewest parents that any of the step's operators
-    needs, over this one's. In a step with a refiner it is 1.
+    combines what other operators found, so it is the fewest parents that any of the step's
+    operators needs, over this one's. In a step with a refiner it is 1.
     """
 
     operator: int
