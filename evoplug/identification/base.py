@@ -25,6 +25,7 @@ from evoplug.series.linear.baseline import tuned_models
 from evoplug.series.linear.tuning import thinned
 from evoplug.series.records import Record, Signals, shared_index
 from evoplug.series.running import Series, require_finite
+from evoplug.series.screening import without_lone_errors
 from evoplug.series.starting import recordings_to_simulate
 from evoplug.series.validation import Validation, validate
 
@@ -61,7 +62,7 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, BaseEstimator):  # type: 
 
     @staticmethod
     def read_training(y: Any, u: Any, flags: FlagSetting) -> Record:
-        """The record, with a gap for each of a logger's flags."""
+        """The record, with a gap for each of a logger's flags and each lone absurd cell."""
         record = Record.read(y, u)
         y_names, u_names = record.names()
         if flagged := find_flags(record.values.T, y_names + u_names, flags):
@@ -71,7 +72,15 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, BaseEstimator):  # type: 
         for name, column in zip(y_names + u_names, record.values.T, strict=True):
             if np.isnan(column).all():
                 raise ValueError(f"{name!r} has no value in any row. Leave it out.")
-        return record
+        values = without_lone_errors(record.values, record.n_outputs)
+        for row, signal in np.argwhere(np.isnan(values) & ~np.isnan(record.values)):
+            warnings.warn(
+                f"{(y_names + u_names)[signal]!r} is {record.values[row, signal]:g} in row {row}, "
+                f"so far from all its other values that it was taken for a gap.",
+                FlagWarning,
+                stacklevel=3,
+            )
+        return replace(record, values=values)
 
     def remember(self, record: Record) -> None:
         """Keep the training signals' names and ranges, and rows on which to tune the baseline."""

@@ -4,6 +4,7 @@ import copy
 import math
 import sys
 import time
+import warnings
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -90,6 +91,8 @@ class Fitter:
         for name, value in settings.items():
             set_everywhere(model, name, value)
         try:
-            model.fit(y, u)
+            # A kind's advice is about settings that the user cannot reach here.
+            with warnings.catch_warnings(action="ignore", category=UserWarning):
+                model.fit(y, u)
         finally:
             set_everywhere(model, "n_jobs", 1)  # An executor could not be copied with the model.

@@ -96,8 +96,10 @@ def test_many_recordings_with_gaps_and_flags_are_fitted_together():
     y, u = record.y.copy(), record.u.copy()
     y[3::11] = u[700] = np.nan
     y[222] = -9999
-    with pytest.warns(FlagWarning):
+    y[444] = 123_456.7
+    with pytest.warns(FlagWarning) as caught:
         model = quick(units=[], max_evaluations=1500).fit(np.split(y, 30), np.split(u, 30))
+    assert ["-9999" in str(caught[0].message), "row 444" in str(caught[1].message)] == [True, True]
     assert relative_error(model, record) < 1.2 * plants.NOISE[plants.linear]
 
 
