@@ -168,7 +168,10 @@ class Identifier(BaseDynamicModel):
         return {kind: float(self.candidates_.loc[kind, "weight"]) for kind in self.models_}
 
     def _average(self, predict: Callable[[DynamicModel], Floats | None]) -> Estimate:
-        """A model that diverges, or has too little history, leaves its weight to the others."""
+        """A model that diverges, or has too little history, leaves its weight to the others.
+
+        So does one that is a whole training range outside that range, while most weight is not.
+        """
         paths = {}
         failure = DivergenceError(1)
         for kind, model in self.models_.items():
@@ -182,6 +185,10 @@ class Identifier(BaseDynamicModel):
         values = np.array(list(paths.values()))
         weights = np.array([self.weights_[kind] for kind in paths])[:, None, None]
         weights = weights * np.isfinite(values)
+        low, high = self.output_range_
+        is_near = (values >= 2 * low - high) & (values <= 2 * high - low)
+        is_outvoted = ~is_near & (2 * (weights * is_near).sum(axis=0) > weights.sum(axis=0))
+        weights = weights * ~is_outvoted
         with np.errstate(invalid="ignore"):
             mean = (weights * np.where(weights > 0, values, 0.0)).sum(axis=0) / weights.sum(axis=0)
         mean[np.isnan(mean) & np.isinf(values).any(axis=0)] = np.inf

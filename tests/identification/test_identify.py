@@ -107,6 +107,14 @@ def test_an_average_is_kept_where_it_is_better(among):
     assert model.simulate(y[:5], u)[5:] == pytest.approx(u[5:] ** 3)
 
 
+def test_a_minority_that_runs_away_is_outvoted(among):
+    y, u = cubes()
+    model = among(high={"bias": 0.1}, low={"bias": -0.3}).fit(y, u)
+    assert model.weights_["high"] > 0.5 > model.weights_["low"]
+    model.models_["low"].bias = 300.0
+    assert model.simulate(y[:5], u)[5:] == pytest.approx(u[5:] ** 3 + 0.1)
+
+
 def test_only_promising_kinds_get_a_long_records_rows(among):
     model = among(good={}, poor={"bias": 1.0}).fit(*cubes(9000))
     assert model.candidates_.loc["poor", "rows"] == 3000
