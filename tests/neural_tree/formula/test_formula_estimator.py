@@ -1,6 +1,8 @@
 """method="formula", as a user meets it."""
 
 import io
+import math
+import types
 
 import numpy as np
 import pandas as pd
@@ -8,9 +10,10 @@ import pytest
 import sympy
 from matplotlib.figure import Figure
 from scipy.integrate import trapezoid
+from scipy.special import erf
 
 import evoplug as ep
-from evoplug_neural_tree import NeuralTreeRegressor
+from evoplug_neural_tree import Activation, NeuralTreeRegressor
 
 
 def table(rows, seed=0, **ranges):
@@ -190,3 +193,22 @@ def test_without_a_law_the_default_shows_a_summary_that_can_be_read(tmp_path):
     assert model.pick().score(X, y) > model.score(X, y) - 0.1
     ep.save(model, tmp_path / "model.evo")
     assert ep.load(tmp_path / "model.evo").front_ == model.front_
+
+
+def test_a_plugins_function_is_found_written_and_saved(tmp_path):
+    def slope(z):
+        return 2 / math.sqrt(math.pi) * math.exp(-z * z)
+
+    plugin = types.ModuleType("acme")
+    offers = {"acme.erf": lambda: Activation(lambda z: math.erf(z), slope, "erf")}
+    plugin.evoplug_activations = ep.hookimpl(lambda: offers)
+    ep.registry.register(plugin, "acme")
+    try:
+        X = table(100, a=(1, 3), b=(-2, 2))
+        model = fitted(X, X.a * erf(X.b), functions=["acme.erf"])
+        assert model.to_sympy() == sympy.sympify(model.to_text()) == sympy.sympify("a*erf(b)")
+        ep.save(model, tmp_path / "model")
+    finally:
+        ep.registry.unregister("acme")
+    with pytest.raises(ep.PluginError, match=r"acme\.erf"):
+        ep.load(tmp_path / "model")
