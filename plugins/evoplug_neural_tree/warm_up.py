@@ -19,8 +19,8 @@ def compile_kernels(method: str) -> None:
         search.front(search.run())
         return
     settings = {
-        "method": method, "max_evaluations": 1000, "max_time": None,
-        "n_members": 1, "activations": ["tanh"], "population_size": 10, "noise": 0.05,
+        "method": method, "max_evaluations": 2000, "max_time": None,
+        "n_members": 2, "activations": ["tanh"], "population_size": 10, "noise": 0.05,
         "max_branches": 2, "min_depth": 1, "mean_depth": 2, "max_depth": 3,
         "n_jobs": 1, "progress": False, "checkpoint": None, "algorithm": None,
     }  # fmt: skip

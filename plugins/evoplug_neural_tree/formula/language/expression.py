@@ -40,7 +40,10 @@ _HIGH_POWER_COST = 2.0  # Of anything but an input.
 
 MOST_DEPTH = 40  # Of nodes.
 
-exponent_cost = lru_cache(maxsize=1024)(fitting.exponent_cost)
+
+@lru_cache(maxsize=1024)
+def exponent_cost(exponent: float) -> float:
+    return fitting.exponent_cost(float(exponent))  # An int would compile the kernel again.
 
 
 class Factor(NamedTuple):
