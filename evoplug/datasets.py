@@ -12,6 +12,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from evoplug.numerics.arrays import Floats
 
+__all__ = ["Task", "laser", "laser_task", "sunspot_task", "sunspots"]
+
 
 class Task(NamedTuple):
     """Predict each value from those before it. Column j of `X` holds lag j + 1."""

@@ -1,0 +1,140 @@
+"""A MkDocs hook. It adds the README, the changelog, the examples and a generated reference.
+
+A public name with no docstring, an unexplained parameter or no example fails the strict build.
+"""
+
+import dataclasses
+import importlib
+import inspect
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from mkdocs.config.defaults import MkDocsConfig
+from mkdocs.structure.files import File, Files
+
+ROOT = Path(__file__).parents[2]
+# Each one's `__all__` is public.
+PACKAGES = """
+evoplug evoplug.datasets evoplug.experiments evoplug.identification evoplug.jit evoplug.models
+evoplug.narx evoplug.plots evoplug.saving evoplug.series evoplug.testing evoplug_mixture
+evoplug_neural_tree evoplug_standard evoplug_state_space evoplug_vector
+""".split()  # noqa: SIM905
+
+log = logging.getLogger("mkdocs.reference")
+
+
+def on_files(files: Files, config: MkDocsConfig) -> Files:
+    pages = {
+        "index.md": _read(ROOT / "README.md"),
+        "changelog.md": _read(ROOT / "CHANGELOG.md"),
+        **dict(_examples()),
+    }
+    guides = {page.src_uri: page.content_string for page in files.documentation_pages()}
+    listed: set[int] = set()
+    references = {
+        f"reference/{package}.md": _reference(package, guides | pages, listed)
+        for package in PACKAGES
+    }
+    for name, text in (pages | references).items():
+        files.append(File.generated(config, name, content=text))
+    return files
+
+
+def on_page_markdown(markdown: str, **_: Any) -> str:
+    """Turns links that suit the repository into those of the site."""
+    markdown = re.sub(r'(\]\(|src=")docs/', r"\1", markdown)
+    markdown = markdown.replace("](CHANGELOG.md", "](changelog.md")
+    example = r"\]\((?:\.\./)?examples/(\w+)(?:\.py|\.toml|/[\w./]*)?\)"
+    markdown = re.sub(example, r"](examples/\1.md)", markdown)
+    return re.sub(r"\[([^]]+)\]\((?:\.\./)?(?:examples|evoplug/[\w./]+)\)", r"\1", markdown)
+
+
+def _read(path: Path) -> str:
+    return path.read_text("utf-8")
+
+
+def _examples() -> Iterator[tuple[str, str]]:
+    for example in sorted((ROOT / "examples").iterdir()):
+        paths = sorted(example.rglob("*")) if example.is_dir() else [example]
+        blocks = [
+            f"`{path.relative_to(ROOT).as_posix()}`\n\n"
+            f"```{'python' if path.suffix == '.py' else 'toml'}\n{_read(path)}```"
+            for path in paths
+            if path.suffix in (".py", ".toml")
+        ]
+        if blocks:
+            yield f"examples/{example.stem}.md", "\n\n".join([f"# {example.stem}", *blocks])
+
+
+def _reference(package: str, pages: dict[str, str], listed: set[int]) -> str:
+    module = importlib.import_module(package)
+    sections = [f"# {package}", inspect.getdoc(module) or ""]
+    for name in sorted(module.__all__, key=str.lower):
+        value = inspect.unwrap(getattr(module, name))
+        if not (inspect.isclass(value) or inspect.isroutine(value)):
+            value = type(value)  # A shared instance, such as the registry, or a constant.
+        if id(value) in listed or not value.__module__.startswith("evoplug"):
+            continue
+        listed.add(id(value))
+        users = [page for page, text in pages.items() if _shows(text, package, name, value)]
+        for fault in _faults(value, has_example=bool(users)):
+            log.warning("%s.%s %s.", package, name, fault)
+        sections.append(
+            f"::: {value.__module__}.{value.__name__}\n"
+            f"    options: {{heading: {package}.{name}, toc_label: {name}, members: "
+            f"{_methods(value)}}}"
+        )
+        if users:
+            links = ", ".join(f"[{Path(page).stem}](../{page})" for page in users)
+            sections.append(f"`{name}` in use: {links}.")
+    return "\n\n".join(sections)
+
+
+def _shows(page: str, package: str, name: str, value: Any) -> bool:
+    """Code has to use it, unless it is a protocol or an error, which programs seldom name."""
+    if not _is_called(value):
+        return bool(re.search(rf"\b{name}\b", page))
+    code = "".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL))
+    imported = rf"from {package} import (?:\([^)]*|.*)\b{name}\b"
+    return bool(re.search(rf"{imported}|\b(?:ep|{package.split('.')[-1]})\.{name}\b", code))
+
+
+def _is_called(value: Any) -> bool:
+    is_error = inspect.isclass(value) and issubclass(value, Exception)
+    return not (is_error or getattr(value, "_is_protocol", False))
+
+
+def _methods(value: Any) -> list[str]:
+    """Those that evoplug defines and documents, and not scikit-learn's."""
+    owners = [c for c in getattr(value, "__mro__", ()) if c.__module__.startswith("evoplug")]
+    members = {name: member for owner in owners[::-1] for name, member in vars(owner).items()}
+    return [
+        name
+        for name, member in members.items()
+        if not name.startswith("_")
+        and (inspect.isroutine(member) or isinstance(member, property))
+        and member.__doc__
+    ]
+
+
+def _faults(value: Any, has_example: bool) -> Iterator[str]:
+    text = value.__doc__ or ""
+    is_generated = dataclasses.is_dataclass(value) or hasattr(value, "_fields")
+    if not text or (is_generated and text.startswith(f"{value.__name__}(")):
+        yield "has no docstring"
+    elif _is_called(value):
+        parameters = [name for name in _parameters(value) if name[0] != "_"]
+        if missing := [name for name in parameters if not re.search(rf"\b{name}\b", text)]:
+            yield f"does not explain {', '.join(missing)}"
+    if not has_example and ">>>" not in text:
+        yield "has no example in its docstring, the manual or examples/"
+
+
+def _parameters(value: Any) -> list[str]:
+    function = value.__init__ if inspect.isclass(value) else value
+    if not inspect.isfunction(function):
+        return list(getattr(value, "_fields", ()))
+    return [name for name in inspect.signature(function).parameters if name != "self"]
