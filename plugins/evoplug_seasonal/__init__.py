@@ -1,0 +1,1 @@
+"""Trends and seasons: a combination of exponential smoothing and its kin."""
