@@ -12,8 +12,9 @@ from evoplug.jobs.flagged import without_flags
 from evoplug.models import Model
 from evoplug.models.settings import takes_missing_inputs
 from evoplug.numerics.arrays import Bools, Floats, Indices
+from evoplug.series.spacing import Sampling
 from evoplug.tables import Table, TableError, Times, find_times
-from evoplug.tables.sampling import joined_stretches
+from evoplug.tables.sampling import joined_stretches, sampling_of
 
 _COLUMNS_NAMED = 5
 _MANY_ROWS = 0.1
@@ -23,7 +24,7 @@ _MANY_ROWS = 0.1
 class Dataset:
     """The rows of all files. `times` are their times, if they follow a time column.
 
-    A series has `stretches` of evenly spaced rows, and their `step` if there are times. `groups`
+    A series has `stretches` of unbroken rows, and their `sampling` if there are times. `groups`
     number the rows that the user has said belong together. `measured` are values that the user has
     said are no flags. Only a series may have `other_targets` beside the first.
     """
@@ -35,7 +36,7 @@ class Dataset:
     notes: Sequence[str] = ()
     is_dated: bool = False
     stretches: Sequence[slice] = ()
-    step: float | None = None
+    sampling: Sampling | None = None
     group_column: str | None = None
     groups: Indices | None = None
     measured: Sequence[float] = ()
@@ -130,7 +131,7 @@ def gather_series(tables: Sequence[Table], roles: Roles, test_share: float) -> D
     if (gaps := data.columns.isna().any(axis=1).to_numpy()).any():
         lost = f"{gaps.sum():,} of {len(data):,} rows lack a value, and are gaps."
         notes.append(f"{lost} {data.describe_gaps(gaps)}")
-    return replace(data, stretches=stretches, step=step, notes=notes)
+    return replace(data, stretches=stretches, sampling=sampling_of(times, step), notes=notes)
 
 
 def _no_times(roles: Roles) -> list[str]:

@@ -2,10 +2,8 @@
 
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoplug.jobs.card import ModelCard, Score
 from evoplug.jobs.dataset import Dataset
@@ -32,11 +30,12 @@ def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout
     held = np.zeros(len(data), bool)
     held[complete] = holdout.of_series(data.take(complete)).held
     train = series.within(complete & ~held)
-    model.fit(*_named_recordings(train, data))
+    model.fit(*train.named_recordings(list(data.targets), list(data.inputs), data.sampling))
     tested = int(held.sum())
     fitted = _rows_fitted(model, train)
     card = ModelCard.of_training(kind, data.take(fitted), holdout.seed, "last", tested)
-    card = replace(card, step=data.step, train_rows=int((fitted & complete).sum()))
+    step = data.sampling.step if data.sampling else None
+    card = replace(card, step=step, train_rows=int((fitted & complete).sum()))
 
     name = f"{kind} model" if kind in (LINEAR, NAIVE) else kind  # Apart from the baseline.
     predictors = {name: model, LINEAR: _linear_baseline(model, train)}
@@ -118,15 +117,6 @@ def _with_curve(card: ModelCard, curve: ErrorCurve) -> ModelCard:
         useful_steps=curve.useful_steps,
         verdict=f"{card.verdict}\n{curve.describe()}",
     )
-
-
-def _named_recordings(series: Series, data: Dataset) -> tuple[list[Any], list[Any] | None]:
-    """Only the first is pandas, which names the signals but is slow to slice."""
-    y, u = series.recordings()
-    y[0] = pd.DataFrame(y[0], columns=data.targets.columns).squeeze(axis=1)
-    if u is not None:
-        u[0] = pd.DataFrame(u[0], columns=data.inputs.columns)
-    return y, u
 
 
 def _linear_baseline(model: DynamicModel, train: Series) -> DynamicModel:

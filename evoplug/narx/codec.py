@@ -1,5 +1,6 @@
 """What a model file holds of a `Narx`. docs/file-formats.md lists the fields."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,6 @@ from sklearn.base import clone
 from sklearn.utils.validation import check_is_fitted
 
 from evoplug.errors import require_count
-from evoplug.flags import Flag
 from evoplug.models import Horizon, fits_free_run
 from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.intervals import Errors
@@ -19,13 +19,14 @@ from evoplug.series.lags import MAX_LAG, MAX_STEPS, Lags
 from evoplug.series.linear.line import Line
 from evoplug.series.linear.tuning import LinearModel
 from evoplug.series.screening import FlagScreen
+from evoplug.series.signals.layout import Layout
 
 _SETTINGS = ("y_lags", "u_lags", "delay", "horizon", "flags")
 
 
 class NarxCodec:
     type = Narx
-    version = 2
+    version = 3
 
     def encode(self, model: Narx) -> dict[str, Any]:
         check_is_fitted(model)
@@ -34,15 +35,11 @@ class NarxCodec:
         return {
             "settings": {name: _plain(getattr(model, name)) for name in _SETTINGS},
             "estimators": list(dynamics.estimators),
-            "output_names": model.output_names_,
-            "input_names": model.input_names_,
-            "has_names": model.has_names_,
+            **model.layout_.fields(),
             "lags": list(map(list, dynamics.lags.by_signal)),
             "horizon": model.horizon_,
             "stability": model.stability_,
             "differenced": list(dynamics.differences.outputs),
-            "flags": [[flag.column, flag.value] for flag in model.flag_screen_.known],
-            "signal_ranges": model.flag_screen_.ranges,
             "range": np.array([dynamics.low, dynamics.high]),
             "mean": model.output_mean_,
             "baseline": [
@@ -55,9 +52,7 @@ class NarxCodec:
     def decode(self, fields: Fields) -> Narx:
         estimators = fields.get("estimators", list)
         model = Narx(clone(estimators[0]), **fields.get("settings", dict))
-        model.output_names_ = fields.list("output_names", str)
-        model.input_names_ = fields.list("input_names", str)
-        model.has_names_ = fields.list("has_names", bool, length=2)
+        model.adopt(Layout.from_fields(fields))
         n_outputs = len(model.output_names_)
         n_inputs = len(model.input_names_)
         lags = _lags(fields, n_outputs, n_inputs)
@@ -77,12 +72,11 @@ class NarxCodec:
             model._linear_models = {"free": LinearModel(lags, line)}
             model.stability_ = []
             ranges = np.transpose([low, high]).tolist() + [[]] * n_inputs
-            model.flag_screen_ = FlagScreen([], ranges)
+            model.adopt(replace(model.layout_, screen=FlagScreen([], ranges)))
         else:
             model.output_mean_ = fields.array("mean", float, n_outputs)
             model._linear_models = _baseline(fields, n_outputs, n_inputs)
             model.stability_ = fields.list("stability", str)
-            model.flag_screen_ = _flag_screen(fields, model.output_names_ + model.input_names_)
         model.horizon_ = _horizon(fields)
         errors = Fields(fields.get("errors", dict))
         model._errors = Errors(
@@ -126,19 +120,6 @@ def _baseline(fields: Fields, n_outputs: int, n_inputs: int) -> dict[Horizon, Li
     if "free" not in models:
         raise ValueError("the baseline has no model for the free run")
     return models
-
-
-def _flag_screen(fields: Fields, names: list[str]) -> FlagScreen:
-    known = []
-    for column, value in fields.list("flags", list):
-        require_count("a flag's column", column, least=0, most=len(names) - 1)
-        known.append(Flag(column, names[column], float(value), 0))
-    ranges = [
-        list(map(float, ends)) for ends in fields.list("signal_ranges", list, length=len(names))
-    ]
-    if any(len(ends) not in (0, 2) for ends in ranges):
-        raise ValueError("a signal's range does not have two ends")
-    return FlagScreen(known, ranges)
 
 
 def _plain(setting: Any) -> Any:

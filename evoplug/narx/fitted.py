@@ -16,6 +16,7 @@ from evoplug.numerics.arrays import Floats, Ints
 from evoplug.series.linear.baseline import TunedLinear, tuned_models
 from evoplug.series.linear.stability import Behaviour
 from evoplug.series.linear.tuning import LinearModel
+from evoplug.series.signals.model import ValidatedModel
 
 Method = TypeVar("Method")
 
@@ -24,13 +25,11 @@ def _estimator_is(protocol: Callable[..., object]) -> Callable[[Method], Method]
     return available_if(lambda self: supports(self.estimator, protocol))  # type: ignore[no-any-return]
 
 
-class FittedMixin:
+class FittedMixin(ValidatedModel):
     """Errors and the baseline are found on first use, from rows that a model file does not hold."""
 
     dynamics_: Dynamics
-    output_names_: list[str]
-    input_names_: list[str]
-    horizon_: Horizon
+    estimator: Any
     _errors: Errors | None
     _linear_models: dict[Horizon, LinearModel] | None
     _recent_rows: tuple[Floats, Floats, Ints | None] | None = None
@@ -75,7 +74,8 @@ class FittedMixin:
                 *self._rows_to_tune_on, len(self.output_names_), [self.horizon_], self._behaviours
             )
         baseline = TunedLinear(self.horizon_)
-        return baseline.holding(self._linear_models, self.output_names_, self.input_names_)
+        baseline.holding(self._linear_models, self.output_names_, self.input_names_)
+        return baseline.reading(self.layout_)
 
     def named_parts(self) -> list[Part]:
         """The estimators, in the signals' names where they can take them."""
@@ -100,7 +100,7 @@ class FittedMixin:
         return estimators[0] if len(estimators) == 1 else estimators
 
     @property
-    def history_(self) -> int:
+    def history_(self) -> int:  # type: ignore[override]
         return self.dynamics_.lags.history
 
     @property

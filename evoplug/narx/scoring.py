@@ -1,16 +1,14 @@
 """A model's own scores, which need no baseline."""
 
-import math
 import warnings
 from collections.abc import Sequence
 
 import numpy as np
 
-from evoplug.models import DivergenceError, DynamicModel, Horizon, fits_free_run
+from evoplug.models import fits_free_run
 from evoplug.narx.dynamics import Dynamics
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.series.linear.line import Line
-from evoplug.series.running import Series, predict_ahead, run_freely
 
 _ROWS_IF_COMPILED = 20_000
 _ROWS_IF_STEPPED = 200  # Any other regressor is called for each row.
@@ -18,24 +16,6 @@ _ROWS_IF_STEPPED = 200  # Any other regressor is called for each row.
 
 class SimulationWarning(UserWarning):
     """A fitted model cannot simulate its own training record."""
-
-
-def r_squared(model: DynamicModel, series: Series, horizon: Horizon) -> float:
-    """The mean over the outputs, on the rows that can be predicted; ``-inf`` if it diverges."""
-    try:
-        if isinstance(horizon, str):
-            errors = series.outputs - run_freely(model, series).values
-        else:
-            errors = series.outputs - predict_ahead(model, series, horizon).values
-    except DivergenceError:
-        return -math.inf
-    is_unknown = np.isnan(errors)
-    if is_unknown.all(axis=0).any():
-        raise ValueError("No row has enough unbroken history to be scored. Give a longer record.")
-    variances = np.nanvar(np.where(is_unknown, np.nan, series.outputs), axis=0)
-    return float(
-        np.mean(1 - np.nanmean(errors**2, axis=0) / np.where(variances, variances, np.nan))
-    )
 
 
 def warn_unless_it_simulates(

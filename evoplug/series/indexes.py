@@ -7,7 +7,14 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evoplug.series.gaps import Gaps, find_gaps
-from evoplug.series.spacing import WITH_OFFSET, calendar_of, dates_after, spans_days, usual_step
+from evoplug.series.spacing import (
+    WITH_OFFSET,
+    Sampling,
+    calendar_of,
+    dates_after,
+    spans_days,
+    usual_step,
+)
 
 
 def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
@@ -28,6 +35,21 @@ def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
         )
     opens[1:] = gaps.breaks
     return opens
+
+
+def sampling_of(index: pd.Index | None) -> Sampling | None:
+    """None if the labels are names, or mere row numbers."""
+    if index is None or len(index) < 2 or (isinstance(index, pd.RangeIndex) and index.step == 1):
+        return None
+    labels = index.get_level_values(-1)
+    times = _as_times(labels.to_timestamp() if isinstance(labels, pd.PeriodIndex) else labels)
+    if times is None:
+        return None
+    steps = times[1:] - times[:-1]
+    in_seconds = isinstance(steps, pd.TimedeltaIndex)
+    step = usual_step(np.asarray(steps / pd.Timedelta(seconds=1) if in_seconds else steps, float))
+    offset = calendar_of(times.unique().sort_values()) if times.dtype.kind == "M" else None
+    return Sampling.of(step, in_seconds, times.freq or offset if offset else None) if step else None
 
 
 def following(index: pd.Index | None, count: int) -> pd.Index | None:

@@ -40,6 +40,11 @@ class Lags:
         return max(lag for _, lag in self.pairs)
 
     @cached_property
+    def least_of_inputs(self) -> int:
+        """The shortest lag of any input; beyond any forecast if none is read."""
+        return min((lag for s, lag in self.pairs if s >= self.n_outputs), default=2**62)
+
+    @cached_property
     def loops(self) -> Ints:
         loops = [(c, lag, s) for c, (s, lag) in enumerate(self.pairs) if s < self.n_outputs]
         return np.array(loops, np.int32).reshape(-1, 3)

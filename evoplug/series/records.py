@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 from evoplug.estimators import require_numbers
 from evoplug.models.feedback import ages_since
 from evoplug.numerics.arrays import Floats, Ints
-from evoplug.series.indexes import stretch_openings
+from evoplug.series.indexes import sampling_of, stretch_openings
+from evoplug.series.spacing import Sampling
 
 _PANDAS = (pd.Series, pd.DataFrame)
+SAMPLING = "evoplug.sampling"
+"""The key in a recording's `attrs` that states its `Sampling`, in place of an index of times."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +120,13 @@ class Record:
     @property
     def n_outputs(self) -> int:
         return int(self.outputs[0].values.shape[1])
+
+    @property
+    def sampling(self) -> Sampling | None:
+        """The one that is stated, or else that of the longest recording with an index."""
+        stated: Sampling | None = getattr(self.outputs[0].source, "attrs", {}).get(SAMPLING)
+        indexes = [own.index for own in self.outputs + self.inputs if own.index is not None]
+        return stated or sampling_of(max(indexes, key=len, default=None))
 
     def names(self) -> tuple[list[str], list[str]]:
         """The outputs' and the inputs' names: pandas', or else y and u, numbered if several."""

@@ -10,7 +10,8 @@ import pandas as pd
 from evoplug.models import DivergenceError, DynamicModel, HasDynamicIntervals, supports
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.gaps import free_runs, stretches_from
-from evoplug.series.records import Record
+from evoplug.series.records import SAMPLING, Record
+from evoplug.series.spacing import Sampling
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,17 @@ class Series:
         """`y` and `u`, with a recording for each stretch."""
         u = list(map(self.u, self.stretches)) if self.inputs.shape[1] else None
         return list(map(self.y, self.stretches)), u
+
+    def named_recordings(
+        self, outputs: Sequence[str], inputs: Sequence[str], sampling: Sampling | None
+    ) -> tuple[list[Any], list[Any] | None]:
+        """To fit on. Only the first is pandas, which says what they are but is slow to slice."""
+        y, u = self.recordings()
+        y[0] = pd.DataFrame(y[0], columns=outputs).squeeze(axis=1)
+        y[0].attrs[SAMPLING] = sampling
+        if u is not None:
+            u[0] = pd.DataFrame(u[0], columns=inputs)
+        return y, u
 
     def within(self, rows: Bools, history: int = 0) -> "Series":
         """Each stretch from its first to its last of `rows`, after `history` rows to start on."""

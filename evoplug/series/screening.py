@@ -3,15 +3,25 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from evoplug.flags import Flag, FlagSetting, FlagWarning, describe_flags, find_flags, flagged_cells
+from evoplug.errors import require_count
+from evoplug.flags import (
+    Flag,
+    FlagSetting,
+    FlagWarning,
+    describe_left_out,
+    find_flags,
+    flagged_cells,
+)
+from evoplug.gross_errors import gross_errors
 from evoplug.numerics.arrays import Floats
+from evoplug.saving import Fields
 
 _LEVELS = 50  # Of the training range, which stand in for the training rows beside new values.
-_MOST_LONE_CELLS = 3
-_LONE_GAP = 30.0  # Times as far from the middle as the rest of the signal goes.
+_LEAST_LEAD = 30.0  # More than in a table, since a gap costs a series every row that lags it.
 _RESPONSE = 5.0  # Times as far as nine tenths of the signal go.
 
 
@@ -32,13 +42,27 @@ class FlagScreen:
         """The screen, and the record with a gap for each flag."""
         flags = find_flags(values.T, names, setting)
         if flags:
-            message = f"{describe_flags(flags)} Pass flags=[] if these are measurements."
-            warnings.warn(message, FlagWarning, stacklevel=3)
+            warnings.warn(describe_left_out(flags), FlagWarning, stacklevel=4)
             values = np.where(flagged_cells(values, flags), np.nan, values)
         lows = np.fmin.reduce(values, initial=np.inf).tolist()
         highs = np.fmax.reduce(values, initial=-np.inf).tolist()
         ranges = [[low, high] if low <= high else [] for low, high in zip(lows, highs, strict=True)]
         return cls(flags, ranges), values
+
+    def fields(self) -> dict[str, Any]:
+        known = [[flag.column, flag.value] for flag in self.known]
+        return {"flags": known, "signal_ranges": self.ranges}
+
+    @classmethod
+    def from_fields(cls, fields: Fields, names: Sequence[str]) -> "FlagScreen":
+        known = []
+        for column, value in fields.list("flags", list):
+            require_count("a flag's column", column, least=0, most=len(names) - 1)
+            known.append(Flag(column, names[column], float(value), 0))
+        ranges = fields.list("signal_ranges", list, length=len(names))
+        if any(len(ends) not in (0, 2) for ends in ranges):
+            raise ValueError("a signal's range does not have two ends")
+        return cls(known, [list(map(float, ends)) for ends in ranges])
 
     def apply(
         self, values: Floats, names: Sequence[str], setting: FlagSetting, first: int = 0
@@ -51,7 +75,7 @@ class FlagScreen:
         if not flags:
             return values
         message = f"{'; '.join(map(str, flags))}. That is a logger's flag, and counts as a gap."
-        warnings.warn(message, FlagWarning, stacklevel=4)
+        warnings.warn(message, FlagWarning, stacklevel=5)
         return np.where(flagged_cells(values, flags), np.nan, values)
 
     def _recognised(self, values: Floats, names: Sequence[str], first: int) -> list[Flag]:
@@ -72,24 +96,15 @@ class FlagScreen:
 
 
 def without_lone_errors(values: Floats, n_outputs: int) -> Floats:
-    """With a gap for a few cells that would outweigh all the rest in least squares.
+    """With a gap for each of a signal's `gross_errors`; `values` itself if there are none.
 
-    It serves the choice of lags and the baseline, and never decides what a user's model is given.
-    A pulse that the other side of the plant shows too is an event, and stays.
+    A pulse that the other side of the plant shows too, in whichever row, is an event and stays.
     """
-    if len(values) <= 10 * _MOST_LONE_CELLS or np.isnan(values).all(axis=0).any():
+    is_lone = np.hstack([gross_errors(own[:, None], least_lead=_LEAST_LEAD) for own in values.T])
+    if not is_lone.any() or np.isnan(values).all(axis=0).any():
         return values
-    sample = values[:: 1 + len(values) // 2000]
-    middle = np.nan_to_num(np.sort(sample, axis=0)[(~np.isnan(sample)).sum(axis=0) // 2].diagonal())
-    reach = np.fmax(np.fmax.reduce(values) - middle, middle - np.fmin.reduce(values))
-    usual = np.sort(np.nan_to_num(np.abs(sample - middle)), axis=0)[len(sample) * 9 // 10]
-    if (reach <= _LONE_GAP * usual).all():
-        return values
-    distances = np.nan_to_num(np.abs(values - middle))
-    rest = np.sort(distances, axis=0)[-_MOST_LONE_CELLS - 1]
-    is_lone = distances > _LONE_GAP * np.where(rest > 0, rest, np.inf)
-    is_output = np.arange(values.shape[1]) < n_outputs
-    for side in (is_output, ~is_output):
-        if (reach > _RESPONSE * usual)[~side].any():
-            is_lone[:, side] = False
+    distances = np.abs(values - np.nanmedian(values, axis=0))
+    has_pulse = np.nanmax(distances, axis=0) > _RESPONSE * np.nanquantile(distances, 0.9, axis=0)
+    is_lone[:, :n_outputs] &= ~has_pulse[n_outputs:].any()
+    is_lone[:, n_outputs:] &= ~has_pulse[:n_outputs].any()
     return np.where(is_lone, np.nan, values) if is_lone.any() else values

@@ -1,17 +1,69 @@
 """How a sequence of times is spaced: its step and its calendar."""
 
 import warnings
-from typing import Any
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from evoplug.saving import Fields
+
 # Wide enough for a logger's jitter, for months of 28 to 31 days and for days of 23 or 25 hours.
 JITTER = 0.35
+DAY = 86_400.0
 MONTH_DAYS = 365.25 / 12
 # The end of a written time that has an offset from UTC. Group 1 is what precedes the offset.
 WITH_OFFSET = r"(?i)(:\d\d(?:[.,]\d+)?) ?(?:z|utc|gmt|[-+]\d\d(?::?\d\d)?)\s*$"
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """How far apart rows are in time.
+
+    Attributes
+    ----------
+    step
+        The sampling interval. A month counts as a twelfth of 365.25 days.
+    in_seconds
+        Whether the times were dates or durations. If not, `step` is in their own unit.
+    calendar
+        "month", "day" or "business day" if the step is a whole number of those, or else None.
+    """
+
+    step: float
+    in_seconds: bool = False
+    calendar: str | None = None
+
+    @classmethod
+    def of(cls, step: float, in_seconds: bool, offset: Any = None) -> Self:
+        """`offset` is what `calendar_of` found."""
+        days = step / DAY
+        if offset is None or not spans_days(days):
+            return cls(step, in_seconds)
+        if isinstance(offset, pd.offsets.BusinessDay):
+            return cls(DAY * offset.n, True, "business day")
+        is_in_days = isinstance(offset, pd.offsets.Day | pd.offsets.Week | pd.offsets.Tick)
+        if days >= 28 and not is_in_days and "days" not in offset.kwds:
+            return cls(round(days / MONTH_DAYS) * MONTH_DAYS * DAY, True, "month")
+        if isinstance(offset, pd.offsets.Tick) and step % DAY:
+            return cls(step, True)
+        return cls(DAY * round(days), True, "day")
+
+    @classmethod
+    def from_fields(cls, fields: Fields) -> Self:
+        step = fields.get("step", float)
+        if not 0 < step < np.inf:
+            raise ValueError("the sampling interval is not above 0")
+        return cls(step, fields.get("in_seconds", bool), fields.get("calendar", str, None))
+
+    def __str__(self) -> str:
+        if self.calendar:
+            count = round(self.step / DAY / (MONTH_DAYS if self.calendar == "month" else 1))
+            return f"{count} {self.calendar}{'s' * (count != 1)}"
+        return str(timedelta(seconds=self.step)) if self.in_seconds else f"{self.step:g}"
 
 
 def usual_step(steps: NDArray[np.float64]) -> float:

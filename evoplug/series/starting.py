@@ -1,46 +1,79 @@
 """The checked beginning of a simulation or a forecast."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from evoplug.numerics.arrays import Floats
 from evoplug.series.indexes import stretch_openings
 from evoplug.series.lags import Lags
 from evoplug.series.records import Signals, holds_recordings, shared_index
 
+_CURE = "and a free run cannot cross a gap. Fill it, or start after it."
 
-class Start(NamedTuple):
-    """Measured outputs, and the regressors of the rows that follow. What is fed back is 0.
 
-    `first_step` is what an error calls the first of those rows.
+@dataclass(frozen=True, eq=False)
+class Start:
+    """Measured outputs `y`, and inputs `u` for those rows and the `count` that follow.
+
+    The times last skip before the row `opening`. `first_step` is what an error calls the first of
+    the rows that follow.
     """
 
-    y: Signals
-    X: Floats
-    times: pd.Index | None
+    y: Floats
+    u: Floats
+    opening: int
     first_step: int
 
     @classmethod
-    def of_simulation(cls, lags: Lags, y: Signals, inputs: Signals) -> "Start":
-        if len(y) > len(inputs):
-            raise ValueError(f"y_start has {len(y)} rows, which is more than u's {len(inputs)}.")
-        index = shared_index(y, inputs)
-        X = _regressors(lags, y, inputs, len(inputs), index)
-        return cls(y, X, inputs.index, len(y))
-
-    @classmethod
-    def of_forecast(cls, lags: Lags, y: Signals, horizon: int, inputs: Signals | None) -> "Start":
-        length = len(y) + horizon
-        shortest = min((lag for s, lag in lags.pairs if s >= lags.n_outputs), default=length)
-        if inputs is not None and len(inputs) < length - shortest:
+    def of(
+        cls, y: Signals, u: Signals | None, count: int, history: int, first_step: int
+    ) -> "Start":
+        if len(y) < history:
             raise ValueError(
-                f"u has {len(inputs)} rows, but must start with y and have at least "
-                f"{length - shortest}: the past inputs, and then the planned ones."
+                f"The model needs {history} measured outputs to start from, but got {len(y)}."
             )
-        index = y.index if inputs is None else shared_index(y, inputs)
-        return cls(y, _regressors(lags, y, inputs, length, index), None, 1)
+        length = len(y) + count
+        inputs = np.empty((length, 0)) if u is None else u.values[:length]
+        if len(inputs) < length:
+            inputs = np.pad(inputs, [(0, length - len(inputs)), (0, 0)], constant_values=np.nan)
+        index = y.index if u is None else shared_index(y, u)
+        if index is None:
+            return cls(y.values, inputs, 0, first_step)
+        openings = np.flatnonzero(stretch_openings(index, len(index))[:length])
+        if len(late := openings[openings > len(y) - history]):
+            raise ValueError(f"The index skips just before {index[late[0]]}, {_CURE}")
+        return cls(y.values, inputs, int(openings.max(initial=0)), first_step)
+
+    @property
+    def count(self) -> int:
+        return len(self.u) - len(self.y)
+
+    def regressors(self, lags: Lags) -> Floats:
+        """Those of the rows that follow. What is fed back is 0."""
+        first = len(self.y) - lags.history
+        values = np.zeros((len(self.u) - first, len(lags.by_signal)), order="F")
+        values[: lags.history, : lags.n_outputs] = self.y[first:]
+        values[:, lags.n_outputs :] = self.u[first:]
+        X = lags.table(values)[lags.history :]
+        if np.isnan(X).any():
+            row, column = np.argwhere(np.isnan(X))[0]
+            signal, lag = lags.pairs[column]
+            name = "y" if signal < lags.n_outputs else "u"
+            raise ValueError(f"{name} is missing in row {len(self.y) + row - lag}, {_CURE}")
+        return X
+
+    def unbroken(self, history: int) -> tuple[Floats, Floats]:
+        """`y` and `u` since the last gap, which must come before the last `history` outputs."""
+        needed = len(self.y) - history
+        for name, values in (("y", self.y), ("u", self.u)):
+            if (gaps := np.isnan(values[needed:]).any(axis=1)).any():
+                raise ValueError(
+                    f"{name} is missing in row {needed + gaps.argmax()}, {_CURE}"
+                )
+        first = (np.flatnonzero(np.isnan(self.u).any(axis=1)) + 1).max(initial=self.opening)
+        return self.y[first:], self.u[first:]
 
 
 def recordings_to_simulate(y_start: Any, u: Any) -> tuple[list[tuple[Signals, Signals]], bool]:
@@ -53,33 +86,3 @@ def recordings_to_simulate(y_start: Any, u: Any) -> tuple[list[tuple[Signals, Si
         raise ValueError(f"u is a list of {len(u)} recordings, so y_start must be such a list too.")
     pairs = zip(y_start, u, strict=True)
     return [(Signals.read(start, "y_start"), Signals.read(own, "u")) for start, own in pairs], True
-
-
-def _regressors(
-    lags: Lags, y: Signals, u: Signals | None, length: int, index: pd.Index | None
-) -> Floats:
-    first = len(y) - lags.history
-    if first < 0:
-        raise ValueError(
-            f"The model needs {lags.history} measured outputs to start from, but got {len(y)}."
-        )
-    if index is not None:
-        skips = stretch_openings(index, len(index))[first + 1 : length]
-        if skips.any():
-            raise ValueError(
-                f"The index skips just before {index[first + 1 + skips.argmax()]}, and a free run "
-                f"cannot cross a gap. Fill it, or run each stretch apart."
-            )
-    values = np.zeros((length - first, len(lags.by_signal)), order="F")
-    values[: lags.history, : lags.n_outputs] = y.values[first:]
-    if u is not None:
-        values[: len(u) - first, lags.n_outputs :] = u.values[first:length]
-    X = lags.table(values)[lags.history :]
-    if np.isnan(X).any():
-        row, column = np.argwhere(np.isnan(X))[0]
-        signal, lag = lags.pairs[column]
-        raise ValueError(
-            f"{'y' if signal < lags.n_outputs else 'u'} is missing in row {len(y) + row - lag}, "
-            f"and a free run cannot cross a gap. Fill it, or start after it."
-        )
-    return X

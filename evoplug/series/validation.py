@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.models import DynamicModel, Horizon
+from evoplug.models import DivergenceError, DynamicModel, Horizon
 from evoplug.numerics.arrays import Floats
 from evoplug.series.comparison import LINEAR, MODEL, NAIVE, Comparison, compare, horizon_label
 from evoplug.series.horizons import ErrorCurve, HorizonError, error_curves
 from evoplug.series.records import Record
 from evoplug.series.residuals import CONFIDENCE, Correlation, autocorrelation, cross_correlation
-from evoplug.series.running import Series
+from evoplug.series.running import Series, predict_ahead, run_freely
 from evoplug.series.scores import error_scores
 
 
@@ -133,6 +133,24 @@ def validate(
         [cross_correlation(*output, *other) for output in outputs for other in inputs],
         horizon_label(tested),
         curves,
+    )
+
+
+def r_squared(model: DynamicModel, series: Series, horizon: Horizon) -> float:
+    """The mean over the outputs, on the rows that can be predicted; ``-inf`` if it diverges."""
+    try:
+        if isinstance(horizon, str):
+            errors = series.outputs - run_freely(model, series).values
+        else:
+            errors = series.outputs - predict_ahead(model, series, horizon).values
+    except DivergenceError:
+        return -math.inf
+    is_unknown = np.isnan(errors)
+    if is_unknown.all(axis=0).any():
+        raise ValueError("No row has enough unbroken history to be scored. Give a longer record.")
+    variances = np.nanvar(np.where(is_unknown, np.nan, series.outputs), axis=0)
+    return float(
+        np.mean(1 - np.nanmean(errors**2, axis=0) / np.where(variances, variances, np.nan))
     )
 
 

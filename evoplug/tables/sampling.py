@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from evoplug.series.gaps import find_gaps, stretches_from
-from evoplug.series.spacing import JITTER, usual_step
+from evoplug.series.spacing import JITTER, Sampling, usual_step
 from evoplug.tables.layout import list_lines
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Table
@@ -73,6 +73,13 @@ def joined_stretches(
         step = step or own.step
         offset = offset + len(table)
     return Stretches(rows, step, notes)
+
+
+def sampling_of(times: Times | None, step: float | None) -> Sampling | None:
+    if times is None or not step:
+        return None
+    in_seconds = times.is_dated or times.columns[0].kind == "clock"
+    return Sampling.of(step, in_seconds, times.calendar(step))
 
 
 def is_same_step(step: float, other: float, n_rows: int) -> bool:

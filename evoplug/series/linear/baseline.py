@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -10,20 +11,21 @@ from sklearn.base import BaseEstimator
 from evoplug.errors import require_count
 from evoplug.models import DivergenceError, Horizon
 from evoplug.numerics.arrays import Floats, Ints
-from evoplug.series.indexes import following
-from evoplug.series.lags import MAX_HORIZON, MAX_STEPS
+from evoplug.series.lags import MAX_STEPS
 from evoplug.series.linear.stability import Behaviour, behaviours
 from evoplug.series.linear.tuning import LinearModel, Tuner
-from evoplug.series.records import Record, Signals
+from evoplug.series.records import Record
 from evoplug.series.recursion import steps_ahead
 from evoplug.series.screening import without_lone_errors
-from evoplug.series.starting import Start, recordings_to_simulate
+from evoplug.series.signals.layout import Layout, Training
+from evoplug.series.signals.model import SignalModel
+from evoplug.series.starting import Start
 
 _STEPS_TUNED = (1, 4, 16, 64)
 _STEPS_OF_A_FREE_RUN = 256  # For predictions beyond those above, the free run's model is nearer.
 
 
-class TunedLinear(BaseEstimator):  # type: ignore[misc]
+class TunedLinear(SignalModel, BaseEstimator):  # type: ignore[misc]
     """A `DynamicModel` that holds a linear model for each of several horizons.
 
     Each has the orders, dead times and ridge that gave the least error at its horizon on held-back
@@ -47,60 +49,44 @@ class TunedLinear(BaseEstimator):  # type: ignore[misc]
     def fit(self, y: Any, u: Any = None) -> Self:
         if self.horizon != "free":
             require_count("horizon, unless it is 'free',", self.horizon, most=MAX_STEPS)
-        record = Record.read(y, u)
+        record = Training.of(y, u, flags=[])
         values = without_lone_errors(record.values, record.n_outputs)
         models = tuned_models(values, record.ages, record.n_outputs, [self.horizon])
-        return self.holding(models, *record.names())
+        return self.holding(models, *record.names()).reading(record.layout)
 
     def holding(
         self, models: dict[Horizon, LinearModel], output_names: list[str], input_names: list[str]
     ) -> Self:
         """Become fitted, with what `tuned_models` gave."""
         self.models_ = models
-        self.output_names_ = output_names
-        self.input_names_ = input_names
+        self.adopt(Layout(output_names, input_names))
         self.horizon_ = self.horizon
         self.history_ = max(model.lags.history for model in models.values())
         return self
 
-    def predict(self, y: Any, u: Any = None, steps: int = 1) -> Any:
-        require_count("steps", steps, most=MAX_STEPS)
-        record = Record.read(y, u)
-        self._check_signals(record.outputs[0], record.inputs[0] if record.inputs else None)
+    def reading(self, layout: Layout) -> Self:
+        """Read signals as another model does, but look for no flags."""
+        self.adopt(replace(layout, screen=None))
+        return self
+
+    def values_ahead(self, record: Record, steps: int) -> Floats:
         lags, line = self.models_[min(self.models_, key=lambda own: _distance(own, steps))]
         X = lags.table(record.values, record.ages)
-        return record.split(steps_ahead(line.predict, X, lags.loops, steps, lags.n_outputs, None))
+        return steps_ahead(line.predict, X, lags.loops, steps, lags.n_outputs, None)
 
-    def simulate(self, y_start: Any, u: Any) -> Any:
-        pairs, is_several = recordings_to_simulate(y_start, u)
-        runs = []
-        for outputs, inputs in pairs:
-            self._check_signals(outputs, inputs)
-            start = Start.of_simulation(self.models_["free"].lags, outputs, inputs)
-            runs.append(outputs.shaped(np.vstack([outputs.values, self._run(start)]), start.times))
-        return runs if is_several else runs[0]
-
-    def forecast(self, y: Any, horizon: int, u: Any = None) -> Any:
-        require_count("horizon", horizon, most=MAX_HORIZON)
-        outputs = Signals.read(y, "y")
-        inputs = None if u is None else Signals.read(u, "u")
-        self._check_signals(outputs, inputs)
-        start = Start.of_forecast(self.models_["free"].lags, outputs, horizon, inputs)
-        return outputs.shaped(self._run(start), following(outputs.index, horizon))
-
-    def _check_signals(self, y: Signals, u: Signals | None) -> None:
-        y.require_like("y", len(self.output_names_), None)
-        if u is not None:
-            u.require_like("u", len(self.input_names_), None)
-        elif self.input_names_:
-            raise ValueError(f"The model has {len(self.input_names_)} input(s), so pass u.")
-
-    def _run(self, start: Start) -> Floats:
+    def values_of_run(self, start: Start) -> Floats:
         lags, line = self.models_["free"]
-        run = line.run(start.X, lags.loops, np.zeros((1, len(start.X), lags.n_outputs)))[0]
+        calm = np.zeros((1, start.count, lags.n_outputs))
+        run = line.run(start.regressors(lags), lags.loops, calm)[0]
         if (is_wild := np.isinf(run).any(axis=1)).any():
             raise DivergenceError(start.first_step + int(is_wild.argmax()))
         return np.asarray(run)
+
+    def _least_history(self) -> int:
+        return self.models_["free"].lags.history
+
+    def _least_input_lag(self) -> int:
+        return self.models_["free"].lags.least_of_inputs
 
 
 def tuned_models(

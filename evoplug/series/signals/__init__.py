@@ -1,0 +1,1 @@
+"""How a user's signals reach any dynamic model, and how its answers come back."""
