@@ -9,8 +9,9 @@ import numpy as np
 import evoplug as ep
 from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.formula.fit import FormulaOptions, FormulaSearch
+from evoplug_neural_tree.formula.language.evaluating import values_of
 from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
-from evoplug_neural_tree.formula.search.data import FormulaData, values_of
+from evoplug_neural_tree.formula.search.data import FormulaData
 from evoplug_neural_tree.formula.summary import rows_to_match, summaries
 
 _ROWS_COMPARED = 5000

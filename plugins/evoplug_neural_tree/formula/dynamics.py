@@ -11,7 +11,7 @@ from scipy.optimize import least_squares
 from evoplug.models import Feedback
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug_neural_tree.formula.finishing import conventional
-from evoplug_neural_tree.formula.kernels.codes import GROUP, TARGETS
+from evoplug_neural_tree.formula.kernels.codes import GROUP, PLANES, TARGETS
 from evoplug_neural_tree.formula.kernels.free_run import free_run
 from evoplug_neural_tree.formula.language.algebra import simplified
 from evoplug_neural_tree.formula.language.expression import Factor, Program, Sum, Term, loosened
@@ -47,9 +47,9 @@ def simulate(formulas: Sequence[Sum], X: Floats, loops: Ints, shocks: Floats | N
         outputs += shocks.transpose(1, 2, 0)
     program, roots = _joined(formulas)
     ages = np.arange(n_rows, dtype=np.int32)
-    free_run(
-        program.nodes, program.values, roots, _as_steps(X), ages, np.array(loops, np.int32), outputs
-    )
+    work = np.empty((PLANES, len(program), n_paths))
+    loops = np.array(loops, np.int32)
+    free_run(program.nodes, program.values, roots, _as_steps(X), ages, loops, work, outputs)
     return outputs.transpose(2, 0, 1)
 
 
@@ -81,11 +81,14 @@ class _Record:
         is_free[1] = False
         start = program.values[is_free]
         values = program.values.copy()
+        work = np.empty((PLANES, len(program), 1))
 
         def misses(multiples: Floats) -> Floats:
             values[is_free] = start * multiples
             outputs = np.zeros((len(self.y), 1, 1))
-            free_run(program.nodes, values, roots, self.blocks, self.ages, self.loops, outputs)
+            free_run(
+                program.nodes, values, roots, self.blocks, self.ages, self.loops, work, outputs
+            )
             shares = np.nan_to_num(
                 (outputs.ravel() - self.y).clip(-1e300, 1e300) / self.spread, nan=_WORST_MISS
             )

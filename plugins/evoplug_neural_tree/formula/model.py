@@ -10,16 +10,10 @@ import numpy as np
 from scipy import special
 
 from evoplug.numerics.arrays import Floats
-from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE, DERIVATIVE, PLANES, WEIGHTS
-from evoplug_neural_tree.formula.kernels.evaluation import backward, forward
+from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE
+from evoplug_neural_tree.formula.language.evaluating import as_blocks, derivatives_of, values_of
 from evoplug_neural_tree.formula.language.expression import Program, Sum
-from evoplug_neural_tree.formula.search.data import (
-    EXACT,
-    FormulaData,
-    as_blocks,
-    on_noise_scale,
-    values_of,
-)
+from evoplug_neural_tree.formula.search.data import EXACT, FormulaData, on_noise_scale
 
 _UNDETERMINED = 1e-13  # Of the largest eigenvalue. Constants may trade off along such a direction.
 _ROWS_SHUFFLED = 1000
@@ -57,8 +51,9 @@ class FittedFormula:
         floor = float(data.floors[noise])
         deviation = error * data.spreads[noise]
         rmse = data.rmse(values_of(program, data.blocks)[0, : len(data.y)])
+        slopes = derivatives_of(program, program.is_constant, data.blocks, noise, floor)
         with np.errstate(all="ignore"):
-            root = deviation * _inverse_root(_jacobian(program, data.blocks, noise, floor))
+            root = deviation * _inverse_root(slopes.T)
         spare = max(len(data.y) - len(root), 1)
         return cls(terms, noise, floor, deviation, spare, root, rmse, score - extra_cost)
 
@@ -112,24 +107,12 @@ class FittedFormula:
 
     def _distribution(self, X: Floats) -> tuple[Floats, Floats]:
         """The centre and the spread of a new measurement, on the noise's scale."""
-        blocks = as_blocks(X)
-        blocks[:, WEIGHTS] = 1.0
-        jacobian = _jacobian(self.program, blocks, self.noise, self.floor)[: len(X)]
+        program = self.program
+        slopes = derivatives_of(program, program.is_constant, as_blocks(X), self.noise, self.floor)
         with np.errstate(all="ignore"):
-            spread = np.hypot.reduce(jacobian @ self.root, axis=1, initial=self.deviation)
+            shifts = self.root.T @ slopes[:, : len(X)]
+            spread = np.hypot.reduce(shifts, axis=0, initial=self.deviation)
         return on_noise_scale(self.predict(X), self.noise, self.floor), spread
-
-
-def _jacobian(program: Program, blocks: Floats, noise: int, floor: float) -> Floats:
-    """Rows x fitted constants."""
-    is_free = program.is_constant
-    work = np.empty((PLANES, len(program), blocks.shape[2]))
-    jacobian = np.empty((len(blocks), blocks.shape[2], int(is_free.sum())))
-    for block, part in zip(blocks, jacobian, strict=True):
-        forward(program.nodes, program.values, block, work)
-        backward(program.nodes, program.values, is_free, block, noise, floor, work)
-        part[:] = work[DERIVATIVE, is_free].T
-    return jacobian.reshape(len(blocks) * blocks.shape[2], -1)
 
 
 def _inverse_root(jacobian: Floats) -> Floats:

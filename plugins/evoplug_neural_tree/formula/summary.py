@@ -12,9 +12,10 @@ from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.formula.finishing import conventional, with_fewest_digits
 from evoplug_neural_tree.formula.kernels.codes import ABS, ABSOLUTE, EXP, GROUP, LOG, TANH
 from evoplug_neural_tree.formula.language.algebra import simplified
+from evoplug_neural_tree.formula.language.evaluating import values_of
 from evoplug_neural_tree.formula.language.expression import Factor, Program, Sum, Term
 from evoplug_neural_tree.formula.language.printing import READABLE, Python, Text
-from evoplug_neural_tree.formula.search.data import FormulaData, values_of
+from evoplug_neural_tree.formula.search.data import FormulaData
 
 _ROWS = 800
 _MOST_INPUTS = 20

@@ -9,10 +9,9 @@ from scipy.optimize import curve_fit
 
 from evoplug_neural_tree.formula.finishing import conventional
 from evoplug_neural_tree.formula.kernels import codes, score_tests
-from evoplug_neural_tree.formula.kernels.evaluation import backward, forward
-from evoplug_neural_tree.formula.kernels.functions import sine
 from evoplug_neural_tree.formula.language import printing
 from evoplug_neural_tree.formula.language.algebra import balanced, simplified
+from evoplug_neural_tree.formula.language.evaluating import as_blocks, derivatives_of, values_of
 from evoplug_neural_tree.formula.language.expression import (
     FUNCTIONS,
     Factor,
@@ -23,7 +22,9 @@ from evoplug_neural_tree.formula.language.expression import (
 from evoplug_neural_tree.formula.language.parsing import parse
 from evoplug_neural_tree.formula.language.rewrites import rewrites
 from evoplug_neural_tree.formula.model import FittedFormula
-from evoplug_neural_tree.formula.search.data import FormulaData, as_blocks, values_of
+from evoplug_neural_tree.formula.search.data import FormulaData
+from evoplug_neural_tree.formula.search.problem import FormulaProblem
+from evoplug_neural_tree.formula.search.suggestions import tangent_space
 
 NAMES = ["a", "b", "c"]
 X = np.random.default_rng(0).uniform([0.5, 0.5, -2], 2, (150, 3))
@@ -48,9 +49,8 @@ def test_values_agree_with_sympy():
 
 def test_the_sine_is_accurate_over_many_periods():
     angles = np.linspace(-2000, 2000, 10_001)
-    result = np.empty_like(angles)
-    for half_turns, function in ((0.0, np.sin), (0.5, np.cos)):
-        sine(angles, half_turns, result)
+    for text, function in (("sin(a)", np.sin), ("cos(a)", np.cos)):
+        result = values(parse(text, ["a"]), angles[:, None])
         np.testing.assert_allclose(result, function(angles), atol=1e-12, rtol=0)
 
 
@@ -65,16 +65,12 @@ def test_powers_at_zero_and_below_are_numpys():
 @pytest.mark.parametrize("noise", codes.NOISE_KINDS)
 def test_derivatives_agree_with_differences(noise):
     program = Program(parse(EVERY_FUNCTION, NAMES))
-    block = as_blocks(X[:50])[0]
-    block[codes.WEIGHTS] = 1.0
-    work = np.empty((codes.PLANES, len(program), 50))
-    forward(program.nodes, program.values, block, work)
-    backward(program.nodes, program.values, program.is_constant, block, noise, 0.7, work)
-    for node in np.flatnonzero(program.is_constant):
+    slopes = derivatives_of(program, program.is_constant, as_blocks(X[:50]), noise, 0.7)
+    for node, line in zip(np.flatnonzero(program.is_constant), slopes, strict=True):
         step = 1e-6 * np.eye(len(program))[node]
         ends = [values(program.with_values(program.values + s), X[:50]) for s in (step, -step)]
         up, down = ends if noise == codes.ABSOLUTE else np.arcsinh(np.divide(ends, 0.7))
-        np.testing.assert_allclose(work[codes.DERIVATIVE, node], (up - down) / 2e-6, atol=1e-5)
+        np.testing.assert_allclose(line, (up - down) / 2e-6, atol=1e-5)
 
 
 def test_constants_and_standard_errors_agree_with_scipy():
@@ -94,13 +90,14 @@ def test_a_score_test_gives_what_refitting_a_linear_model_would():
     y = 2 * X[:, 0] + 0.5 * X[:, 1] ** 2 / X[:, 0] + np.random.default_rng(2).normal(0, 0.1, 150)
     data = FormulaData.of(X, y, np.ones(150))
     program = Program(parse("1.3*a + 0.2", NAMES))
-    space = np.empty((score_tests.BASIS + len(program), 150))
-    arrays = program.nodes, program.values, program.is_constant, data.blocks
-    used = score_tests.tangent_space(*arrays, codes.ABSOLUTE, 1.0, 0, space)
+    space = tangent_space(
+        codes.ABSOLUTE, program, 0, FormulaProblem(data, np.ones(3)), data.blocks, False
+    )
+    room = np.empty((score_tests.WORK_LINES, 150))
     products = np.zeros((1, 3), np.int32)
     products[0, 1] = 1
     results = np.zeros((1, score_tests.RESULTS))
-    score_tests.climb(space[:used], X.T.copy(), np.ones(3), 150.0, products, results)
+    score_tests.climb(space, X.T.copy(), np.ones(3), 150.0, products, room, results)
     assert products.tolist() == [[-1, 2, 0]]
     design = np.column_stack([np.ones(150), X[:, 0], X[:, 1] ** 2 / X[:, 0]])
     coefficients, after = np.linalg.lstsq(design, y)[:2]

@@ -17,6 +17,7 @@ ABSOLUTE, MIXED, RELATIVE = NOISE_KINDS = range(3)
 TARGETS = -4  # The line of the first kind of noise.
 WEIGHTS = -1
 
-# The planes of a work array. Each has a line for each node.
-OUTPUT, ARGUMENT, BASE, LOG_BASE, ADJOINT, DERIVATIVE = range(6)
+# The planes of a work array. Each has a line for each node. A factor's base is its value without
+# its exponent, so the root's is the predictions. The root's derivative holds the residuals.
+BASE, OUTPUT, ARGUMENT, LOG_BASE, ADJOINT, DERIVATIVE = range(6)
 PLANES = 6

@@ -1,11 +1,8 @@
 """A formula's values, residuals and derivatives. See `codes` for the arrays."""
 
 import math
-from typing import Any
 
-import numpy as np
-
-from evoplug.jit import kernel
+from evoplug.jit import helper, kernel
 from evoplug.numerics.arrays import Bools, Floats, Ints
 from evoplug_neural_tree.formula.kernels.codes import (
     ABSOLUTE,
@@ -17,7 +14,6 @@ from evoplug_neural_tree.formula.kernels.codes import (
     LOG_BASE,
     OUTPUT,
     PARENT,
-    PLANES,
     TARGETS,
     TERM,
     WEIGHTS,
@@ -37,31 +33,35 @@ _LOG_2 = math.log(2)
 
 @kernel
 def forward(nodes: Ints, values: Floats, block: Floats, work: Floats) -> None:
-    """The predictions end in ``work[ARGUMENT, 0]``. A term's output lacks its coefficient."""
+    """The predictions end in ``work[BASE, 0]``. A term's output lacks its coefficient."""
     n_inputs = (len(block) + TARGETS) // 2
     for node in range(len(nodes)):
         if nodes[node, CODE] < 0:
             plane = OUTPUT if nodes[node, CODE] == TERM else ARGUMENT
             for row in range(block.shape[1]):
                 work[plane, node, row] = 1.0 if plane == OUTPUT else 0.0
-    for node in range(len(nodes) - 1, 0, -1):
-        code: Any = np.int64(nodes[node, CODE])  # One type, so that callees compile once.
+    for node in range(len(nodes) - 1, -1, -1):
+        code = nodes[node, CODE]
         parent = nodes[node, PARENT]
         output = work[OUTPUT, node]
         if code == TERM:
             add_multiple(work[ARGUMENT, parent], values[node], output)
             continue
         if code >= 0:
-            power(block[code], block[n_inputs + code], values[node], output)
+            bases = block[code]
+            logs = block[n_inputs + code]
         else:
-            apply(code, work[ARGUMENT, node], work[BASE, node])
+            bases = work[BASE, node]
+            logs = work[LOG_BASE, node]
+            apply(code, work[ARGUMENT, node], bases)
             if needs_logarithm(values[node]):
-                logarithms(work[BASE, node], work[LOG_BASE, node])
-            power(work[BASE, node], work[LOG_BASE, node], values[node], output)
-        multiply(work[OUTPUT, parent], output)
+                logarithms(bases, logs)
+        if node:
+            power(bases, logs, values[node], output)
+            multiply(work[OUTPUT, parent], output)
 
 
-@kernel
+@helper
 def find_residuals(
     predictions: Floats, block: Floats, noise: int, floor: float, residuals: Floats
 ) -> float:
@@ -80,7 +80,7 @@ def find_residuals(
     return total if total < math.inf else math.inf
 
 
-@kernel
+@helper
 def backward(
     nodes: Ints, values: Floats, is_free: Bools, block: Floats, noise: int, floor: float,
     work: Floats,
@@ -93,10 +93,11 @@ def backward(
     n_inputs = (len(block) + TARGETS) // 2
     width = block.shape[1]
     for row in range(width):
-        spread = 1.0 if noise == ABSOLUTE else math.sqrt(work[ARGUMENT, 0, row] ** 2 + floor**2)
+        value = work[BASE, 0, row]
+        spread = 1.0 if noise == ABSOLUTE else math.sqrt(value * value + floor * floor)
         work[ADJOINT, 0, row] = block[WEIGHTS, row] / spread
     for node in range(1, len(nodes)):
-        code: Any = np.int64(nodes[node, CODE])  # One type, so that callees compile once.
+        code = nodes[node, CODE]
         parent = nodes[node, PARENT]
         derivative = work[DERIVATIVE, node]
         if code == TERM:
@@ -118,24 +119,32 @@ def backward(
                 adjoint[row] = change if abs(change) < math.inf else 0.0
 
 
-@kernel
+@helper
 def _product(first: Floats, second: Floats, multiple: float, result: Floats) -> None:
     for row in range(len(result)):
         result[row] = multiple * first[row] * second[row]
 
 
 @kernel
-def node_values(nodes: Ints, values: Floats, blocks: Floats, chosen: Ints, result: Floats) -> None:
-    """Fill a line of `result` for each chosen node: a factor without its exponent, or the root."""
+def work_lines(
+    nodes: Ints, values: Floats, is_free: Bools, blocks: Floats, noise: int, floor: float,
+    chosen: Ints, work: Floats, result: Floats,
+) -> None:  # fmt: skip
+    """Fill a line of `result` for each of the `chosen`, which are ``plane * len(nodes) + node``.
+
+    With an empty `is_free` there are no residuals or derivatives.
+    """
     width = blocks.shape[2]
-    work = np.empty((PLANES, len(nodes), width))
     for number in range(len(blocks)):
-        forward(nodes, values, blocks[number], work)
-        for line in range(len(chosen)):
-            node = chosen[line]
-            plane = BASE if node else ARGUMENT
+        block = blocks[number]
+        forward(nodes, values, block, work)
+        if len(is_free):
+            find_residuals(work[BASE, 0], block, noise, floor, work[DERIVATIVE, 0])
+            backward(nodes, values, is_free, block, noise, floor, work)
+        for place in range(len(chosen)):
+            plane = chosen[place] // len(nodes)
+            node = chosen[place] - plane * len(nodes)
+            code = nodes[node, CODE]
+            line = block[code] if plane == BASE and code >= 0 else work[plane, node]
             for row in range(width):
-                if nodes[node, CODE] >= 0:
-                    result[line, number * width + row] = blocks[number, nodes[node, CODE], row]
-                else:
-                    result[line, number * width + row] = work[plane, node, row]
+                result[place, number * width + row] = line[row]

@@ -1,4 +1,4 @@
-"""Least squares on a formula's coefficients and exponents, and the rounding of exponents."""
+"""Least squares on a formula's coefficients and exponents."""
 
 import math
 from typing import NamedTuple
@@ -10,24 +10,13 @@ from evoplug.numerics.arrays import Bools, Floats, Ints
 from evoplug.numerics.fast_math import dot
 from evoplug.numerics.levenberg_marquardt import levenberg_marquardt
 from evoplug.numerics.linear_algebra import factorise, invert
-from evoplug_neural_tree.formula.kernels.codes import (
-    ABSOLUTE,
-    ARGUMENT,
-    CODE,
-    DERIVATIVE,
-    PLANES,
-    TERM,
-)
+from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE, BASE, DERIVATIVE, PLANES
 from evoplug_neural_tree.formula.kernels.evaluation import backward, find_residuals, forward
 
 _ROUNDING_ERROR = 1e-14
 _FIRST_CURVATURE = 1e4  # Parameters are scaled to this, at which the optimiser's damping suits.
 _PRECISION = 1e-9  # Of a step's prior, which only keeps redundant parameters solvable.
-_ROUNDING_STAGES = (0.04, 0.12, 0.25, 0.5)  # How far an exponent may move to a whole number.
-_REACH_OF_A_HALF = 0.4  # As a share of that.
-_LARGEST_EXPONENT = 12.0
-FITTED_EXPONENT_COST = 7.0
-_NOISE, _SQUARES, _PASSES = range(3)
+_NOISE, _SQUARES, _PASSES = _FIGURES = (0, 1, 2)
 
 
 class _Model(NamedTuple):
@@ -42,6 +31,7 @@ class _Model(NamedTuple):
     blocks: Floats
     noise: int
     floor: float
+    least_noise: float
     work: Floats
     residuals: Floats
     figures: Floats
@@ -56,84 +46,81 @@ def fit(
 
     `tolerance` is in log likelihood. `variances` gets each free value's, for a noise of 1.
     """
-    free = np.empty(len(nodes), np.int32)
     size = 0
     for node in range(len(nodes)):
         variances[node] = 0.0
+        size += is_free[node]
+    # Few kinds of array are allocated, since each kind takes time to compile.
+    free, positions = np.empty(size, np.int32), np.empty(size, np.int32)
+    start, scales, figures = np.empty(size), np.empty(size), np.empty(len(_FIGURES))
+    parameters, precisions = np.empty(size), np.empty(size)
+    i = 0
+    for node in range(len(nodes)):
         if is_free[node]:
-            free[size] = node
-            size += 1
+            free[i] = node
+            positions[i] = i
+            start[i] = values[node]
+            scales[i] = parameters[i] = 0.0
+            precisions[i] = _PRECISION
+            i += 1
+    figures[_NOISE] = figures[_PASSES] = 0.0
     width = blocks.shape[2]
+    least_noise = _ROUNDING_ERROR * (floor if noise == ABSOLUTE else 1.0)
     model = _Model(
-        nodes, values, values.copy(), np.zeros(size), is_free, free[:size], blocks, noise, floor,
-        np.empty((PLANES, len(nodes), width)), np.empty((len(blocks), width)), np.zeros(3),
+        nodes, values, start, scales, is_free, free, blocks, noise, floor, least_noise,
+        np.empty((PLANES, len(nodes), width)), np.empty((len(blocks), width)), figures,
     )  # fmt: skip
-    parameters = np.zeros(size)
-    positions = np.empty(size, np.int32)
-    precisions = np.empty(size)
-    for i in range(size):
-        positions[i] = i
-        precisions[i] = _PRECISION
     gram = np.empty((size + 1, size + 1))
     cost, _, _ = levenberg_marquardt(
         _misfit, _linearise, model, parameters, positions, precisions,
         steps, tolerance, math.inf, gram,
     )  # fmt: skip
-    _set_values(model, parameters)
-    passes = int(model.figures[_PASSES])
+    for i in range(size):
+        values[free[i]] = start[i] + scales[i] * parameters[i]
     if not cost < math.inf:
-        return math.inf, passes
-    factor = np.empty_like(gram)
+        return math.inf, int(figures[_PASSES])
+    factor = np.empty((size + 1, size + 1))
     root = np.empty((size, size))
     is_solvable = not math.isnan(factorise(gram, precisions, 0.0, factor))
     invert(factor, root)
     for i in range(size):
-        variance = dot(root, i, root, i, size) * (model.scales[i] / model.figures[_NOISE]) ** 2
+        scale = scales[i] / figures[_NOISE]
+        variance = dot(root, i, root, i, size) * scale * scale
         variances[free[i]] = variance if is_solvable and variance > 0 else math.inf
-    return model.figures[_NOISE] ** 2 * model.residuals.size, passes
-
-
-@helper
-def _set_values(model: _Model, parameters: Floats) -> None:
-    for i in range(len(parameters)):
-        node = model.free[i]
-        model.values[node] = model.start[node] + model.scales[i] * parameters[i]
+    return figures[_NOISE] * figures[_NOISE] * len(blocks) * width, int(figures[_PASSES])
 
 
 @helper
 def _misfit(model: _Model, parameters: Floats) -> float:
-    _set_values(model, parameters)
+    for i in range(len(parameters)):
+        model.values[model.free[i]] = model.start[i] + model.scales[i] * parameters[i]
     squares = 0.0
     for number in range(len(model.blocks)):
         block = model.blocks[number]
         forward(model.nodes, model.values, block, model.work)
         squares += find_residuals(
-            model.work[ARGUMENT, 0], block, model.noise, model.floor, model.residuals[number]
+            model.work[BASE, 0], block, model.noise, model.floor, model.residuals[number]
         )
     model.figures[_SQUARES] = squares
     model.figures[_PASSES] += len(model.blocks)
-    return _negative_log_likelihood(model)
+    noise = model.figures[_NOISE] or model.least_noise
+    return _negative_log_likelihood(squares, noise, model.residuals.size)
 
 
 @helper
-def _least_noise(model: _Model) -> float:
-    return _ROUNDING_ERROR * (model.floor if model.noise == ABSOLUTE else 1.0)
-
-
-@helper
-def _negative_log_likelihood(model: _Model) -> float:
-    noise = max(model.figures[_NOISE], _least_noise(model))
-    return float(0.5 * model.figures[_SQUARES] / noise**2 + model.residuals.size * math.log(noise))
+def _negative_log_likelihood(squares: float, noise: float, n_rows: int) -> float:
+    return 0.5 * squares / (noise * noise) + n_rows * math.log(noise)
 
 
 @helper
 def _linearise(model: _Model, parameters: Floats, gram: Floats) -> float:
-    if not model.figures[_SQUARES] < math.inf:
+    figures = model.figures
+    if not figures[_SQUARES] < math.inf:
         return math.inf
-    is_first = model.figures[_NOISE] == 0
-    noise = math.sqrt(model.figures[_SQUARES] / model.residuals.size) + _least_noise(model)
-    model.figures[_NOISE] = noise
-    model.figures[_PASSES] += len(model.blocks) * (2 + len(parameters) // 12)
+    is_first = figures[_NOISE] == 0
+    noise = math.sqrt(figures[_SQUARES] / model.residuals.size) + model.least_noise
+    figures[_NOISE] = noise
+    figures[_PASSES] += len(model.blocks) * (2 + len(parameters) // 12)
     size = len(parameters)
     free = model.free
     scales = model.scales
@@ -159,83 +146,7 @@ def _linearise(model: _Model, parameters: Floats, gram: Floats) -> float:
             return math.inf
         if is_first and gram[i, i] > 0:
             scales[i] = noise * math.sqrt(_FIRST_CURVATURE / gram[i, i])
-        gram[size, i] *= scales[i] / noise**2
+        gram[size, i] *= scales[i] / (noise * noise)
         for j in range(i + 1):
             gram[i, j] = gram[j, i] = gram[i, j] * (scales[i] / noise) * (scales[j] / noise)
-    return _negative_log_likelihood(model)
-
-
-@kernel
-def exponent_cost(exponent: float) -> float:
-    """The nats that it takes to state an exponent, beyond those of 1."""
-    size = abs(exponent)
-    if (12 * size) % 1 != 0 or size > _LARGEST_EXPONENT:
-        return FITTED_EXPONENT_COST
-    cost = 0.4 if exponent < 0 else 0.0
-    if size % 1 == 0:
-        return cost + 1.5 * math.log(max(size, 1.0))
-    if size % 0.5 == 0:
-        return cost + 1.2 + 1.3 * math.log(2 * size)
-    return cost + 3.5 + size
-
-
-@kernel
-def fit_and_round(
-    nodes: Ints, values: Floats, is_free: Bools, blocks: Floats, noise: int, floor: float,
-    steps: int, tolerance: float, variances: Floats,
-    rows_counted: float, input_cost: float, bar: float,
-) -> tuple[float, int]:  # fmt: skip
-    """`fit` the coefficients, then the free exponents too, and round those in stages.
-
-    It keeps the stage that is best if the data count as `rows_counted` rows, and each input in a
-    product costs `input_cost`. It does not round if the error with free exponents is above `bar`.
-    """
-    trial = values.copy()
-    trial_variances = np.empty(len(nodes))
-    moving = is_free.copy()
-    best = math.inf
-    best_squares = math.inf
-    passes = 0
-    for stage in range(-2, len(_ROUNDING_STAGES)):
-        has_changed = stage == -2
-        for node in range(1, len(nodes)):
-            if nodes[node, CODE] == TERM or not is_free[node]:
-                continue
-            if stage < 0:
-                moving[node] = stage == -1
-                has_changed = True
-            elif moving[node]:
-                trial[node] = _rounded(trial[node], _ROUNDING_STAGES[stage])
-                moving[node] = trial[node] % 0.5 != 0
-                has_changed |= not moving[node]
-        if not has_changed:
-            continue
-        squares, spent = fit(
-            nodes, trial, moving, blocks, noise, floor,
-            steps if stage == -1 else steps // 2, tolerance, trial_variances,
-        )  # fmt: skip
-        passes += spent
-        if not squares < math.inf:
-            break
-        cost = 0.5 * rows_counted * math.log(max(squares, 1e-22))
-        for node in range(1, len(nodes)):
-            if nodes[node, CODE] != TERM and trial[node] != 0:
-                cost += input_cost + exponent_cost(trial[node])
-        if cost < best:
-            best = cost
-            best_squares = squares
-            for node in range(len(nodes)):
-                values[node] = trial[node]
-                variances[node] = trial_variances[node]
-        if stage == -1 and squares > bar:
-            break
-    return best_squares, passes
-
-
-@helper
-def _rounded(exponent: float, reach: float) -> float:
-    half = math.floor(exponent) + 0.5
-    if abs(exponent - half) <= _REACH_OF_A_HALF * min(reach, 0.4):
-        return half
-    whole = float(math.floor(exponent + 0.5))
-    return whole if abs(exponent - whole) <= reach else exponent
+    return _negative_log_likelihood(figures[_SQUARES], noise, model.residuals.size)

@@ -2,18 +2,16 @@
 
 import math
 
-import numpy as np
-
 from evoplug.jit import kernel
 from evoplug.numerics.arrays import Floats, Ints
-from evoplug_neural_tree.formula.kernels.codes import BASE, PLANES, TARGETS
+from evoplug_neural_tree.formula.kernels.codes import BASE, TARGETS
 from evoplug_neural_tree.formula.kernels.evaluation import forward
 
 
 @kernel
 def free_run(
     nodes: Ints, values: Floats, roots: Ints, blocks: Floats, ages: Ints, loops: Ints,
-    outputs: Floats,
+    work: Floats, outputs: Floats,
 ) -> None:  # fmt: skip
     """Run through `blocks`, one for each time, whose rows are separate paths. It writes into them.
 
@@ -22,7 +20,6 @@ def free_run(
     """
     n_inputs = (blocks.shape[1] + TARGETS) // 2
     n_paths = blocks.shape[2]
-    work = np.empty((PLANES, len(nodes), n_paths))
     for time in range(len(blocks)):
         for loop in range(len(loops)):
             column, lag, output = loops[loop, 0], loops[loop, 1], loops[loop, 2]

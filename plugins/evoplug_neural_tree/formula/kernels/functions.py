@@ -48,7 +48,7 @@ def sine(angles: Floats, half_turns: float, result: Floats) -> None:
         result[row] = total * rest * (1 - 2 * is_odd)
 
 
-@kernel
+@helper
 def apply(code: int, arguments: Floats, result: Floats) -> None:
     if code == GROUP:
         for row in range(len(result)):
@@ -81,7 +81,7 @@ def _value(code: int, argument: float) -> float:
     return call(function, argument) if function else math.nan
 
 
-@kernel
+@helper
 def slopes(code: int, arguments: Floats, values: Floats, result: Floats) -> None:
     """`values` are those of the function at `arguments`."""
     if code in (SIN, COS):
@@ -117,14 +117,14 @@ def needs_logarithm(exponent: float) -> bool:
     return abs(exponent) != 0.5 and (exponent % 1 != 0 or abs(exponent) > _MOST_MULTIPLIED)
 
 
-@kernel
+@helper
 def logarithms(bases: Floats, result: Floats) -> None:
     """To base 2, of the sizes. That of 0 is given as 0, which suits the derivative of a power."""
     for row in range(len(result)):
         result[row] = math.log2(abs(bases[row])) if bases[row] != 0 else 0.0
 
 
-@kernel
+@helper
 def power(bases: Floats, logs: Floats, exponent: float, result: Floats) -> None:
     """`logs` are read only if the exponent `needs_logarithm`."""
     if needs_logarithm(exponent):
@@ -148,13 +148,13 @@ def power(bases: Floats, logs: Floats, exponent: float, result: Floats) -> None:
             result[row] = 1 / result[row]
 
 
-@kernel
+@helper
 def multiply(product: Floats, factor: Floats) -> None:
     for row in range(len(product)):
         product[row] *= factor[row]
 
 
-@kernel
+@helper
 def add_multiple(total: Floats, multiple: float, line: Floats) -> None:
     for row in range(len(total)):
         total[row] += multiple * line[row]

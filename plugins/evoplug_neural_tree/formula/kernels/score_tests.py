@@ -5,20 +5,9 @@ A term is a product of whole powers of `atoms`, which are lines of values such a
 
 import math
 
-import numpy as np
-
 from evoplug.jit import helper, kernel
-from evoplug.numerics.arrays import Bools, Floats, Ints
+from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.fast_math import dot
-from evoplug_neural_tree.formula.kernels.codes import (
-    ADJOINT,
-    ARGUMENT,
-    CODE,
-    DERIVATIVE,
-    PLANES,
-    TERM,
-)
-from evoplug_neural_tree.formula.kernels.evaluation import backward, find_residuals, forward
 from evoplug_neural_tree.formula.kernels.functions import add_multiple, multiply, sine
 
 # The first lines of a tangent space. An orthonormal basis of the Jacobian follows them.
@@ -26,6 +15,7 @@ RESIDUAL, SENSITIVITY, BASIS = range(3)
 # The columns of a test's results.
 MERIT, SHARE, COEFFICIENT, SIZE, FREQUENCY, PHASE = range(6)
 RESULTS = 6
+WORK_LINES = 5
 
 _COLLINEAR = 1e-11  # What is left of a squared length, as a share, when nothing new is in it.
 _CLIMBING_STEPS = 6
@@ -35,41 +25,16 @@ _FREQUENCY_STEP = 0.45  # Radians for each standard deviation. A peak is about 1
 
 
 @kernel
-def tangent_space(
-    nodes: Ints, values: Floats, is_free: Bools, blocks: Floats, noise: int, floor: float,
-    site: int, space: Floats,
-) -> int:  # fmt: skip
-    """Fill `space`, and return how many of its lines are in use, or 0 if the formula is undefined.
+def orthonormalise(space: Floats) -> int:
+    """Turn the derivatives in `space` into a basis, and take what it explains off the residual.
 
-    The residual is the part that the free values cannot explain. The sensitivity is the change in
-    the predictions for each unit added to the sum at `site`, or to the logarithm of the term there.
+    Returns how many lines are then in use, or 0 if the residual is not finite.
     """
-    width = blocks.shape[2]
-    work = np.empty((PLANES, len(nodes), width))
-    count = BASIS
-    for number in range(len(blocks)):
-        block = blocks[number]
-        first = number * width
-        forward(nodes, values, block, work)
-        residuals = work[DERIVATIVE, 0]
-        if not find_residuals(work[ARGUMENT, 0], block, noise, floor, residuals) < math.inf:
-            return 0
-        backward(nodes, values, is_free, block, noise, floor, work)
-        for row in range(width):
-            space[RESIDUAL, first + row] = residuals[row]
-            if nodes[site, CODE] == TERM:
-                space[SENSITIVITY, first + row] = values[site] * work[DERIVATIVE, site, row]
-            else:
-                space[SENSITIVITY, first + row] = work[ADJOINT, site, row]
-        count = BASIS
-        for node in range(len(nodes)):
-            if is_free[node]:
-                for row in range(width):
-                    space[count, first + row] = work[DERIVATIVE, node, row]
-                count += 1
     length = space.shape[1]
+    if not dot(space, RESIDUAL, space, RESIDUAL, length) < math.inf:
+        return 0
     kept = BASIS
-    for line in range(BASIS, count):
+    for line in range(BASIS, len(space)):
         before = dot(space, line, space, line, length)
         for other in range(BASIS, kept):
             add_multiple(space[line], -dot(space, line, space, other, length), space[other])
@@ -83,7 +48,7 @@ def tangent_space(
     return kept
 
 
-@kernel
+@helper
 def _product_of(atoms: Floats, exponents: Ints, product: Floats) -> None:
     for row in range(len(product)):
         product[row] = 1.0
@@ -96,14 +61,15 @@ def _product_of(atoms: Floats, exponents: Ints, product: Floats) -> None:
                     product[row] /= atoms[atom, row]
 
 
-@kernel
+@helper
 def _explained(space: Floats, lines: Floats, line: int) -> tuple[float, float]:
     """The squared error that a line would remove, and its coefficient."""
     length = space.shape[1]
     whole = dot(lines, line, lines, line, length)
     new = whole
     for other in range(BASIS, len(space)):
-        new -= dot(lines, line, space, other, length) ** 2
+        along = dot(lines, line, space, other, length)
+        new -= along * along
     if not _COLLINEAR * whole < new < math.inf:
         return 0.0, 0.0
     overlap = dot(lines, line, space, RESIDUAL, length)
@@ -122,15 +88,15 @@ def _merit(share: float, rows_counted: float, exponents: Ints, costs: Floats) ->
 @kernel
 def climb(
     space: Floats, atoms: Floats, costs: Floats, rows_counted: float, products: Ints,
-    results: Floats,
+    lines: Floats, results: Floats,
 ) -> None:  # fmt: skip
     """Improve each row of exponents in `products`, changing one exponent at a time.
 
     A product's merit is the log likelihood that it adds to so many rows, less its atoms' `costs`.
+    `lines` is room to work in.
     """
     length = space.shape[1]
     total = dot(space, RESIDUAL, space, RESIDUAL, length) + 1e-300
-    lines = np.empty((2, length))
     present = lines[0]
     trial = lines[1]
     for start in range(len(products)):
@@ -152,9 +118,8 @@ def climb(
             best_atom = best_change = 0
             for atom in range(len(atoms)):
                 values = atoms[atom]
-                for change in (1, -1, 2):
-                    is_square = change == 2
-                    if abs(exponents[atom] + change) > _HIGHEST_POWER or (is_square and step > 1):
+                for change in range(-1, 3 if step <= 1 else 2):
+                    if change == 0 or abs(exponents[atom] + change) > _HIGHEST_POWER:
                         continue
                     if change == -1:
                         for row in range(length):
@@ -162,7 +127,7 @@ def climb(
                     else:
                         for row in range(length):
                             trial[row] = present[row] * values[row]
-                        if is_square:
+                        if change == 2:
                             multiply(trial, values)
                     removed, _ = _explained(space, lines, 1)
                     exponents[atom] += change
@@ -180,14 +145,16 @@ def climb(
 @kernel
 def scan(
     space: Floats, atoms: Floats, costs: Floats, rows_counted: float, products: Ints,
-    frequencies: int, results: Floats,
+    frequencies: int, lines: Floats, results: Floats,
 ) -> None:  # fmt: skip
     """For each product p, the best ``coefficient * sin(frequency * p + phase)`` on a grid."""
     length = space.shape[1]
     total = dot(space, RESIDUAL, space, RESIDUAL, length) + 1e-300
-    waves = np.empty((2, length))
-    turn = np.empty((2, length))
-    angles = np.empty(length)
+    sines = lines[0]
+    cosines = lines[1]
+    turn_sines = lines[2]
+    turn_cosines = lines[3]
+    angles = lines[4]
     for number in range(len(products)):
         results[number, MERIT] = -math.inf
         _product_of(atoms, products[number], angles)
@@ -201,16 +168,16 @@ def scan(
         step = _FREQUENCY_STEP / (1.2 * spread)  # That is about the standard deviation.
         for row in range(length):
             angles[row] *= step
-            waves[0, row] = 0.0
-            waves[1, row] = space[SENSITIVITY, row]
-        for line in range(2):
-            sine(angles, 0.5 * line, turn[line])
+            sines[row] = 0.0
+            cosines[row] = space[SENSITIVITY, row]
+        for half in range(2):
+            sine(angles, 0.5 * half, lines[2 + half])
         for multiple in range(1, frequencies + 1):
             for row in range(length):
-                sines = waves[0, row] * turn[1, row] + waves[1, row] * turn[0, row]
-                waves[1, row] = waves[1, row] * turn[1, row] - waves[0, row] * turn[0, row]
-                waves[0, row] = sines
-            removed, of_sine, of_cosine = _explained_by_pair(space, waves)
+                turned = sines[row] * turn_cosines[row] + cosines[row] * turn_sines[row]
+                cosines[row] = cosines[row] * turn_cosines[row] - sines[row] * turn_sines[row]
+                sines[row] = turned
+            removed, of_sine, of_cosine = _explained_by_pair(space, lines)
             merit = _merit(removed / total, rows_counted, products[number], costs)
             merit -= math.log(multiple)
             if removed > 0 and merit > results[number, MERIT]:

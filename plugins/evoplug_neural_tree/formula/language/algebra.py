@@ -3,10 +3,8 @@
 import math
 from collections.abc import Container
 
-import numpy as np
-
 from evoplug_neural_tree.formula.kernels.codes import ABS, COS, EXP, GROUP, SIN
-from evoplug_neural_tree.formula.kernels.functions import apply
+from evoplug_neural_tree.formula.language.evaluating import function_value
 from evoplug_neural_tree.formula.language.expression import (
     Factor,
     Sum,
@@ -69,9 +67,9 @@ def _simplified_term(term: Term, positive: Container[int]) -> Term:
         if code < 0:
             inner = simplified(inner, positive)
             if not inner or (len(inner) == 1 and not inner[0].factors):
-                value = np.empty(1)
-                apply(code, np.array([inner[0].coefficient if inner else 0.0]), value)
-                coefficient *= raised(value[0], exponent)
+                value = inner[0].coefficient if inner else 0.0
+                value = value if code == GROUP else function_value(code, value)
+                coefficient *= raised(value, exponent)
                 is_exact &= all(part.is_exact for part in inner)
                 continue
             if code == GROUP and len(inner) == 1 and _can_open(inner[0], exponent, positive):

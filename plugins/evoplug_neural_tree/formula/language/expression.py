@@ -1,5 +1,6 @@
 """A formula as nested sums and products, and as the flat arrays that kernels take."""
 
+import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
@@ -10,7 +11,6 @@ from numpy.typing import NDArray
 import evoplug as ep
 from evoplug.errors import require_choice
 from evoplug.numerics.arrays import Bools, Floats, Ints
-from evoplug_neural_tree.formula.kernels import fitting
 from evoplug_neural_tree.formula.kernels.codes import (
     ABS,
     ASIN,
@@ -37,13 +37,24 @@ _TERM_COST = 1.0
 _FUNCTION_COSTS = {GROUP: 1.0, EXP: 3.0, SIN: 3.0, COS: 3.0, LOG: 3.5, TANH: 4.5, ABS: 4.5}
 _RARE_FUNCTION_COST = 5.5
 _HIGH_POWER_COST = 2.0  # Of anything but an input.
+_FITTED_EXPONENT_COST = 7.0
+_LARGEST_EXPONENT = 12.0  # That counts as simple.
 
 MOST_DEPTH = 40  # Of nodes.
 
 
 @lru_cache(maxsize=1024)
 def exponent_cost(exponent: float) -> float:
-    return fitting.exponent_cost(float(exponent))  # An int would compile the kernel again.
+    """The nats that it takes to state an exponent, beyond those of 1."""
+    size = abs(exponent)
+    if is_fitted(size):
+        return _FITTED_EXPONENT_COST
+    cost = 0.4 if exponent < 0 else 0.0
+    if size % 1 == 0:
+        return cost + 1.5 * math.log(max(size, 1.0))
+    if size % 0.5 == 0:
+        return cost + 1.2 + 1.3 * math.log(2 * size)
+    return cost + 3.5 + size
 
 
 class Factor(NamedTuple):
@@ -102,7 +113,7 @@ def loosened(terms: Sum) -> Sum:
 
 
 def is_fitted(exponent: float) -> bool:
-    return exponent_cost(exponent) == fitting.FITTED_EXPONENT_COST
+    return abs(exponent) > _LARGEST_EXPONENT or (12 * exponent) % 1 != 0
 
 
 def factors_in(terms: Sum) -> Iterator[Factor]:
@@ -181,7 +192,7 @@ class Program:
                 continue
             if is_fitted(part.exponent):
                 constants += 1
-                cost += fitting.FITTED_EXPONENT_COST / 2  # The rest is its cost as a constant.
+                cost += _FITTED_EXPONENT_COST / 2  # The rest is its cost as a constant.
             else:
                 cost += exponent_cost(part.exponent)
             if part.code >= 0:

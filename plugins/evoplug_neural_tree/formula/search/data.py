@@ -1,7 +1,6 @@
 """The rows that formulas are fitted to, and the score of a formula on them."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -9,45 +8,17 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from evoplug.numerics.arrays import Bools, Floats
-from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE, NOISE_KINDS, TARGETS, WEIGHTS
-from evoplug_neural_tree.formula.kernels.evaluation import node_values
+from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE, NOISE_KINDS
 from evoplug_neural_tree.formula.kernels.fitting import fit
+from evoplug_neural_tree.formula.language.evaluating import as_blocks, values_of
 from evoplug_neural_tree.formula.language.expression import Program
 
-BLOCK = 100  # Rows. Most tries are fitted to one block.
 EXACT = 1e-11  # An error below this share of the target's spread is rounding.
 _PROBES = 300
 _NOISE_COSTS = (0.0, 3.0, 3.0)  # Nats, so that noise is absolute unless the data say otherwise.
 # A formula with a pole among the inputs must more than halve the error of those without one.
 _POLE_COST = 15.0
 _POLE_COST_FOR_A_ROW = math.log(2)
-_PARSIMONY = 1.0  # Times a structure's nats.
-
-
-def as_blocks(X: Floats, targets: Floats | None = None, weights: Floats | None = None) -> Floats:
-    """The layout that kernels take. The last block is filled with rows that have no weight."""
-    n_rows, n_inputs = X.shape
-    count = math.ceil(n_rows / BLOCK)
-    width = math.ceil(n_rows / count)
-    blocks = np.zeros((count, 2 * n_inputs - TARGETS, width))
-    for column in range(n_inputs):
-        values = np.resize(X[:, column], (count, width))
-        blocks[:, column] = values
-        np.log2(np.abs(values), out=blocks[:, n_inputs + column], where=values != 0)
-    if targets is not None and weights is not None:
-        for noise in NOISE_KINDS:
-            blocks[:, TARGETS + noise] = np.resize(targets[noise], (count, width))
-        blocks[:, WEIGHTS] = np.pad(np.sqrt(weights), (0, count * width - n_rows)).reshape(
-            count, -1
-        )
-    return blocks
-
-
-def values_of(program: Program, blocks: Floats, nodes: Sequence[int] = (0,)) -> Floats:
-    """A line for each of these factors, without their exponents. By default, the predictions."""
-    lines = np.empty((len(nodes), len(blocks) * blocks.shape[2]))
-    node_values(program.nodes, program.values, blocks, np.array(nodes, np.int32), lines)
-    return lines
 
 
 def on_noise_scale(y: Floats, noise: int, floor: float) -> Floats:
@@ -170,7 +141,7 @@ class FormulaData:
         ]
         fits = [base - spare * math.log(e) for base, e in zip(self._baselines, errors, strict=True)]
         noise = ABSOLUTE if errors[ABSOLUTE] == max(errors) == EXACT else fits.index(max(fits))
-        score = fits[noise] - _PARSIMONY * cost - constants * (0.5 * math.log(n_rows) + 1)
+        score = fits[noise] - cost - constants * (0.5 * math.log(n_rows) + 1)
         has_pole = self._has_pole(program)
         if has_pole:
             score -= _POLE_COST + _POLE_COST_FOR_A_ROW * n_rows
@@ -209,10 +180,10 @@ class FormulaData:
 
     def fit(
         self, program: Program, noise: int, steps: int, tolerance: float,
-        is_free: Bools | None = None, blocks: Floats | None = None,
+        is_free: Bools | None = None, blocks: Floats | None = None, start: Floats | None = None,
     ) -> Fitted:  # fmt: skip
         """Least squares on the program's constants, or on what `is_free`, over some `blocks`."""
-        values = program.values.copy()
+        values = (program.values if start is None else start).copy()
         variances = np.empty(len(values))
         squares, passes = fit(
             program.nodes, values, program.is_constant if is_free is None else is_free,

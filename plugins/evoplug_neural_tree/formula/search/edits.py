@@ -9,6 +9,7 @@ import numpy as np
 from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.formula.kernels.codes import GROUP
 from evoplug_neural_tree.formula.language.algebra import raised
+from evoplug_neural_tree.formula.language.evaluating import values_of
 from evoplug_neural_tree.formula.language.expression import (
     Factor,
     Program,
@@ -18,7 +19,6 @@ from evoplug_neural_tree.formula.language.expression import (
     scaled,
 )
 from evoplug_neural_tree.formula.language.rewrites import rewrites
-from evoplug_neural_tree.formula.search.data import values_of
 from evoplug_neural_tree.formula.search.operators import (
     EXPONENTS,
     SHARE_WIDENED,

@@ -12,13 +12,13 @@ import numpy as np
 
 import evoplug as ep
 from evoplug_neural_tree.formula.kernels.codes import COS, EXP, GROUP, SIN
+from evoplug_neural_tree.formula.language.evaluating import values_of
 from evoplug_neural_tree.formula.language.expression import (
     Factor,
     Program,
     Sum,
     Term,
 )
-from evoplug_neural_tree.formula.search.data import values_of
 from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 from evoplug_neural_tree.formula.search.shapes import best_shape, best_term
 from evoplug_neural_tree.formula.search.suggestions import (
@@ -232,7 +232,7 @@ class Wrap(Move):
         blocks = problem.data.blocks[:1]
         values = values_of(Program((Term(inside),)), blocks)[0]
         largest = float(values[np.abs(values).argmax()])
-        space = tangent_space(formula, program, node, problem, blocks, rng.random() < 0.7)
+        space = tangent_space(formula.noise, program, node, problem, blocks, rng.random() < 0.7)
         if space is None or not 0 < abs(largest) < math.inf:
             return None
         kind = rng.random()

@@ -1,7 +1,7 @@
 """Fits a draft's constants and exponents, and drops the terms that turn out idle."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -11,9 +11,8 @@ import evoplug as ep
 from evoplug.errors import require_count
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug_neural_tree.formula.kernels.codes import ABS, GROUP, NOISE_KINDS
-from evoplug_neural_tree.formula.kernels.fitting import fit_and_round
-from evoplug_neural_tree.formula.language.expression import Program, Sum, loosened
-from evoplug_neural_tree.formula.search.data import EXACT, Fitted
+from evoplug_neural_tree.formula.language.expression import Program, Sum, exponent_cost, loosened
+from evoplug_neural_tree.formula.search.data import EXACT, Fitted, FormulaData
 from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 
 _OVERHEAD = 100  # A try's work outside its fits, in passes over a block.
@@ -25,6 +24,8 @@ _SHARE_WITH_SET_EXPONENTS = 0.2
 _FEWEST_ROWS_COUNTED = 3.0
 _IDLE = 3.0  # A term is idle if its coefficient's square is below this many variances.
 _MOST_PRUNINGS = 6
+_ROUNDING_STAGES = (0.04, 0.12, 0.25, 0.5)  # How far an exponent may move to a whole number.
+_REACH_OF_A_HALF = 0.4  # As a share of that.
 
 
 @dataclass(frozen=True)
@@ -106,16 +107,64 @@ class FormulaFit:
             is_free = program.is_constant | (is_free & (program.values == 0))
         elif kind < 0.6:  # A bracket's exponent trades off against all that is in it.
             is_free[program.sum_nodes] = program.is_constant[program.sum_nodes]
-        values = program.values.copy()
-        variances = np.empty(len(values))
         # The fewer rows count, the more an exponent must gain to stay unrounded.
         n_rows = len(blocks) * blocks.shape[2]
         rows_counted = _FEWEST_ROWS_COUNTED * (n_rows / _FEWEST_ROWS_COUNTED) ** rng.random()
-        squares, passes = fit_and_round(
-            program.nodes, values, is_free, blocks, noise, data.floors[noise],
-            self.steps, _TOLERANCE, variances, rows_counted, data.input_cost, bar,
-        )  # fmt: skip
-        return Fitted(values, variances, squares, passes)
+        best = math.inf, Fitted(program.values, program.values, math.inf, 0)
+        passes = 0
+        for fitted in _stages(program, is_free, data, blocks, noise, self.steps, bar):
+            passes += fitted.passes
+            exponents = filter(None, fitted.values[program.factor_nodes].tolist())
+            cost = sum([data.input_cost + exponent_cost(exponent) for exponent in exponents])
+            cost += 0.5 * rows_counted * math.log(max(fitted.squares, EXACT**2))
+            if cost < best[0]:
+                best = cost, fitted
+        return best[1]._replace(passes=passes)
+
+
+def _stages(
+    program: Program, is_free: Bools, data: FormulaData, blocks: Floats, noise: int, steps: int,
+    bar: float,
+) -> Iterator[Fitted]:  # fmt: skip
+    """Fits of the coefficients, then of the free exponents too, then with those rounded in stages.
+
+    There is no rounding if the error with free exponents is above `bar`.
+    """
+    loose = [node for node in program.factor_nodes if is_free[node]]
+    moving = is_free.copy()
+    moving[loose] = False
+    yield (fitted := data.fit(program, noise, steps // 2, _TOLERANCE, moving, blocks))
+    if not (loose and fitted.squares < math.inf):
+        return
+    yield (fitted := data.fit(program, noise, steps, _TOLERANCE, is_free, blocks, fitted.values))
+    if fitted.squares > bar:
+        return
+    moving = is_free.copy()
+    for reach in _ROUNDING_STAGES:
+        if not fitted.squares < math.inf:
+            return
+        start = fitted.values.copy()
+        count = len(loose)
+        for node in tuple(loose):
+            if (simple := _rounded(start.item(node), reach)) is not None:
+                start[node] = simple
+                moving[node] = False
+                loose.remove(node)
+        if len(loose) < count:
+            yield (
+                fitted := data.fit(program, noise, steps // 2, _TOLERANCE, moving, blocks, start)
+            )
+
+
+def _rounded(exponent: float, reach: float) -> float | None:
+    """The half or the whole number that is within reach, if there is one."""
+    if not math.isfinite(exponent):
+        return None
+    half = math.floor(exponent) + 0.5
+    if abs(exponent - half) <= _REACH_OF_A_HALF * min(reach, 0.4):
+        return half
+    whole = round(exponent)
+    return whole if abs(exponent - whole) <= reach else None
 
 
 def pruned(

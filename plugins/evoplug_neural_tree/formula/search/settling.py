@@ -6,7 +6,8 @@ import numpy as np
 from scipy.spatial import KDTree
 
 import evoplug as ep
-from evoplug_neural_tree.formula.search.data import EXACT, FormulaData, on_noise_scale, values_of
+from evoplug_neural_tree.formula.language.evaluating import values_of
+from evoplug_neural_tree.formula.search.data import EXACT, FormulaData, on_noise_scale
 from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 
 _PATIENCE = 16  # Generations.

@@ -20,8 +20,8 @@ from evoplug_neural_tree.formula.kernels.codes import (
 )
 from evoplug_neural_tree.formula.kernels.score_tests import BASIS, RESIDUAL, SENSITIVITY
 from evoplug_neural_tree.formula.language.algebra import simplified
+from evoplug_neural_tree.formula.language.evaluating import as_blocks, values_of
 from evoplug_neural_tree.formula.language.expression import Factor, Program, Sum, Term, factors_in
-from evoplug_neural_tree.formula.search.data import as_blocks, values_of
 
 # The largest size of a function's argument.
 _SCALES = (0.7, 2.0, 6.0, 20.0)

@@ -7,16 +7,16 @@ import numpy as np
 
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug_neural_tree.formula.kernels import score_tests
-from evoplug_neural_tree.formula.kernels.codes import GROUP
+from evoplug_neural_tree.formula.kernels.codes import ADJOINT, DERIVATIVE, GROUP
 from evoplug_neural_tree.formula.kernels.score_tests import (
-    BASIS,
     MERIT,
     RESULTS,
     SENSITIVITY,
     SHARE,
+    WORK_LINES,
 )
+from evoplug_neural_tree.formula.language.evaluating import derivatives_of, values_of
 from evoplug_neural_tree.formula.language.expression import Factor, Program, Term
-from evoplug_neural_tree.formula.search.data import values_of
 from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 
 Item = TypeVar("Item")
@@ -96,7 +96,7 @@ def _tested(
     formula: Formula, program: Program, site: int, problem: FormulaProblem, blocks: Floats,
     rng: np.random.Generator, carrier: Term | None,
 ) -> Suggestion | None:  # fmt: skip
-    space = tangent_space(formula, program, site, problem, blocks, rng.random() < 0.6)
+    space = tangent_space(formula.noise, program, site, problem, blocks, rng.random() < 0.6)
     if space is None:
         return None
     n_rows = space.shape[1]
@@ -111,11 +111,12 @@ def _tested(
     count = _LONG_SCANS if is_long else _SCANS if as_wave else _CLIMBS
     products = _first_products(program, atoms, count, rng)
     results = np.zeros((count, RESULTS))
+    room = np.empty((WORK_LINES, n_rows))
     if as_wave:
         frequencies = _FREQUENCIES_OF_A_LONG_SCAN if is_long else _FREQUENCIES
-        score_tests.scan(space, table, costs, rows_counted, products, frequencies, results)
+        score_tests.scan(space, table, costs, rows_counted, products, frequencies, room, results)
     else:
-        score_tests.climb(space, table, costs, rows_counted, products, results)
+        score_tests.climb(space, table, costs, rows_counted, products, room, results)
     chosen = int(np.argmax(results[:, MERIT] + 3 * rng.gumbel(size=count)))
     if results[chosen, MERIT] == -math.inf:
         return None
@@ -125,17 +126,22 @@ def _tested(
 
 
 def tangent_space(
-    formula: Formula, program: Program, site: int, problem: FormulaProblem, blocks: Floats,
+    noise: int, program: Program, site: int, problem: FormulaProblem, blocks: Floats,
     frees_exponents: bool,
 ) -> Floats | None:  # fmt: skip
-    """See `score_tests.tangent_space`."""
+    """The lines that score tests take, or None if the formula is undefined.
+
+    The residual is the part that the free values cannot explain. The sensitivity is the change in
+    the predictions for each unit added to the sum at `site`, or to the logarithm of the term there.
+    """
     data = problem.data
     is_free = data.adjustable(program, blocks) if frees_exponents else program.is_constant
-    space = np.empty((BASIS + len(program), len(blocks) * blocks.shape[2]))
-    used = score_tests.tangent_space(
-        program.nodes, program.values, is_free, blocks,
-        formula.noise, data.floors[formula.noise], site, space,
-    )  # fmt: skip
+    is_term = type(program.parts[site]) is Term
+    first = (DERIVATIVE, 0), (DERIVATIVE if is_term else ADJOINT, site)
+    space = derivatives_of(program, is_free, blocks, noise, data.floors[noise], first)
+    if is_term:
+        space[SENSITIVITY] *= program.values[site]
+    used = score_tests.orthonormalise(space)
     return space[:used] if used else None
 
 
