@@ -202,6 +202,18 @@ class HasLags(Protocol):
 
 
 @runtime_checkable
+class HasSeasons(Protocol):
+    """For a dynamic model that follows trends and seasons through all the rows that it is given.
+
+    It steps over missing outputs, and is given every earlier row and not only `history_`.
+    """
+
+    @property
+    def periods_(self) -> list[int]:
+        """The rows in each of its seasons, of which it may have none."""
+
+
+@runtime_checkable
 class HasOutputRange(Protocol):
     @property
     def output_range_(self) -> tuple[Floats, Floats]:
