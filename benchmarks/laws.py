@@ -2,9 +2,10 @@
 
     python benchmarks/laws.py engineering --noise 0.01 --irrelevant 2
 
-The groups are "engineering", which is listed here, and "feynman" and "strogatz", which are read
-from the folder that EVOPLUG_DATA names. A formula recovers a law if it is not much longer, and if
-refitting its decimal constants to noise-free values makes it exact with none of them vanishing.
+The groups are "engineering" and "process", which are listed here, and "feynman" and "strogatz",
+which are read from the folder that EVOPLUG_DATA names. A formula recovers a law if it is not much
+longer, and if refitting its decimal constants to noise-free values makes it exact with none of them
+vanishing.
 """
 
 import argparse
@@ -73,6 +74,31 @@ ENGINEERING = {
     "logistic growth": ("K/(1 + 49*exp(-0.8*t))", "K=1e3:1e6 t=0:12"),
     "Compton": ("U/(1 + 1.957e-6*U*(1 - cos(a)))", "U=5e4:2e6 a=0:3.14"),
 }  # fmt: skip
+PROCESS = {
+    "Clausius-Clapeyron": ("101325*exp(-H/8.314*(1/T - 1/373.15))", "H=3e4:4.5e4 T=290:420"),
+    "Redlich-Kwong": ("8.314*T/(V - 3e-5) - 6.46/(sqrt(T)*V*(V + 3e-5))", "T=320:600 V=9e-5::2e-3"),
+    "BET": ("0.012*85*x/((1 - x)*(1 + 84*x))", "x=0.01:0.7"),
+    "Freundlich": ("3.4e-3*m*c**0.37", "m=0.1:5 c=1e-6::1e-1"),
+    "Henderson-Hasselbalch": ("4.76 + 0.4343*log(b/a)", "a=1e-4::1 b=1e-4::1"),
+    "Butler-Volmer": ("2e-3*(exp(4600*e/T) - exp(-7000*e/T))", "e=-0.12:0.15 T=280:360"),
+    "second-order decay": ("c/(1 + 0.034*c*t)", "c=0.05:3 t=0:600"),
+    "series reaction": ("1.6*c*(exp(-0.012*t) - exp(-0.047*t))", "c=0.1:2 t=0:300"),
+    "van Deemter": ("1.7*d + 2.4e-9/u + 6.1e7*d**2*u", "d=2e-6:1e-5 u=2e-4::1e-2"),
+    "Kohlrausch": ("(0.01499 - 2.96e-4*sqrt(c))*c", "c=0:100"),
+    "Vogel": ("2.94e-5*exp(507.9/(T - 149.3))", "T=275:450"),
+    "Stokes settling": ("0.545*(p - r)*d**2/m", "p=900:8e3 r=700:1300 d=1e-6::2e-4 m=3e-4::1"),
+    "orifice": ("0.48*d**2*sqrt(2*p/(r*(1 - (d/D)**4)))", "d=0.01:0.07 D=0.1:0.2 p=1e2::1e5 r=1::1e3"),
+    "Swamee-Jain": ("1.325/log(e/3.7 + 5.74/R**0.9)**2", "e=1e-6::1e-2 R=5e3::1e8"),
+    "fin": ("tanh(L*sqrt(2*h/(k*t)))/(L*sqrt(2*h/(k*t)))", "L=0.01:0.1 h=10:300 k=20:400 t=1e-3:4e-3"),
+    "wall": ("A*(T - S)/(1/h + L/k + 0.04)", "A=1:50 T=285:300 S=250:310 h=3:25 L=0.05:0.4 k=0.1:2"),
+    "Hertz": ("4*Y*sqrt(R)*d**1.5/3", "Y=1e9::2e11 R=1e-3::0.1 d=0:1e-5"),
+    "Ramberg-Osgood": ("s/2.05e11 + 0.002*(s/y)**7.3", "s=0:4e8 y=2.5e8:4.5e8"),
+    "thick cylinder": ("p*(b**2 + a**2)/(b**2 - a**2)", "p=1e5::1e8 a=0.02:0.1 b=0.12:0.3"),
+    "thermistor": ("1/(1.13e-3 + 2.34e-4*log(R))", "R=200::3e5"),
+    "MOSFET": ("2.3e-4*W*(V - 0.7)**2*(1 + 0.04*U)", "W=1:50 V=0.8:3.3 U=1:10"),
+    "Gaussian plume": ("Q/(pi*u*s**2)*exp(-y**2/(2*s**2))", "Q=1::1e3 u=1:12 s=20:90 y=-120:120"),
+}  # fmt: skip
+LISTED = {"engineering": ENGINEERING, "process": PROCESS}
 
 
 def drawn(span, rows, rng):
@@ -83,10 +109,10 @@ def drawn(span, rows, rng):
 
 def cases(group, rows, seed):
     """Each law's name, expression and inputs."""
-    if group == "engineering":
+    if group in LISTED:
         listed = [
             (name, law, dict(s.split("=") for s in spans.split()))
-            for name, (law, spans) in ENGINEERING.items()
+            for name, (law, spans) in LISTED[group].items()
         ]
     else:
         folder = Path(os.environ["EVOPLUG_DATA"])
@@ -135,10 +161,12 @@ def is_recovered(formula, law, X):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("group", choices=["engineering", "feynman", "strogatz"])
+    parser.add_argument("group", choices=[*LISTED, "feynman", "strogatz"])
     parser.add_argument("--noise", type=float, default=0.0, help="a share of the target's RMS")
     parser.add_argument("--relative", action="store_true", help="or else of each value")
     parser.add_argument("--irrelevant", type=int, default=0, help="inputs to add")
+    parser.add_argument("--outliers", type=float, default=0.0, help="a share of the rows")
+    parser.add_argument("--every", type=int, default=1, help="take every n-th law")
     parser.add_argument("--rows", type=int, default=1000)
     parser.add_argument("--only", help="names, with commas between")
     parser.add_argument("--method", default="formula")
@@ -147,7 +175,7 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     outcomes = []
-    for name, law, X in cases(options.group, options.rows, options.seed):
+    for name, law, X in list(cases(options.group, options.rows, options.seed))[:: options.every]:
         if options.only and name not in options.only.split(","):
             continue
         rng = np.random.default_rng([options.seed, 1])
@@ -157,6 +185,8 @@ def main():
         y = evaluated(law, X)()
         size = np.abs(y) if options.relative else np.sqrt(np.mean(y**2))
         y = y + options.noise * size * rng.normal(size=len(y))
+        is_outlier = rng.random(len(y)) < options.outliers
+        y = y + is_outlier * 3 * y.std() * rng.normal(size=len(y))
         model = NeuralTreeRegressor(
             options.method, max_evaluations=options.evaluations, random_state=options.seed
         )
