@@ -10,7 +10,7 @@ from evoplug.jobs.dataset import Dataset
 from evoplug.jobs.lagging import signal_lags
 from evoplug.jobs.result import FORMULA, FitResult, Trace
 from evoplug.jobs.splitting.holdout import Holdout
-from evoplug.models import DynamicModel, HasLinearBaseline, Horizon, supports
+from evoplug.models import DynamicModel, HasLinearBaseline, HasSeasons, Horizon, supports
 from evoplug.models.queries import formula_alone
 from evoplug.numerics.arrays import Bools
 from evoplug.series.comparison import LINEAR, NAIVE, Comparison, compare, horizon_label
@@ -18,6 +18,7 @@ from evoplug.series.horizons import ErrorCurve, error_curves
 from evoplug.series.linear.baseline import TunedLinear
 from evoplug.series.running import Series
 from evoplug.series.scores import COVERAGE, error_scores, verdict_on_errors
+from evoplug.series.seasons import naive_periods
 
 LONGEST_FREE_RUN = 20_000  # A model that is not compiled takes a call for each row.
 
@@ -44,9 +45,10 @@ def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout
     shown = held if tested else measured
     mean = np.nanmean(series.outputs[train.in_use & measured], axis=0)
     comparisons = {}
+    periods = naive_periods(model, series)
     for horizon in dict.fromkeys([1, model.horizon_, "free"]):
         rows = shown & (shown.cumsum() <= LONGEST_FREE_RUN) if horizon == "free" else shown
-        comparisons[horizon] = compare(predictors, series, rows, horizon, mean, COVERAGE)
+        comparisons[horizon] = compare(predictors, series, rows, horizon, mean, COVERAGE, periods)
     rows = series.within(shown).in_use
     curves = error_curves(model, predictors[LINEAR], series, held) if tested else []
     results = []
@@ -65,10 +67,15 @@ def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout
                 judged = _with_curve(judged, curve)
         alone = replace(data, target=data.targets[target], other_targets=None)
         results.append(FitResult(model, judged, alone.take(rows), traces))
-    if len(results) == 1:
-        return results[0]
-    card = _together(card, [result.card for result in results])
-    return FitResult(model, card, data.take(rows), by_target=results)
+    whole = results[0]
+    if len(results) > 1:
+        card = _together(card, [result.card for result in results])
+        whole = FitResult(model, card, data.take(rows), by_target=results)
+    if not (tested and periods):
+        return whole
+    seasons = " or ".join(f"{period:,}" for period in periods)
+    naive = f"The naive baseline repeats the last season of {seasons} rows, where that helps it."
+    return replace(whole, card=replace(whole.card, verdict=f"{whole.card.verdict}\n{naive}"))
 
 
 def _of_output(comparison: Comparison, output: int) -> Comparison:
@@ -95,6 +102,8 @@ def _together(untested: ModelCard, cards: list[ModelCard]) -> ModelCard:
 
 def _rows_fitted(model: DynamicModel, train: Series) -> Bools:
     """The rows that could be predicted from earlier ones, and those earlier ones."""
+    if supports(model, HasSeasons):
+        return train.in_use
     signals = np.hstack([train.outputs, train.inputs])
     lags = signal_lags(model)
     used = np.zeros(len(signals), bool)

@@ -16,6 +16,7 @@ from evoplug.models import (
     DynamicModel,
     HasDynamicIntervals,
     HasOutputRange,
+    HasSeasons,
     Model,
     supports,
 )
@@ -163,7 +164,9 @@ class TableSimulator:
         input_lags = signal_lags(self.model)[len(self.model.output_names_) :]
         lags = [lag for own in input_lags for lag in own]
         rows = slice(now - history, max(now, now + horizon - min(lags, default=horizon)))
-        if rows.start < 0 or np.isnan(self.series.outputs[rows.start : now]).any():
+        reads_all = supports(self.model, HasSeasons)  # And steps over missing values.
+        has_gap = np.isnan(self.series.outputs[rows.start : now]).any()
+        if rows.start < 0 or (has_gap and not reads_all):
             raise TableError(
                 f"A forecast starts from the last {history} value(s) of {target!r}, and "
                 f"{table.source} lacks some. {self._flags_named}Fill them in."
@@ -188,7 +191,8 @@ class TableSimulator:
                         f"{table.source}: the forecast needs {name!r} on line {table.lines[row]}. "
                         f"{self._flags_named}Fill it in."
                     )
-        return rows
+        first = max(stretch.start for stretch in self.series.stretches if stretch.start < now)
+        return slice(first, rows.stop) if reads_all else rows
 
     def _times_from(self, now: int, horizon: int) -> Columns:
         if self.times is None or now + horizon <= len(self.table):
@@ -225,7 +229,8 @@ class TableSimulator:
         if card.low is None or card.high is None:
             return None
         least, greatest = np.outer([-np.inf, np.inf], np.ones(y.shape[1]))
-        if supports(self.model, HasOutputRange):
+        # A trend is meant to leave the training range.
+        if supports(self.model, HasOutputRange) and not supports(self.model, HasSeasons):
             least, greatest = self.model.output_range_
         low = [*least, *card.low]
         high = [*greatest, *card.high]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from evoplug import lazy
 from evoplug.models.feedback import DivergenceError, Feedback, ages_since, with_past_outputs
-from evoplug.narx.stepwise import has_curvature
+from evoplug.narx.stepwise import curved_predictions, has_curvature
 
 if TYPE_CHECKING:
     from evoplug.narx.model import Narx
@@ -22,6 +22,7 @@ __all__ = [
     "SimulationWarning",
     "Validation",
     "ages_since",
+    "curved_predictions",
     "has_curvature",
     "with_past_outputs",
 ]

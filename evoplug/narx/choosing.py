@@ -14,10 +14,13 @@ from evoplug.series.lags import MAX_REGRESSORS, Lags
 from evoplug.series.linear.dead_time import dead_times
 from evoplug.series.linear.tuning import LinearModel, Tuner, thinned
 from evoplug.series.records import Record
+from evoplug.series.running import Series
+from evoplug.series.seasons import calendar_periods, periods_in
 
 LONGEST = 30
 _ROWS_A_LAG = 15
 _AROUND_A_DEAD_TIME = range(-4, 8)
+_AROUND_A_PERIOD = (0, 1)
 _LEAST_ORDER = 3  # A linear model shows too few of the lags that a nonlinear one can use.
 _SHORT_DEAD_TIME = 10  # A linear model may pass a slow response off as one so short.
 _SLACK = 1.05  # Times the best linear model's error, for one with fewer lags.
@@ -39,7 +42,8 @@ def choose_lags(
     if None not in wanted:
         return Lags(tuple(tuple(lags or ()) for lags in wanted), n_outputs), None
     suggestions = dead_times(*thinned(record.values, record.ages), n_outputs)
-    candidates, X, Y = _candidates(record, wanted, least_lags, suggestions)
+    seasonal = [period + shift for period in _periods(record) for shift in _AROUND_A_PERIOD]
+    candidates, X, Y = _candidates(record, wanted, least_lags, suggestions, seasonal)
     linear = None
     if horizon == 1:
         useful = _pairs(candidates, _terms(candidates, X, Y))
@@ -52,6 +56,9 @@ def choose_lags(
         slack = _SLACK if all(curves) else 1.0
         useful, linear = _of_a_linear_model(record, least_lags, horizon, integrating, slack)
         useful |= _pairs(candidates, chain(*curves))
+        if seasonal:
+            one_step = _pairs(candidates, _terms(candidates, X, Y))
+            useful |= {(s, lag) for s, lag in one_step if s < n_outputs and lag in seasonal}
     useful |= {(output, 1) for output in range(n_outputs)}
     chosen = [sorted(lag for s, lag in useful if s == signal) for signal in range(len(wanted))]
     for output in integrating:  # Its changes need lags without a hole.
@@ -62,6 +69,15 @@ def choose_lags(
         chosen[n_outputs + place] = chosen[n_outputs + place] or [first, first + 1]
     by_signal = [own if lags is None else lags for own, lags in zip(chosen, wanted, strict=True)]
     return Lags(tuple(map(tuple, by_signal)), n_outputs), linear
+
+
+def _periods(record: Record) -> list[int]:
+    """With inputs, a pattern that repeats may be only theirs, unless it follows the calendar."""
+    dated = calendar_periods(record.sampling)
+    if record.inputs and not dated:
+        return []
+    periods = periods_in(Series.of_record(record), record.sampling)
+    return [period for period in periods if period in dated or not record.inputs]
 
 
 def _of_a_linear_model(
@@ -98,7 +114,7 @@ def _pairs(candidates: Lags, terms: Iterable[Term]) -> set[Pair]:
 
 def _candidates(
     record: Record, wanted: Sequence[Wanted], least_lags: Sequence[int],
-    suggestions: Sequence[Sequence[int]],
+    suggestions: Sequence[Sequence[int]], seasonal: Sequence[int],
 ) -> tuple[Lags, Floats, Floats]:  # fmt: skip
     """The lags on offer, and rows of them and of the outputs."""
     room = (MAX_REGRESSORS // 2) // len(wanted)
@@ -107,16 +123,21 @@ def _candidates(
     peaks = [*[()] * record.n_outputs, *suggestions]
     while True:
         offered = []
-        for lags, first, own_peaks in zip(wanted, firsts, peaks, strict=True):
-            late = {peak + shift for peak in own_peaks for shift in _AROUND_A_DEAD_TIME}
+        for signal, (lags, first) in enumerate(zip(wanted, firsts, strict=True)):
+            late = {peak + shift for peak in peaks[signal] for shift in _AROUND_A_DEAD_TIME}
+            late |= set(seasonal if signal < record.n_outputs else ())
             early = range(first, first + longest + (first == 0))
             both = [*early, *sorted(lag for lag in late if lag >= early.stop)[:room]]
             offered.append(both if lags is None else lags)
         candidates = Lags(tuple(map(tuple, offered)), record.n_outputs)
         X, Y = _complete_rows(record, candidates)
-        if len(X) >= min(MOST_ROWS, len(record.values)) / 2 or (longest <= 2 and not any(peaks)):
+        is_shortest = longest <= 2 and not any(peaks) and not seasonal
+        if len(X) >= min(MOST_ROWS, len(record.values)) / 2 or is_shortest:
             return candidates, X, Y
         # Long lags would lose too many rows to the gaps.
+        if seasonal:
+            seasonal = seasonal[: -len(_AROUND_A_PERIOD)]
+            continue
         peaks = peaks if longest > 2 else [()] * len(peaks)
         longest = max(2, longest // 2)
 

@@ -12,6 +12,7 @@ from evoplug.numerics.scaling import Scaling
 MOST_ROWS = 4000
 _MOST_TERMS = 30
 _MOST_FACTORS = 10  # Columns that may enter products.
+_LIKELY = 3  # The first columns, which are the shortest lags.
 
 Term = tuple[int, ...]
 
@@ -20,6 +21,21 @@ def has_curvature(X: Floats, y: Floats) -> bool:
     """Whether any power or product of the columns earns its place beside them."""
     some = slice(None, None, 1 + len(X) // MOST_ROWS)
     return any(len(term) > 1 for term in useful_terms(X[some], y[some], range(X.shape[1])))
+
+
+def curved_predictions(X: Floats, y: Floats, new: Floats) -> Floats | None:
+    """A sparse polynomial's for the `new` rows, or None if it found nothing that a line lacks.
+
+    It shows in milliseconds whether a search for a nonlinear model is worth its time.
+    """
+    some = slice(None, None, 1 + len(X) // MOST_ROWS)
+    X, y = X[some], y[some]
+    terms = useful_terms(X, y, range(min(X.shape[1], _LIKELY))) if len(X) > 2 else []
+    if all(len(term) == 1 for term in terms):
+        return None
+    scaled = Scaling.to_standard(X, np.ones(len(X))).apply(np.vstack([X, new]))
+    design = np.column_stack([scaled[:, term].prod(axis=1) for term in [(), *terms]])
+    return np.asarray(design[len(X) :] @ np.linalg.lstsq(design[: len(X)], y)[0])
 
 
 def useful_terms(

@@ -13,6 +13,7 @@ from evoplug.series.comparison import LINEAR, MODEL, NAIVE, Comparison, compare
 from evoplug.series.gaps import stretches_from
 from evoplug.series.running import Series
 from evoplug.series.scores import is_clearly_smaller
+from evoplug.series.seasons import lead_of, naive_periods
 
 STEPS = (1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70, 100)
 # A row costs one prediction for each step, so a long record is scored in a few windows.
@@ -25,7 +26,7 @@ _HORIZONS_PAST_USE = 2  # They show the curve levelling off.
 class HorizonError(NamedTuple):
     """The RMSE of each predictor `steps` ahead, which is infinite if it diverged.
 
-    `naive` repeats the last measured value, and `mean` is the scored rows' own mean.
+    `naive` repeats the last measured value or season, and `mean` is the scored rows' own mean.
     """
 
     steps: int
@@ -59,16 +60,18 @@ def error_curves(
 ) -> list[ErrorCurve]:
     """For each output that can be scored in `rows`. Measured values before them set the state."""
     windows = _windows(rows & ~np.isnan(series.outputs).all(axis=1))
-    lead = max(model.history_, linear.history_) + STEPS[-1]
+    periods = naive_periods(model, series)
+    lead = max(lead_of(model, series), linear.history_, *periods) + STEPS[-1]
     series, rows = _excerpts(series, windows, lead)
     names = model.output_names_
     errors: list[list[HorizonError]] = [[] for _ in names]
     useful = [0] * len(names)
     failures = [0] * len(names)
     scored_first = 0
+    models = {MODEL: model, LINEAR: linear}
     for steps in STEPS:
         unused_mean = np.zeros(len(names))  # Only a free run is compared with the training mean.
-        comparison = compare({MODEL: model, LINEAR: linear}, series, rows, steps, unused_mean)
+        comparison = compare(models, series, rows, steps, unused_mean, periods=periods)
         scored = (~np.isnan(comparison.measured)).sum(axis=0).min()
         scored_first = scored_first or scored
         if not scored or 2 * scored < scored_first or min(failures) > _HORIZONS_PAST_USE:

@@ -4,22 +4,19 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 from scipy import fft
 from scipy.special import fdtrc
 
 from evoplug.models import DynamicModel, HasSeasons, supports
 from evoplug.numerics.arrays import Floats
-from evoplug.series.lags import MAX_LAG
 from evoplug.series.running import Series
-from evoplug.series.spacing import usual_step
+from evoplug.series.spacing import DAY, MONTH_DAYS, Sampling
 
-MAX_PERIOD = MAX_LAG - 1
-_DAY = 86_400.0
-_YEAR = 365.25 * _DAY
+MAX_PERIOD = 9000  # A year of hours is within it.
+_BUSINESS_DAYS = 261
 # The chance that noise passes for a season of each usual period, in up to `_SHORT_SERIES` rows.
 # A true season is clearer in more rows, so the chance falls.
-_CHANCE_IF_USUAL = {4: 0.03, 7: 0.005, 12: 0.05, 24: 1e-3, 48: 1e-4, 52: 1e-3, 168: 1e-3}
+_CHANCE_IF_USUAL = {4: 0.03, 7: 0.005, 12: 0.05, 24: 1e-3, 48: 1e-4, 52: 1e-3, 168: 1e-3, 365: 1e-3}
 _CHANCE_IF_DATED = 0.1
 _CHANCE_IF_UNUSUAL = 1e-6
 _SHORT_SERIES = 100
@@ -27,53 +24,48 @@ _FEWEST_ROWS = 8
 _MOST_ROWS = 30_000
 _MOST_SEASONS = 3
 _PEAKS = 3
+_LONG_PERIOD = 48
+_PARTS = 12
 _ROWS_A_LAG = 25
 _MOST_LAGS = 4
 _SHORT_PERIOD = 24  # It is estimated well enough without the help of a shorter one.
 _ROUNDING = 1e-16  # Of a sum of squares.
 
 
-def step_of(index: pd.Index | None) -> float | None:
-    """The seconds from one row to the next, or None unless the index holds dates."""
-    if isinstance(index, pd.PeriodIndex):
-        index = index.to_timestamp()
-    if not isinstance(index, pd.DatetimeIndex) or len(index) < 2:
-        return None
-    return usual_step(np.asarray((index[1:] - index[:-1]).total_seconds(), np.float64)) or None
-
-
-def calendar_periods(step: float | None) -> list[int]:
-    """The rows in a day, a week and a year, where these suit rows that are `step` seconds apart."""
-    if not step:
+def calendar_periods(sampling: Sampling | None) -> list[int]:
+    """The rows in a day, a week and a year, where these suit the rows' step."""
+    if sampling is None or not sampling.in_seconds:
         return []
-    if step < 0.9 * _DAY:
-        rows = [_DAY / step, 7 * _DAY / step]
-    elif step < 1.1 * _DAY:
-        rows = [5, 7, 365]  # Business days have the same step.
+    days = sampling.step / DAY
+    if sampling.calendar == "business day":
+        rows = [5 / days, _BUSINESS_DAYS / days]
     else:
-        rows = [_YEAR / step]
+        rows = [length / days for length in (1, 7, 12 * MONTH_DAYS)]
     return [round(count) for count in rows if 2 <= round(count) <= MAX_PERIOD]
 
 
-def find_periods(y: Floats, step: float | None = None) -> list[int]:
+def find_periods(y: Floats, sampling: Sampling | None = None) -> list[int]:
     """The periods of the seasons that clearly show in evenly spaced values, the shortest first.
 
-    NaN marks a gap. It takes two cycles to show a usual period, and three for any other.
+    NaN marks a gap. It takes two cycles to show a period of the calendar or, without dates, a
+    usual one such as 12. Any other takes three.
     """
-    known = np.flatnonzero(~np.isnan(y[-_MOST_ROWS:]))
-    if len(known) < _FEWEST_ROWS or not np.ptp(y[-_MOST_ROWS:][known]):
+    y = y[-_MOST_ROWS:]
+    known = np.flatnonzero(~np.isnan(y))
+    if len(known) < _FEWEST_ROWS or not np.ptp(y[known]):
         return []
-    y = y[-_MOST_ROWS:][known[0] : known[-1] + 1]
-    y = (y - np.nanmean(y)) / np.nanmax(np.abs(y - np.nanmean(y)))
-    dated = dict.fromkeys(calendar_periods(step), _CHANCE_IF_DATED)
-    chances = {p: c for p, c in (dated if step else _CHANCE_IF_USUAL).items() if 2 * p <= len(y)}
-    strictness = 2 * math.log(max(len(y) / _SHORT_SERIES, 1))
+    y = y[known[0] : known[-1] + 1] - y[known].mean()
+    y /= np.nanmax(np.abs(y))
+    is_dated = sampling is not None and sampling.in_seconds
+    dated = dict.fromkeys(calendar_periods(sampling), _CHANCE_IF_DATED)
+    chances = {
+        p: c for p, c in (dated if is_dated else _CHANCE_IF_USUAL).items() if 2 * p <= len(y)
+    }
     found: list[int] = []
     while len(found) < _MOST_SEASONS and np.nanvar(_detrended(y)) > _ROUNDING:
-        offered = dict.fromkeys(_peaks(y), _CHANCE_IF_UNUSUAL) | chances
         odds = {
-            period: _log_chance(y, period, found) - math.log(chance) + strictness
-            for period, chance in sorted(offered.items())
+            period: _odds(y, period, chances.get(period), found)
+            for period in sorted({*_peaks(y), *chances})
             if all(earlier % period for earlier in found)
         }
         if not (clear := sorted((p for p in odds if odds[p] < 0), key=odds.__getitem__)):
@@ -81,19 +73,19 @@ def find_periods(y: Floats, step: float | None = None) -> list[int]:
         # A multiple of a period shows its season too, and must then prove that it adds to it.
         found.append(next((p for p in clear[1:] if clear[0] % p == 0), clear[0]))
         y = y - _season(y, found[-1])
-        chances = {p: c for p, c in chances.items() if step or p % found[-1] == 0}
+        chances = {p: c for p, c in chances.items() if is_dated or _go_together(found[-1], p)}
     short = [period for period in found if period <= _SHORT_PERIOD]
     return sorted(p for p in found if not any(q > p and q % p == 0 for q in short))
 
 
-def periods_in(series: Series, step: float | None = None) -> list[int]:
+def periods_in(series: Series, sampling: Sampling | None = None) -> list[int]:
     """Those of any output, in the longest stretch."""
     rows = max(series.stretches, key=lambda own: own.stop - own.start, default=slice(0))
-    return sorted({period for y in series.outputs[rows].T for period in find_periods(y, step)})
+    return sorted({period for y in series.outputs[rows].T for period in find_periods(y, sampling)})
 
 
 def naive_periods(model: DynamicModel, series: Series) -> list[int]:
-    """The seasons that a naive forecast may repeat. One that only follows an input is none."""
+    """The seasons that a naive forecast may repeat. One that may only follow an input is none."""
     declared = model.periods_ if supports(model, HasSeasons) else []
     return declared or ([] if model.input_names_ else periods_in(series))
 
@@ -101,6 +93,28 @@ def naive_periods(model: DynamicModel, series: Series) -> list[int]:
 def lead_of(model: DynamicModel, series: Series) -> int:
     """How many earlier rows the model should be given, to predict a row as well as it can."""
     return len(series.outputs) if supports(model, HasSeasons) else model.history_
+
+
+def _go_together(shorter: int, longer: int) -> bool:
+    """As a day does with a week, or a week with a year."""
+    return longer % shorter == 0 or (shorter, longer) == (7, 365)
+
+
+def _odds(y: Floats, period: int, chance: float | None, removed: Sequence[int]) -> float:
+    """Below 0 if the season is clear. `chance` is None for a period that nobody expected."""
+
+    def margin(values: Floats, rows: int, allowed: float, shorter: Sequence[int]) -> float:
+        strictness = 2 * math.log(max(len(values) / _SHORT_SERIES, 1))
+        return _log_chance(values, rows, shorter) - math.log(allowed) + strictness
+
+    odds = margin(y, period, chance or _CHANCE_IF_UNUSUAL, removed)
+    if chance is None or period < _LONG_PERIOD:
+        return odds
+    # A long and smooth season hardly shows from row to row, but does in the means of its parts.
+    parts = np.arange(len(y)) * _PARTS // period
+    with np.errstate(invalid="ignore"):
+        means = np.bincount(parts, np.nan_to_num(y)) / np.bincount(parts, ~np.isnan(y))
+    return min(odds, margin(means, _PARTS, chance, ()))
 
 
 def _detrended(y: Floats) -> Floats:
