@@ -15,7 +15,8 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # No "nnan" or "ninf" fast-math flag, since those delete NaN checks.
-_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "no_cfunc_wrapper": True}
+_OPTIONS = {"error_model": "numpy", "fastmath": {"contract"}, "nogil": True}
+_KNOWN_VERSIONS = range(62, 69)  # The releases 0.x of numba that `pipeline` was tested on.
 
 
 def kernel(function: Function) -> Function:
@@ -26,7 +27,7 @@ def kernel(function: Function) -> Function:
     """
     # numba watches only the kernel's own file, so the cache entry's name covers its helpers too.
     function.__qualname__ += "_" + _source_digest(Path(inspect.getfile(function)).parent)
-    compiled = numba.njit(nogil=True, **_OPTIONS)(function)
+    compiled = _jit(function)
     # Caching is lost without a writable folder, and its checks if numba renames its private parts.
     # With NUMBA_DISABLE_JIT=1, `compiled` is the plain function.
     with suppress(RuntimeError, AttributeError, ImportError):
@@ -37,13 +38,22 @@ def kernel(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that is inlined into kernels, and that Python does not call."""
-    return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+    return cast(Function, _jit(function, forceinline=True))
 
 
 def summing(function: Function) -> Function:
     """A `helper` whose additions may be reordered, which lets a sum use vector instructions."""
-    options = _OPTIONS | {"fastmath": {"contract", "reassoc"}}
-    return cast(Function, numba.njit(forceinline=True, **options)(function))
+    return cast(Function, _jit(function, forceinline=True, fastmath={"contract", "reassoc"}))
+
+
+def _jit(function: Callable[..., Any], **changes: Any) -> Any:
+    options = _OPTIONS | {"no_cfunc_wrapper": True} | changes
+    major, minor = numba.version_info.short
+    if numba.config.DISABLE_JIT or major != 0 or minor not in _KNOWN_VERSIONS:
+        return numba.njit(**options)(function)
+    from evoplug.numerics import pipeline  # Here, as another version may lack what it imports.
+
+    return pipeline.jit(function, **options)
 
 
 @cache

@@ -1,15 +1,20 @@
 """Compile caches and Ctrl-C, each seen from a new process."""
 
+import platform
 import shutil
 from pathlib import Path
+from textwrap import dedent
 from types import SimpleNamespace
 
 import numba
+import numpy as np
 import pytest
+from numba.core import event
 
 import evoplug
 import evoplug_neural_tree
-from evoplug.jit import kernel
+from evoplug.jit import helper, kernel
+from evoplug.numerics import compiling
 
 FIT_ALL = """
     import time
@@ -123,7 +128,7 @@ def test_a_kernel_is_made_without_numbas_private_names(name, monkeypatch):
     renamed = SimpleNamespace(enable_caching=lambda: None)
     if name != "_cache":
         renamed._cache = disk_cache
-    monkeypatch.setattr(numba, "njit", lambda **options: lambda function: renamed)
+    monkeypatch.setattr(compiling, "_jit", lambda function: renamed)
     assert kernel(lambda: None) is renamed
 
 
@@ -172,3 +177,81 @@ def test_ctrl_c_is_seen_after_a_bounded_part_of_a_long_sweep(python):
     assert stopped_by == "interrupt"
     assert int(nodes) > 4000
     assert 0 < int(visits) * 20_000 * 11 <= 200_000_000
+
+
+def test_a_helper_is_compiled_once_for_constants_and_all_integers():
+    @helper
+    def doubled(count):
+        return 2 * count
+
+    @numba.njit
+    def total(narrow, wide):
+        return doubled(1) + doubled(2) + doubled(narrow) + doubled(wide)
+
+    with event.install_recorder("numba:compile") as compiles:
+        assert total(np.int32(3), 2**40) == 12 + 2**41
+    started = [step.data["dispatcher"].__name__ for _, step in compiles.buffer if step.is_start]
+    assert started.count("doubled") == 1
+    assert doubled(0.25) == 0.5
+
+
+def test_compiled_callees_recurse_raise_and_free_their_arrays(python, tmp_path):
+    """A function that only borrows its arrays counts no references, and the others must."""
+    (tmp_path / "chain.py").write_text(
+        dedent("""
+        import numpy as np
+        from evoplug.jit import helper, kernel
+
+        @kernel
+        def factorial(n):
+            if n < 0:
+                raise ValueError("negative")
+            return 1 if n == 0 else n * factorial(n - 1)
+
+        @helper
+        def last_row(table):
+            return table[-1]
+
+        @kernel
+        def shift(table):
+            table[0, 1:] = table[0, :-1]
+
+        @kernel
+        def chosen(table, places):
+            return table[0][places][0]
+
+        @helper
+        def corner(table):
+            row = table[0]
+            return row[-1]
+
+        @kernel
+        def total(n, places):
+            row = last_row(np.full((2, 3), 5.0))
+            table = np.arange(6.0).reshape(2, 3)
+            shift(table)
+            return factorial(n) + row[0] + corner(table) + chosen(table, places)
+        """)
+    )
+    code = """
+        import numpy as np, pytest
+        from numba.core.runtime import rtsys
+        from chain import total
+        assert total(4, np.array([2])) == 24 + 5 + 1 + 1
+        counts = rtsys.get_allocation_stats()
+        assert counts.alloc == counts.free > 0
+        with pytest.raises(ValueError, match="negative"):
+            total(-1, np.array([2]))
+    """
+    python(code, NUMBA_NRT_STATS="1")
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="The processor named is an x86.")
+def test_loops_use_the_whole_width_of_avx_512(python):
+    """The code is only read, so this machine need not be able to run it."""
+    code = """
+        from evoplug.jit import dot
+        dot.compile("(float64[:, ::1], int64, float64[:, ::1], int64, int64)")
+        assert "zmm" in dot.inspect_asm(dot.signatures[0])
+    """
+    python(code, NUMBA_CPU_NAME="skylake-avx512", NUMBA_CPU_FEATURES="")
