@@ -149,6 +149,21 @@ def flags_met(table: NDArray[Any], remembered: Floats, names: Sequence[str]) -> 
     return met
 
 
+def flags_beyond(table: Floats, low: Floats, high: Floats, names: Sequence[str]) -> list[Flag]:
+    """The usual flags in new rows that lie far outside the first columns' training ranges."""
+    if np.fmin.reduce(table, None) > _TOP_NEGATIVE and np.fmax.reduce(table, None) < _LEAST_SIZE:
+        return []
+    inputs = table[:, : len(low)]
+    spans = np.where(high > low, high - low, np.abs(high))
+    below = np.where(low >= 0, 0.0, low - _SPANS_IF_NEGATIVE * spans)
+    is_far = (inputs < below) | (inputs > np.maximum(high + _SPANS_IF_POSITIVE * spans, 0))
+    flags = []
+    for column in np.flatnonzero(is_far.any(axis=0)).tolist():
+        far = inputs[is_far[:, column], column].astype(np.float64)
+        flags += [Flag(column, names[column], v, n) for v, n, _ in _suspects(far, _USUAL)]
+    return flags
+
+
 def _values(flags: Iterable[Flag]) -> set[float]:
     return {flag.value for flag in flags}
 
@@ -190,6 +205,8 @@ def _leading_bits(values: Floats) -> NDArray[np.uint32]:
 
 
 _USUAL = _in_both_precisions(_USUAL_FLAGS)
+_TOP_NEGATIVE = _USUAL[_USUAL < 0].max()
+_LEAST_SIZE = _USUAL[_USUAL > 0].min()
 _KNOWN = _in_both_precisions(_USUAL_FLAGS + _OCCASIONAL_FLAGS)
 _MAY_BE_KNOWN = np.zeros(2 ** (32 - _DROPPED_BITS), np.bool_)
 _MAY_BE_KNOWN[_leading_bits(_KNOWN)] = True

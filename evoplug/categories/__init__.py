@@ -3,6 +3,7 @@
 from evoplug.categories.cells import (
     MAX_LEVELS,
     UNSEEN,
+    UNSEEN_WIDENING,
     CategoryWarning,
     Level,
     Levels,
@@ -10,12 +11,15 @@ from evoplug.categories.cells import (
     read_new_cells,
 )
 from evoplug.categories.encoding import Encoding, Feature, FeatureName
-from evoplug.categories.filling import Filling
+from evoplug.categories.filling import DRAWS, Filling
 from evoplug.categories.fitting import Encoded, encode
+from evoplug.categories.screening import checked_cells, flags_as_gaps, gross_cells, numbers_only
 
 __all__ = [
+    "DRAWS",
     "MAX_LEVELS",
     "UNSEEN",
+    "UNSEEN_WIDENING",
     "CategoryWarning",
     "Encoded",
     "Encoding",
@@ -24,7 +28,11 @@ __all__ = [
     "Filling",
     "Level",
     "Levels",
+    "checked_cells",
     "encode",
+    "flags_as_gaps",
+    "gross_cells",
+    "numbers_only",
     "read_cells",
     "read_new_cells",
 ]

@@ -18,6 +18,7 @@ Levels = tuple[Level, ...] | None
 
 MAX_LEVELS = 10_000
 UNSEEN = -1.0
+UNSEEN_WIDENING = 1.25  # Of an interval. The levels seen are only a sample of those that exist.
 
 _DISTINCT_SHARE = 0.9  # Of identifiers. Some rows may have been entered twice.
 _LEAST_REPEATS = 5  # A value that comes so often is a level, whatever the others are.

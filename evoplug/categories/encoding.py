@@ -75,6 +75,15 @@ class Encoding:
     def is_category(self) -> Bools:
         return np.array([levels is not None for levels in self.levels])
 
+    @cached_property
+    def ranges(self) -> Floats:
+        """Each column's least value in training, and each one's greatest. NaN for a category."""
+        ranges = np.full((2, len(self.levels)), np.nan)
+        for place, feature in enumerate(self.features):
+            if feature.kind == "number":
+                ranges[:, feature.column] = self.filling.low[place], self.filling.high[place]
+        return ranges
+
     def transform(self, X: Any) -> Floats:
         """The features of a user's table, with no gap left."""
         return self.filled(np.asarray(read_new_cells(X, self.levels), np.float64))
@@ -84,6 +93,17 @@ class Encoding:
         if self.is_plain:
             return cells
         return np.column_stack([feature.of(cells) for feature in self.features])
+
+    def known(self, cells: Floats) -> Floats:
+        """The features, with NaN for all that an `unknown` cell leaves open."""
+        if not self.is_category.any():
+            return self.with_gaps(cells)
+        return np.where(self.open_features(cells), np.nan, self.with_gaps(cells))
+
+    def open_features(self, cells: Floats) -> Bools:
+        """Rows x features: those that are read from an `unknown` cell, other than to say so."""
+        is_open = self.unknown(cells)[:, [feature.column for feature in self.features]]
+        return np.asarray(is_open & [feature.kind != "missing" for feature in self.features])
 
     def filled(self, cells: Floats, draw: int | None = None) -> Floats:
         """The features. A `draw` below `DRAWS` puts a possible value in each `unknown` cell."""
@@ -118,7 +138,7 @@ class Encoding:
                 names.append(source)
                 continue
             base = float(table[-2]) if kind == "effect" else 0.0
-            pairs = zip(self.levels[column] or (), (table[:-2] - base).tolist(), strict=True)
+            pairs = zip(self.levels[column] or (), (table[:-2] - base).tolist(), strict=False)
             values = {level: value for level, value in pairs if value}
             if kind == "level":
                 text = f"{source} == {next(iter(values))!r}"
@@ -174,9 +194,12 @@ class Encoding:
         if set(columns) != used or columns != sorted(columns) or (shares < 0).any():
             raise ValueError("the features do not match the columns")
         for column, kind in zip(columns, kinds, strict=True):
-            if kind not in (get_args(Kind)[2:] if counts[column] else get_args(Kind)[:2]):
+            if kind not in (get_args(Kind)[1:] if counts[column] else get_args(Kind)[:2]):
                 raise ValueError("a feature's kind does not suit its column")
-        sizes = [counts[column] and counts[column] + 2 for column in columns]
+        sizes = [
+            counts[column] + 2 if kind in ("level", "effect") else 0
+            for column, kind in zip(columns, kinds, strict=True)
+        ]
         tables = np.split(fields.array("tables", float, sum(sizes)), np.cumsum(sizes)[:-1])
         features = list(map(Feature, columns, kinds, tables))
         if any(f.kind == "level" and np.count_nonzero(f.table[:-2]) != 1 for f in features):

@@ -64,9 +64,9 @@ class Filling:
         No row's result depends on the other rows.
         """
         gaps = np.isnan(X)
-        rows = np.flatnonzero(gaps.any(axis=1))
-        if not len(rows):
+        if not gaps.any():
             return X
+        rows = np.flatnonzero(gaps.any(axis=1))
         shocks = np.zeros((SWEEPS, X.shape[1]))
         if draw is not None:
             every = np.broadcast_to(self.errors, (SWEEPS, *self.errors.shape))

@@ -36,6 +36,7 @@ def encode(
     levels: Sequence[Levels] | None,
     Y: Floats | None = None,
     weights: Floats | None = None,
+    skips_gaps: bool = False,
 ) -> Encoded:
     """Fit an encoding to what `read_cells` gave.
 
@@ -49,6 +50,9 @@ def encode(
         50 levels.
     weights
         One for each row.
+    skips_gaps
+        Whether the model takes NaN, and so will read `Encoding.known`. A category's gaps are then
+        no level of their own, and get a feature as a number's do.
 
     Examples
     --------
@@ -64,7 +68,9 @@ def encode(
         if own is None:
             features.append(Feature(column, "number"))
         elif own:
-            features += _indicators(column, cells[:, column], shares[column], Y is not None)
+            has_gaps = not skips_gaps and bool(np.isnan(cells[:, column]).any())
+            marked = _marked(column, shares[column], len(cells), has_gaps, Y is not None)
+            features += [_indicator(column, level, shares[column], has_gaps) for level in marked]
     many = [column for column, own in enumerate(levels) if len(own or ()) > _FEW_LEVELS]
     if not features and not many:
         raise ValueError("Every input holds identifiers, so there is nothing to predict from.")
@@ -74,6 +80,11 @@ def encode(
     if Y is not None and (many or np.isnan(cells).any()):
         filled = _filling(values, features, weights).filled(values)
         added, trust = _from_targets(cells, filled, levels, many, Y, weights)
+        added = [
+            (feature, column)
+            for feature, column in added
+            if skips_gaps or feature.kind == "effect" or levels[feature.column] is None
+        ]
         pairs = sorted([*added, *zip(features, values.T, strict=True)], key=_order)
         features = [feature for feature, _ in pairs]
         values = _stacked([column for _, column in pairs], len(cells))
@@ -107,25 +118,25 @@ def _groups(codes: Floats, n_levels: int) -> Indices:
     return np.asarray(np.nan_to_num(codes, nan=n_levels), np.intp)
 
 
-def _indicators(column: int, codes: Floats, shares: Floats, has_target: bool) -> list[Feature]:
-    """If training had missing cells they are 0 in every indicator, and else an average level."""
-    has_gaps = bool(np.isnan(codes).any())
-    marked = np.arange(len(shares))
+def _marked(column: int, shares: Floats, n_rows: int, has_gaps: bool, has_target: bool) -> Indices:
+    """The levels that get an indicator."""
     if len(shares) == 2 and not has_gaps:
-        marked = marked[1:]
-    elif len(shares) > _FEW_LEVELS and has_target:
-        marked = marked[shares >= max(_COMMON_SHARE, _COMMON_ROWS / len(codes))]
-    elif len(shares) > _MOST_WITHOUT_A_TARGET:
+        return np.array([1])
+    if len(shares) > _FEW_LEVELS and has_target:
+        return np.flatnonzero(shares >= max(_COMMON_SHARE, _COMMON_ROWS / n_rows))
+    if len(shares) > _MOST_WITHOUT_A_TARGET:
         raise ValueError(
             f"Input {column + 1} has {len(shares):,} levels, and here a category may have "
             f"{_MOST_WITHOUT_A_TARGET}. Merge the rare ones, or leave the column out."
         )
-    features = []
-    for level in marked:
-        table = np.zeros(len(shares) + 2)
-        table[[level, -2, -1]] = 1.0, 0.0 if has_gaps else shares[level], shares[level]
-        features.append(Feature(column, "level", table))
-    return features
+    return np.arange(len(shares))
+
+
+def _indicator(column: int, level: int, shares: Floats, has_gaps: bool) -> Feature:
+    """If training had missing cells they are 0 in every indicator, and else an average level."""
+    table = np.zeros(len(shares) + 2)
+    table[[level, -2, -1]] = 1.0, 0.0 if has_gaps else shares[level], shares[level]
+    return Feature(column, "level", table)
 
 
 def _from_targets(
@@ -149,8 +160,7 @@ def _from_targets(
             table = np.pad(effects, (0, sizes[place] + 2 - len(effects)))
             added.append((Feature(many[place], "effect", table), trained[place]))
     for column in np.flatnonzero(np.any([pilot.telling for pilot in pilots], axis=0)).tolist():
-        if levels[column] is None:
-            added.append((Feature(column, "missing"), gaps[:, column].astype(np.float64)))
+        added.append((Feature(column, "missing"), gaps[:, column].astype(np.float64)))
     return added, np.mean([pilot.trust for pilot in pilots], axis=0)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from evoplug.models import extras
 from evoplug.models.extras import Front, Part, Picture, PosteriorSummary
+from evoplug.models.features import HasEncoding, HasNamedRelevance
 from evoplug.models.protocols import DynamicModel, Model, supports
 from evoplug.numerics.arrays import Floats
 
@@ -23,6 +24,14 @@ def input_names(model: object) -> list[str]:
         return list(map(str, model.feature_names_in_))
     count = model.n_features_in_ if supports(model, extras.HasInputCount) else 0
     return [f"x{column}" for column in range(count)]
+
+
+def feature_names(model: object) -> list[str]:
+    """What it reads: its inputs, or the features into which it encodes them."""
+    names = input_names(model)
+    if supports(model, HasEncoding) and model.encoding_:
+        return list(map(str, model.encoding_.names(names)))
+    return names
 
 
 def parts_of(model: Model) -> list[Part]:
@@ -76,14 +85,18 @@ def posterior_of(model: Model) -> PosteriorSummary | None:
 def relevance_of(model: Model) -> dict[str, float]:
     """Each input's share by name; empty if the model gives none."""
     first = parts_of(model)[0].model
+    if supports(first, HasNamedRelevance):
+        return dict(first.relevance_)
     if not supports(first, extras.HasRelevance) or np.ndim(first.feature_importances_) != 1:
         return {}
     return by_input(model, np.asarray(first.feature_importances_, np.float64))
 
 
 def by_input(model: Model, values: Floats) -> dict[str, float]:
-    """One value for each input of the model's first part, by name."""
-    names = parts_of(model)[0].input_names
+    """One value for each input or feature of the model's first part, by name."""
+    first, names = parts_of(model)[0]
+    if supports(first, HasEncoding) and len(features := feature_names(first)) == len(values):
+        names = features
     if len(names) != len(values):
         names = [f"x{column}" for column in range(len(values))]
     return dict(zip(names, values.tolist(), strict=True))

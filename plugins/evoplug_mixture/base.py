@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 import evoplug as ep
 from evoplug.atomic import FilePath
+from evoplug.categories import Encoding, Levels, checked_cells, flags_as_gaps
 from evoplug.cloning import SharedExecutorMixin
 from evoplug.display import Displayed
 from evoplug.errors import require_between, require_choice, require_count, require_positive
@@ -17,7 +18,6 @@ from evoplug.estimators import (
     FLOATS,
     AlgorithmSetting,
     RandomState,
-    checked_inputs,
     checked_weights,
     seed_from,
 )
@@ -30,7 +30,7 @@ from evoplug_mixture.genome.space import MAX_COLUMNS, MAX_COMPONENTS
 from evoplug_mixture.kreutz.fit import evolve
 from evoplug_mixture.model.fitting import FitRequest, FitResult
 from evoplug_mixture.model.pictures import PicturesMixin
-from evoplug_mixture.model.screening import screened, with_gaps
+from evoplug_mixture.model.screening import Screened, screened
 from evoplug_mixture.model.table import Table
 from evoplug_mixture.posterior.fit import describe_posterior, sample_mixtures
 
@@ -101,6 +101,8 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         With ``"posterior"``, the `ep.Posterior`, on columns scaled to a range of 1. Not saved.
     """
 
+    encoding_: Encoding | None = None
+
     def __init__(
         self,
         method: str = "auto",
@@ -155,17 +157,20 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         is_exact = isinstance(self.algorithm, ep.Algorithm) and self.algorithm.exact
         return "posterior" if is_exact else "evolve"
 
-    def _fit_mixture(
-        self, parts: list[Floats], sample_weight: ArrayLike | None, names: list[object]
-    ) -> tuple[FitRequest, FitResult, Floats]:
-        """Fit a table, or inputs and targets, and give its flags too.
-
-        It sets no attribute, so a failure changes none.
-        """
+    def _screened(
+        self, parts: list[Floats], sample_weight: ArrayLike | None, names: list[object],
+        levels: Sequence[Levels] | None = None,
+    ) -> Screened:  # fmt: skip
+        """A table, or inputs and targets, with NaN for what is no measurement."""
         self._check_settings()
         weights = checked_weights(sample_weight, len(parts[0]))
         labels = [f"x{name}" if isinstance(name, int) else str(name) for name in names]
-        parts, weights, flags = screened(parts, weights, labels, self.flags, self._method)
+        return screened(parts, weights, labels, self.flags, self._method, levels)
+
+    def _fit_mixture(
+        self, parts: list[Floats], weights: Floats, names: list[object]
+    ) -> tuple[FitRequest, FitResult]:
+        """It sets no attribute, so a failure changes none."""
         request = self._request(Table.prepare(parts, weights, names))
         if self._method == "auto":
             result = cross_validate(request)
@@ -174,7 +179,7 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         else:
             values = np.hstack(parts)
             result = sample_mixtures(request, values, weights, self.prior, self.draws, self.sweeps)
-        return request, result, flags
+        return request, result
 
     def _request(self, table: Table) -> FitRequest:
         if self.n_components is not None and self.n_components > len(table):
@@ -250,15 +255,16 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         if self.n_components is not None:
             require_count("n_components", self.n_components, most=MAX_COMPONENTS)
 
-    def _checked(self, X: ArrayLike) -> Floats:
-        return np.asarray(checked_inputs(self, X, allow_nan=True), np.float64)
+    def _checked(self, X: ArrayLike, depth: int = 0) -> Floats:
+        return np.asarray(checked_cells(self, X, stacklevel=3 + depth), np.float64)
 
     def _unflagged(self, table: Floats, target_names: Sequence[str] = (), depth: int = 0) -> Floats:
-        if not len(self.column_flags_):
-            return table
-        return with_gaps(table, self.column_flags_, [*self._column_names(), *target_names], depth)
+        names = [*self._column_names(), *target_names]
+        remembered = self.column_flags_
+        return flags_as_gaps(table, remembered, self.encoding_, self.flags, names, 3 + depth)
 
     def _column_names(self) -> list[str]:
-        check_is_fitted(self)
+        if not hasattr(self, "n_features_in_"):
+            check_is_fitted(self)
         unnamed = [f"x{column}" for column in range(self.n_features_in_)]
         return list(getattr(self, "feature_names_in_", unnamed))

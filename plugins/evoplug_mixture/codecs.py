@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from deap import tools
 
+from evoplug.categories import Encoding
 from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
 from evoplug_mixture.density import MixtureDensity
@@ -48,10 +49,11 @@ class DensityCodec:
 
 class RegressorCodec:
     type = MixtureRegressor
-    version = 4
+    version = 5
 
     def encode(self, model: MixtureRegressor) -> dict[str, Any]:
         return _shared_fields(model) | {
+            "encoding": model.encoding_ and model.encoding_.stored(),
             "target_names": model.target_names_,
             "has_target_axis": bool(model.target_shape_),
             "constant_inputs": model.constant_inputs_,
@@ -66,7 +68,8 @@ class RegressorCodec:
         model = _estimator(self.type, fields, len(names), has_flags=fields.version > 3)
         model.target_names_ = names
         model.target_shape_ = (len(names),) if has_axis else ()
-        model.constant_inputs_ = fields.array("constant_inputs", bool, model.n_features_in_)
+        width = model.mixture_.n_dimensions - len(names)
+        model.constant_inputs_ = fields.array("constant_inputs", bool, width)
         saved = fields.get("extrapolation", dict, None) if fields.version > 2 else None
         model.extrapolation_ = None if saved is None else _extrapolation(Fields(saved), len(names))
         return model
@@ -86,17 +89,21 @@ def _shared_fields(model: Any) -> dict[str, Any]:
 
 def _estimator(kind: type, fields: Fields, n_targets: int, has_flags: bool) -> Any:
     model = fields.estimator(kind)
+    width = model.n_features_in_
+    if n_targets and fields.version > 4 and (stored := fields.get("encoding", dict, None)):
+        model.encoding_ = Encoding.from_stored(stored, model.n_features_in_)
+        width = len(model.encoding_.features)
     model.mixture_ = fields.get("mixture", Mixture)
     model.modal_mixture_ = model.component_posterior_ = model.diagnostics_ = model.posterior_ = None
     if fields.version > 1 and (posterior := fields.get("posterior", dict, None)) is not None:
         _read_posterior(model, Fields(posterior))
     for mixture in filter(None, (model.mixture_, model.modal_mixture_)):
-        if mixture.n_dimensions != model.n_features_in_ + n_targets:
+        if mixture.n_dimensions != width + n_targets:
             raise ValueError("the mixture does not have one dimension for each column")
         mixture.log_density(mixture.means[:1])  # Raises if the kernel would refuse it.
     model.n_components_ = len(model.modal_mixture_ or model.mixture_)
     flags = fields.array("column_flags", float, None, 2) if has_flags else np.empty((0, 2))
-    if not set(flags[:, 0]) <= set(range(model.mixture_.n_dimensions)):
+    if not set(flags[:, 0]) <= set(range(model.n_features_in_ + n_targets)):
         raise ValueError("a flag is of a column that does not exist")
     model.column_flags_ = flags
     model.seed_ = fields.get("seed", int)

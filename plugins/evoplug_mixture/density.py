@@ -22,7 +22,8 @@ class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
         require_numbers(X=X)
         rows = check_array(X, input_name="X", estimator=self, **ACCEPTED)
         names = list(getattr(X, "columns", range(rows.shape[1])))
-        request, result, flags = self._fit_mixture([rows], sample_weight, names)
+        parts, weights, flags = self._screened([rows], sample_weight, names)
+        request, result = self._fit_mixture(parts, weights, names)
         self._keep(X, request, result, flags)
         if result.interrupted:
             raise KeyboardInterrupt

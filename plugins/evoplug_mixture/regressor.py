@@ -1,6 +1,7 @@
 """The regressor."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -8,8 +9,10 @@ from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length
 
+from evoplug.categories import DRAWS, UNSEEN_WIDENING, Filling, encode, read_cells
 from evoplug.errors import require_between, require_count
 from evoplug.estimators import RandomState, require_numbers, seed_from
+from evoplug.models.queries import feature_names
 from evoplug.numerics.arrays import Floats
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
 from evoplug_mixture.genome.conditioning import Conditionals, in_batches
@@ -20,15 +23,26 @@ from evoplug_mixture.model.extrapolation import Extrapolation, measure_extrapola
 class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # type: ignore[misc]
     """The whole conditional density of one or more targets, from a joint mixture with the inputs.
 
-    Results have an axis for the targets only if `y` had one. `mixture_` has the inputs first and
-    the targets last. `extrapolation_` widens its conditionals away from the data, and keeps a
-    positive target's intervals above 0. See `MixtureEstimator` for the settings and the rest.
+    Results have an axis for the targets only if `y` had one. `mixture_` has the features of
+    `encoding_` first, which for a table of numbers are its columns, and the targets last.
+    `extrapolation_` widens its conditionals away from the data, and keeps a positive target's
+    intervals above 0. See `MixtureEstimator` for the settings and the rest.
     """
 
+    takes_categories = True
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Inputs may be missing, and so may some targets of a row, but not all of them."""
-        require_numbers(X=X)
-        inputs = check_array(X, input_name="X", estimator=self, **ACCEPTED)
+        """`X` may have text, categorical and boolean columns, and missing cells.
+
+        Some targets of a row may be missing too, but not all of them.
+        """
+        cells, levels = read_cells(X)
+        inputs = check_array(cells, input_name="X", estimator=self, **ACCEPTED)
         targets = _checked_targets(y, inputs)
         columns = targets.reshape(len(targets), -1)
         if (unknown := np.isnan(columns).all(axis=1)).any():
@@ -39,16 +53,27 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         if targets.ndim == 2:
             target_names = list(getattr(y, "columns", [f"y{i}" for i in range(targets.shape[1])]))
         names = [*getattr(X, "columns", range(inputs.shape[1])), *target_names]
-        request, result, flags = self._fit_mixture([inputs, columns], sample_weight, names)
+        (inputs, sound), weights, flags = self._screened(
+            [inputs, columns], sample_weight, names, levels
+        )
+        encoding, features, _ = encode(inputs, levels, sound, weights, skips_gaps=True)
+        if not encoding.is_plain:
+            features = np.where(encoding.open_features(inputs), np.nan, features)
+            labels = [f"x{name}" if isinstance(name, int) else str(name) for name in names]
+            names = [*encoding.names(labels), *target_names]
+        if self._method == "posterior":
+            features = _completed(features, sound)
+        request, result = self._fit_mixture([features, sound], weights, names)
         table = request.table
-        is_fitted = ~np.isnan(table.values[:, inputs.shape[1] :])
+        is_fitted = ~np.isnan(table.values[:, features.shape[1] :])
         fitted_targets = np.where(is_fitted, columns[table.positions], np.nan)
         extrapolation = measure_extrapolation(result, table, fitted_targets)
         self._keep(X, request, result, flags)
+        self.encoding_ = encoding
         self.extrapolation_: Extrapolation | None = extrapolation
         self.target_names_ = list(map(str, target_names))
         self.target_shape_ = targets.shape[1:]
-        self.constant_inputs_ = table.constant[: inputs.shape[1]]
+        self.constant_inputs_ = table.constant[: features.shape[1]]
         if result.interrupted:
             raise KeyboardInterrupt
         return self
@@ -107,10 +132,15 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
 
     def describe(self) -> str:
         """The joint mixture's components as a table, and a posterior's sizes and diagnostics."""
-        return self._described([*self._column_names(), *self.target_names_])
+        columns = self._column_names()
+        table = self._described([*feature_names(self), *self.target_names_])
+        return "\n".join([table, *(self.encoding_.notes(columns) if self.encoding_ else [])])
 
     def _widened(self, given: Conditionals) -> Conditionals:
-        return self.extrapolation_.widened(given) if self.extrapolation_ else given
+        if self.extrapolation_ is None:
+            return given
+        widened = self.extrapolation_.widened(given)
+        return replace(widened, stretch=widened.stretch * given.stretch)
 
     def _lower_limits(self, means: Floats) -> Floats:
         if self.extrapolation_ is None:
@@ -125,24 +155,45 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         y: NDArray[Any] | None = None,
     ) -> Floats:
         """Apply `summary` to batches of conditionals and their targets, and restore the order."""
-        inputs = self._checked(X)
+        inputs = self._checked(X, depth=1)
         n_inputs = inputs.shape[1]
         n_targets = len(self.target_names_)
-        table = np.full((len(inputs), n_inputs + n_targets), np.nan)
-        np.copyto(table[:, :n_inputs], inputs, where=~self.constant_inputs_)
+        table = np.hstack([inputs, np.full((len(inputs), n_targets), np.nan)])
         if y is not None:
             if y.size != len(y) * n_targets:
                 raise ValueError(f"y must have {n_targets} column(s), but has shape {y.shape}.")
             table[:, n_inputs:] = y.reshape(len(y), n_targets)
         table = self._unflagged(table, self.target_names_, depth=1)
+        stretches = np.ones((len(table), 1))
+        if self.encoding_ and not self.encoding_.is_plain:
+            cells, targets = np.hsplit(table, [n_inputs])
+            stretches[self.encoding_.unseen(cells).any(axis=1)] = UNSEEN_WIDENING
+            table = np.hstack([self.encoding_.known(cells), targets])
+            n_inputs = len(self.encoding_.features)
+        table[:, np.flatnonzero(self.constant_inputs_)] = np.nan
         is_target = np.arange(table.shape[1]) >= n_inputs
         result = np.empty(0)
         for batch, conditionals in in_batches(self.mixture_, Rows(table), is_target):
+            conditionals.stretch[:] = stretches[batch]
             part = summary(conditionals, table[batch, n_inputs:])
             if not result.size:
                 result = np.empty((len(table), *part.shape[1:]))
             result[batch] = part
         return result if self.target_shape_ or target_axis is None else result.squeeze(target_axis)
+
+
+def _completed(features: Floats, targets: Floats) -> Floats:
+    """For the sampler, which takes no gaps: each is drawn given the rest of its row.
+
+    The targets count too, or the drawn inputs would dilute their relation.
+    """
+    if not np.isnan(features).any():
+        return features
+    table = np.hstack([features, targets])
+    filling = Filling.fit(table, np.isnan(table).any(axis=0))
+    for draw in range(min(DRAWS, len(table))):
+        table[draw::DRAWS] = filling.filled(table[draw::DRAWS], draw)
+    return table[:, : features.shape[1]]
 
 
 def _checked_targets(y: ArrayLike | None, X: ArrayLike) -> NDArray[Any]:

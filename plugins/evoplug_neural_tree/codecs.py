@@ -6,6 +6,7 @@ import numpy as np
 from deap import tools
 
 import evoplug as ep
+from evoplug.categories import Encoding
 from evoplug.numerics.scaling import Scaling
 from evoplug.sampling import read_diagnostics
 from evoplug.saving import Fields, estimator_fields
@@ -57,10 +58,12 @@ class TreeCodec:
 
 class RegressorCodec:
     type = NeuralTreeRegressor
-    version = 2
+    version = 3
 
     def encode(self, model: NeuralTreeRegressor) -> dict[str, Any]:
         return estimator_fields(model) | {
+            "encoding": model.encoding_ and model.encoding_.stored(),
+            "noise_shares": model.noise_shares_,
             "input_scaling": vars(model.x_scaling_),
             "target_scaling": vars(model.y_scaling_),
             "target_names": model.target_names_,
@@ -77,13 +80,23 @@ class RegressorCodec:
         }
 
     def decode(self, fields: Fields) -> Any:
+        has_encoding = fields.version > 2
         fields = _from_version_1(fields) if fields.version == 1 else fields
         model = fields.estimator(self.type)
         has_axis = fields.get("has_target_axis", bool)
         names = fields.list("target_names", str, length=None if has_axis else 1)
         model.target_names_ = names
         model.target_shape_ = (len(names),) if has_axis else ()
-        model.x_scaling_ = _scaling(Fields(fields.get("input_scaling", dict)), model.n_features_in_)
+        model.encoding_ = None
+        model.noise_shares_ = np.ones(len(names))
+        width = model.n_features_in_
+        if has_encoding and (encoding := fields.get("encoding", dict, None)) is not None:
+            model.encoding_ = Encoding.from_stored(encoding, model.n_features_in_)
+            model.noise_shares_ = fields.array("noise_shares", float, len(names))
+            width = len(model.encoding_.features)
+        if model.noise_shares_.min(initial=1) <= 0:
+            raise ValueError("a share of the noise is not positive")
+        model.x_scaling_ = _scaling(Fields(fields.get("input_scaling", dict)), width)
         model.y_scaling_ = _scaling(Fields(fields.get("target_scaling", dict)), len(names))
         by_formula = model.predicts_by_formula_ = fields.get("predicts_by_formula", bool)
         formulas = fields.list("formulas", dict)
@@ -91,8 +104,8 @@ class RegressorCodec:
         needed, optional = (formulas, stored) if by_formula else (stored, formulas)
         if len(needed) != len(names) or len(optional) not in (0, len(names)):
             raise ValueError("the committees and formulas are not one for each target")
-        model.formulas_ = [decode_front(Fields(part), model.n_features_in_) for part in formulas]
-        model.committees_ = [_committee(Fields(part), model.n_features_in_) for part in stored]
+        model.formulas_ = [decode_front(Fields(part), width) for part in formulas]
+        model.committees_ = [_committee(Fields(part), width) for part in stored]
         ensembles = [committee.ensemble for committee in model.committees_]
         sizes = {len(ensemble.fitted_trees) for ensemble in ensembles}
         if len(sizes) > 1 or len({ensemble.warps.table.tobytes() for ensemble in ensembles}) > 1:

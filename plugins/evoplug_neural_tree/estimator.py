@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,14 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_array, check_X_y, validate_data
 
 import evoplug as ep
+from evoplug.categories import FeatureName, read_cells
 from evoplug.cloning import SharedExecutorMixin
 from evoplug.display import Displayed
-from evoplug.errors import require_between, require_choice, require_count, require_positive
+from evoplug.errors import require_choice, require_count, require_positive
 from evoplug.estimators import (
     FLOATS,
     AlgorithmSetting,
     RandomState,
-    checked_inputs,
     checked_weights,
     require_numbers,
     seed_from,
@@ -27,16 +27,15 @@ from evoplug.estimators import (
 from evoplug.flags import FlagSetting
 from evoplug.narx import Feedback
 from evoplug.numerics.arrays import Floats
-from evoplug.numerics.scaling import Table
 from evoplug_neural_tree.auto.recipe import ACTIVATIONS
 from evoplug_neural_tree.auto.search import MAX_MEMBERS
-from evoplug_neural_tree.formula.inspection import FormulaMixin
+from evoplug_neural_tree.encoded import EncodedExamples
 from evoplug_neural_tree.formula.language.expression import FUNCTIONS
-from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
+from evoplug_neural_tree.formula.model import FormulaFront
 from evoplug_neural_tree.formulas import FORMULA_SETTINGS, formulas_beside, train_formulas
-from evoplug_neural_tree.model.committee import ROWS_AT_ONCE, Committee
+from evoplug_neural_tree.prediction import PredictionMixin
 from evoplug_neural_tree.preparation import Examples, Units
-from evoplug_neural_tree.screening import flagged_rows, screened
+from evoplug_neural_tree.screening import screened
 from evoplug_neural_tree.training import Trained, train
 from evoplug_neural_tree.warm_up import compile_kernels
 from evoplug_neural_tree.zhang_cho.fit import PAPER_METHODS, PAPER_SETTINGS
@@ -47,7 +46,7 @@ _FEWEST_GENERATIONS = 10
 class NeuralTreeRegressor(
     Displayed,
     SharedExecutorMixin,
-    FormulaMixin,
+    PredictionMixin,
     MultiOutputMixin,  # type: ignore[misc]
     RegressorMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
@@ -66,7 +65,8 @@ class NeuralTreeRegressor(
         a dict of changes as for `Algorithm.replace`. A model file does not keep it.
     flags
         ``"auto"`` recognises values such as -999 that a logger writes in place of a measurement.
-        Or list them, with ``[]`` for none. Their rows are not fitted, and are predicted as NaN.
+        Or list them, with ``[]`` for none. In an input they count as missing, and a row
+        with one in its target is not fitted.
     max_evaluations, max_time
         Budgets in passes over the data for each target, and in seconds for all. By default the
         first follows the data, or is 1,000,000 for the paper's methods. A fit that `max_time` cuts
@@ -101,19 +101,23 @@ class NeuralTreeRegressor(
     predicts_by_formula_, constants_, given_
         Whether the formula makes the predictions. If so, its fitted constants with their standard
         errors, and your own `formulas` as fitted.
-    feature_importances_
-        Each input's share of the change that shuffling it makes to predictions.
+    encoding_
+        The `evoplug.categories.Encoding` that turns categories and missing inputs into the features
+        that trees read. None in a dynamic model and in older files, which predict NaN at a gap.
+    feature_importances_, relevance_
+        Each input's share of the change that shuffling it makes to predictions, and each feature's
+        by its name, such as ``alloy == 'brass'``.
     train_mse_, optimism_
         The mean squared error of `predict` on the training rows, and how many times larger errors
         are expected to be on new ones.
     wild_rows_
-        The training rows that bend no tree: those with a flag or a gross error, and those far out
-        in the tail of Student's t noise, which still count in the mean and the intervals.
+        The training rows that bend no tree: those with a flagged target or a gross error, and those
+        far out in the tail of Student's t noise, which still count in the mean and the intervals.
     n_evaluations_, seed_, logbook_
         The evaluations spent, the seed, and the first search's history.
     diagnostics_, size_posterior_, inclusion_probabilities_
         For ``"posterior"``: whether the runs agree, ``{nodes: probability}``, and the probability
-        that a tree reads each input.
+        that a tree reads each feature.
     posteriors_
         For ``"posterior"``, each target's `evoplug.Posterior`. A model file does not keep these.
     """
@@ -174,32 +178,38 @@ class NeuralTreeRegressor(
         sample_weight: ArrayLike | None = None,
         feedback: Feedback | None = None,
     ) -> Self:
-        """After Ctrl-C the estimator holds the best model so far, and the interrupt is raised.
+        """`X` may have text, categorical and boolean columns, and missing cells.
+
+        After Ctrl-C the estimator holds the best model so far, and the interrupt is raised.
 
         `evoplug.Narx` passes `feedback`.
         """
         self._check_settings()
-        require_numbers(X=X, y=y)
+        require_numbers(y=y)
+        cells, levels = read_cells(X) if feedback is None else (X, None)
         inputs, targets = check_X_y(
-            X, y, dtype=FLOATS, ensure_min_samples=2, multi_output=True, estimator=self
-        )
+            cells, y, dtype=FLOATS, ensure_all_finite="allow-nan", ensure_min_samples=2,
+            multi_output=True, estimator=self,
+        )  # fmt: skip
         targets = check_array(targets, dtype=FLOATS, ensure_2d=False, input_name="y")
         columns = targets.reshape(len(targets), -1)
         weights = checked_weights(sample_weight, len(inputs))
         saved = ep.saved_seed(self.checkpoint) if self.random_state is None else None
         seed = seed_from(self.random_state) if saved is None else saved
-        earlier = self._earlier(X, columns.shape[1])
         names = [*_input_names(X, inputs.shape[1]), *_target_names(y, targets)]
         given = Examples(inputs, columns, weights, feedback, np.arange(len(inputs)))
         given = given.without(weights == 0) if feedback is None else given
-        sound, input_flags = screened(given, names, self.flags)
+        sound, input_flags = screened(given, levels, names, self.flags)
+        encoded = EncodedExamples.of(sound, levels)
+        earlier = self._earlier(X, encoded)
         if self.max_time is not None:
             compile_kernels(self.method)
             if self._looks_for_laws:
                 compile_kernels("formula")
-        trained, formulas, predicts_by_formula = self._trained(sound, seed, names, earlier)
+        trained, formulas, predicts_by_formula = self._trained(encoded, seed, names, earlier)
         # Attributes change only from here, so that a refused fit leaves an earlier one whole.
         validate_data(self, X, skip_check_array=True)
+        self.encoding_ = encoded.encoding
         self.x_scaling_ = trained.units.x_scaling
         self.y_scaling_ = trained.units.y_scaling
         self.committees_ = trained.committees
@@ -214,8 +224,9 @@ class NeuralTreeRegressor(
         self.wild_rows_ = np.union1d(unsound, np.array(trained.wild_rows, np.intp))
         self.input_flags_ = input_flags
         self.posteriors_ = trained.posteriors
-        squares = (self._predicted(sound.X).reshape(sound.Y.shape) - sound.Y) ** 2
-        self.train_mse_ = float(np.average(squares.mean(axis=1), weights=sound.weights))
+        self.noise_shares_ = self._measured_noise_shares(sound.X, encoded.filled)
+        squares = (self._means(encoded.filled.X) - sound.Y) ** 2
+        self.train_mse_ = float(np.average(squares.mean(axis=1), weights=encoded.filled.weights))
         if "interrupt" in trained.stopped_by:
             raise KeyboardInterrupt
         if self.method == "posterior":
@@ -236,6 +247,11 @@ class NeuralTreeRegressor(
             )
         return self
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
     @property
     def _looks_for_laws(self) -> bool:
         """Other activations are a wish for a formula in those."""
@@ -243,104 +259,28 @@ class NeuralTreeRegressor(
         return self.method == "auto" and bool(self.find_laws) and has_usual_units
 
     def _trained(
-        self, examples: Examples, seed: int, names: list[str], earlier: Trained | None
+        self, encoded: EncodedExamples, seed: int, names: list[str], earlier: Trained | None
     ) -> tuple[Trained, list[FormulaFront], bool]:
         """The committees, the formulas, and whether those make the predictions."""
         settings = self.get_params()
+        targets = names[-encoded.filled.Y.shape[1] :]
+        features = encoded.names(names)
+        names = [*map(str, features), *targets]
         if self.method == "formula":
-            return *train_formulas(examples, settings, seed, names), True
+            if isinstance(self.units, Mapping):
+                settings["units"] = _with_features(self.units, features, targets[0])
+            trained, formulas = train_formulas(encoded.for_formulas, settings, seed, names)
+            return trained, encoded.with_gap_terms(formulas), True
         deadline = self.max_time and time.perf_counter() + self.max_time
-        trained = train(examples, settings, seed, earlier)
+        trained = train(encoded.filled, settings, seed, earlier)
         if self._looks_for_laws:
             try:
-                return trained, *formulas_beside(trained, examples, settings, seed, names, deadline)
+                rows = encoded.for_formulas
+                formulas, are_laws = formulas_beside(trained, rows, settings, seed, names, deadline)
+                return trained, formulas and encoded.with_gap_terms(formulas), are_laws
             except KeyboardInterrupt:
                 trained.stopped_by.append("interrupt")
         return trained, [], False
-
-    def predict(self, X: ArrayLike) -> Floats:
-        """The mean of the target for each row, or NaN for a row with a flag."""
-        return self._predicted(checked_inputs(self, X))
-
-    def predict_interval(self, X: ArrayLike, coverage: float = 0.9) -> Floats:
-        """Central intervals for new measurements, with their two ends along the last axis."""
-        require_between("coverage", coverage, 0, 1 - 1e-12)
-        inputs = checked_inputs(self, X)
-        if self.predicts_by_formula_:
-            ends = self._by_formula(inputs, lambda formula, X, _: formula.interval(X, coverage), 2)
-        else:
-            ends = self._unscaled(
-                self._in_batches(inputs, lambda committee, X, _: committee.interval(X, coverage), 2)
-            )
-        return np.moveaxis(ends, 0, -1).reshape(-1, *self.target_shape_, 2)
-
-    def log_density(self, X: ArrayLike, y: ArrayLike) -> Floats:
-        """The log density of each row's targets, which count as independent given the inputs."""
-        inputs = checked_inputs(self, X)
-        shape = len(inputs), len(self.target_names_)
-        require_numbers(y=y)
-        targets = check_array(y, ensure_2d=False, input_name="y")
-        if targets.reshape(len(targets), -1).shape != shape:
-            raise ValueError(f"y must have shape {shape}, but has {targets.shape}.")
-        names = _target_names(y, targets)
-        if set(names) == set(self.target_names_) and names != self.target_names_:
-            raise ValueError(f"y's columns must be in the order {self.target_names_}, as in fit.")
-        if self.predicts_by_formula_:
-            columns = np.asarray(targets, float).reshape(shape)
-            logs = self._by_formula(inputs, lambda f, X, cells: f.log_density(X, columns[cells]))
-            return np.asarray(logs.sum(axis=1))
-        unit = np.where(self.y_scaling_.unit > 0, self.y_scaling_.unit, 1.0)
-        scaled = self.y_scaling_.middle + (targets.reshape(shape) - self.y_scaling_.centre) / unit
-        logs = self._in_batches(
-            inputs, lambda committee, X, cells: committee.log_density(X, scaled[cells])
-        )
-        return np.asarray(logs.sum(axis=1) - np.log(unit).sum())
-
-    def _predicted(self, inputs: Table) -> Floats:
-        if self.predicts_by_formula_:
-            values = self._by_formula(inputs, lambda formula, X, _: formula.predict(X))
-            return values.reshape(len(inputs), *self.target_shape_)
-        scaled = self._in_batches(inputs, lambda committee, X, _: committee.predict(X))
-        return self._unscaled(scaled).reshape(len(inputs), *self.target_shape_)
-
-    def _unscaled(self, scaled: Floats) -> Floats:
-        """In the targets' units, where rounding must not move a value off its floor or below it."""
-        values = self.y_scaling_.invert(scaled)
-        for target, committee in enumerate(self.committees_):
-            if committee.floor:
-                above = scaled[..., target] - committee.floor.zero
-                own = values[..., target]
-                own[(above == 0) | ((above > 0) & (own < 0))] = 0.0
-        return values
-
-    def _in_batches(
-        self, inputs: Table, compute: Callable[[Committee, Floats, Any], Floats], *shape: int
-    ) -> Floats:
-        """`compute` gets a target's committee, some scaled rows, and where in `y` those are."""
-        results = np.empty((*shape, len(inputs), len(self.committees_)))
-        for first in range(0, len(inputs), ROWS_AT_ONCE):
-            rows = slice(first, first + ROWS_AT_ONCE)
-            scaled = self.x_scaling_.apply(inputs[rows], "F")
-            for target, committee in enumerate(self.committees_):
-                results[..., rows, target] = compute(committee, scaled, (rows, target))
-        return self._without_flagged(results, inputs)
-
-    def _by_formula(
-        self, inputs: Table, compute: Callable[[FittedFormula, Floats, Any], Floats], *shape: int
-    ) -> Floats:
-        """As `_in_batches`, in the data's own units."""
-        results = np.empty((*shape, len(inputs), len(self.formulas_)))
-        for first in range(0, len(inputs), ROWS_AT_ONCE):
-            rows = slice(first, first + ROWS_AT_ONCE)
-            X = np.asarray(inputs[rows], float)
-            for target, formula in enumerate(self._chosen()):
-                results[..., rows, target] = compute(formula, X, (rows, target))
-        return self._without_flagged(results, inputs)
-
-    def _without_flagged(self, results: Floats, inputs: Table) -> Floats:
-        if len(self.input_flags_):
-            results[..., flagged_rows(inputs, self.input_flags_, self._names(None)), :] = np.nan
-        return results
 
     def _check_settings(self) -> None:
         require_choice("method", self.method, ("auto", "formula", "posterior", *PAPER_METHODS))
@@ -359,7 +299,7 @@ class NeuralTreeRegressor(
             message = f"method={self.method!r} ignores {changed}, which are for other methods."
             warnings.warn(message, stacklevel=3)
 
-    def _earlier(self, X: ArrayLike, n_targets: int) -> Trained | None:
+    def _earlier(self, X: ArrayLike, encoded: EncodedExamples) -> Trained | None:
         if self.method == "formula":
             return None
         if not (
@@ -367,10 +307,21 @@ class NeuralTreeRegressor(
         ):
             return None
         validate_data(self, X, skip_check_array=True, reset=False)
-        if n_targets != len(self.committees_):
+        if encoded.filled.Y.shape[1] != len(self.committees_):
             raise ValueError(f"A warm start needs the same {len(self.committees_)} target(s).")
+        if encoded.names(self._columns(None)) != self._names(None):
+            message = "These rows have other levels or gaps than the first, so the fit starts anew."
+            warnings.warn(message, stacklevel=3)
+            return None
         units = Units(self.x_scaling_, self.y_scaling_, self.committees_[0].ensemble.warps)
         return Trained(units, committees=self.committees_)
+
+
+def _with_features(units: Mapping[str, str], features: list[str], target: str) -> dict[str, str]:
+    """An effect is in the target's unit, and an indicator has none."""
+    derived = [name for name in features if isinstance(name, FeatureName)]
+    own = {str(name): units.get(target, "1") if name.kind == "effect" else "1" for name in derived}
+    return own | dict(units)
 
 
 def _input_names(X: ArrayLike, count: int) -> list[str]:

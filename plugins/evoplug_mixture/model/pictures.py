@@ -18,6 +18,7 @@ from evoplug.models import (
     input_names,
     supports,
 )
+from evoplug.models.queries import feature_names
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug.plots.canvas import BLUE, GREY, ORANGE, add_points, labelled
 from evoplug_mixture.genome.mixture import Mixture
@@ -96,7 +97,7 @@ class PicturesMixin(RenamingMixin):
 def _joint_names(estimator: object) -> list[str]:
     """The inputs and then any targets, which are the dimensions of `mixture_`."""
     targets = estimator.target_names_ if supports(estimator, HasTargetNames) else []
-    return [*input_names(estimator), *targets]
+    return [*feature_names(estimator), *targets]
 
 
 def _heaviest(mixture: Mixture) -> Indices:

@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from evoplug.categories import Levels, gross_cells, numbers_only
 from evoplug.flags import (
     FlagSetting,
     FlagWarning,
     describe_left_out,
     find_flags,
     flagged_cells,
-    flags_met,
     flags_to_remember,
     too_few_rows,
 )
@@ -33,22 +33,23 @@ class Screened(NamedTuple):
 
 
 def screened(
-    parts: list[Floats], weights: Floats, names: Sequence[str], setting: FlagSetting, method: str
-) -> Screened:
+    parts: list[Floats], weights: Floats, names: Sequence[str], setting: FlagSetting, method: str,
+    levels: Sequence[Levels] | None,
+) -> Screened:  # fmt: skip
     """With NaN for each flag and gross error, and a warning that names those.
 
-    A row loses its weight if that leaves it no target, or if the method takes only complete rows.
+    A row loses its weight if that leaves it no target, or a gap that the method cannot take.
     """
     rows = np.flatnonzero(weights > 0)
     table = np.hstack([part[rows] for part in parts])
-    flags = find_flags(table.T, names, setting)
+    flags = find_flags(numbers_only(table, levels).T, names, setting)
     if flags:
         warnings.warn(describe_left_out(flags), FlagWarning, stacklevel=_CALLER)
     is_gap = flagged_cells(table, flags)
     table[is_gap] = np.nan
     n_inputs = parts[0].shape[1]
     if len(parts) > 1:
-        errors = gross_errors(table[:, :n_inputs], table[:, n_inputs:])
+        errors = gross_cells(table[:, :n_inputs], table[:, n_inputs:], levels)
     else:  # The papers' methods scale by variance or range, which one far cell would set.
         lead = _LEAD_THAT_A_COMPONENT_HOLDS if method == "auto" else LEAST_LEAD
         errors = gross_errors(table, least_lead=lead)
@@ -60,18 +61,12 @@ def screened(
         parts = [part.copy() for part in parts]
         for part, cells in zip(parts, np.hsplit(table, [n_inputs]), strict=False):
             part[rows] = cells
-        is_lost = is_gap.any(axis=1) if method == "posterior" else np.isnan(parts[-1][rows]).all(1)
+        lacking = np.isnan(parts[-1][rows])
+        is_lost = lacking.all(axis=1)
+        if method == "posterior":
+            is_lost = is_gap[:, -lacking.shape[1] :].any(axis=1)
         weights = weights.copy()
         weights[rows[is_lost]] = 0.0
         if flags and (left := int(np.count_nonzero(weights))) < _FEWEST_ROWS:
             raise too_few_rows(flags, left)
     return Screened(parts, weights, flags_to_remember(table, flags, setting))
-
-
-def with_gaps(table: Floats, remembered: Floats, names: Sequence[str], depth: int) -> Floats:
-    """New rows with NaN for each flag, and a warning at the line `depth` calls further out."""
-    if not (flags := flags_met(table, remembered, names)):
-        return table
-    message = f"{'; '.join(map(str, flags))}. That is a logger's flag, and counts as missing."
-    warnings.warn(message, FlagWarning, stacklevel=_CALLER + depth)
-    return np.where(flagged_cells(table, flags), np.nan, table)

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from evoplug.categories import FeatureName, Level
 from evoplug.numerics.scaling import Scaling
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.genome.units import Unit
@@ -21,6 +22,7 @@ _MOST_EXPANDED = 12  # Terms that a product of inputs may be multiplied out to.
 _FAR_FROM_ZERO = 30  # Units. Multiplying out such an input would cancel too many digits.
 _SAFE_PRODUCTS = 1e-200, 1e200  # Of two coefficients, with room for further factors.
 _ROUNDING_ERROR = 1e-14  # Of a difference, against the size of its terms.
+_TERMS_IN_BRACKETS = 100  # Python cannot compile a flat sum of thousands.
 _TABLE = "X"  # In a formula, what holds the columns whose names are no variables.
 _LAGGED = re.compile(r"(.+)(\[t(?:-[1-9][0-9]*)?\])", re.DOTALL)
 
@@ -175,11 +177,39 @@ class Text:
         return repr(value) if self.digits is None else f"{value:.{self.digits}g}"
 
     def name(self, name: str) -> str:
+        return self.feature(name) if isinstance(name, FeatureName) else self.column(name)
+
+    def feature(self, name: FeatureName) -> str:
+        if name.kind == "level":
+            return self.indicator(name.source, next(iter(name.values)))
+        return self.call(name.partition("(")[0], self.column(name.source))
+
+    def indicator(self, source: str, level: Level) -> str:
+        return f"({self.column(source)} == {level!r})"
+
+    def call(self, function: str, argument: str) -> str:
+        return f"{function}({argument})"
+
+    def spelt_out(self, name: FeatureName) -> str:
+        """An effect as a sum over its levels."""
+        terms = [self.number(name.base)] * (bool(name.base) or not name.values)
+        for level, value in name.values.items():
+            terms.append(self.number(value) + self.times + self.indicator(name.source, level))
+        starts = range(0, len(terms), _TERMS_IN_BRACKETS)
+        sums = [_summed(terms[first : first + _TERMS_IN_BRACKETS]) for first in starts]
+        return sums[0] if len(sums) == 1 else " + ".join(map(self.brackets.format, sums))
+
+    def column(self, name: str) -> str:
         return name if re.fullmatch(r"[^\W\d]\w*(\[t(-\d+)?\])?", name) else repr(name)
 
     def function(self, activation: str) -> str:
         is_own = activation in DEFINITIONS or activation in USUAL
         return activation if is_own else link(activation).symbol
+
+
+def _summed(terms: Sequence[str]) -> str:
+    first, *others = terms
+    return first + "".join(f" - {t[1:]}" if t.startswith("-") else f" + {t}" for t in others)
 
 
 class Python(Text):
@@ -188,9 +218,15 @@ class Python(Text):
     def __init__(self, names: Sequence[str], digits: int | None, taken: Iterable[str] = ()) -> None:
         """`taken` are the names of plugins' functions that the formula calls."""
         super().__init__(names, digits)
-        self.taken = {*taken, *DEFINITIONS, *USUAL, "sqrt", _TABLE, "__debug__"}
+        self.taken = {*taken, *DEFINITIONS, *USUAL, "sqrt", "isnan", _TABLE, "__debug__"}
 
-    def name(self, name: str) -> str:
+    def feature(self, name: FeatureName) -> str:
+        """Times 1, since NumPy does not add or negate booleans as it does numbers."""
+        if name.kind == "effect":
+            return f"({self.spelt_out(name)})"
+        return f"(1*{super().feature(name)})"
+
+    def column(self, name: str) -> str:
         """In ``y[t-1]``, ``y`` is a signal and ``t`` a position, unless columns have such names."""
         lagged = _LAGGED.fullmatch(name)
         if lagged and lagged[1] not in self.names and "t" not in self.names:
@@ -216,11 +252,21 @@ class Latex(Text):
     def number(self, value: float) -> str:
         return re.sub(r"e\+?(-?)0*(\d+)", r"\\cdot 10^{\1\2}", super().number(value))
 
-    def name(self, name: str) -> str:
+    def indicator(self, source: str, level: Level) -> str:
+        return rf"\left[{self.column(source)} = {_latex_text(str(level))}\right]"
+
+    def call(self, function: str, argument: str) -> str:
+        return rf"\operatorname{{{function}}}" + self.brackets.format(argument)
+
+    def column(self, name: str) -> str:
         stem, lag = re.fullmatch(r"(.*?)(?:\[(t(?:-\d+)?)\])?", name, re.DOTALL).groups()  # type: ignore[union-attr]
-        words = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
-        escaped = re.sub(r"[\\^~#$%&_{}]", lambda c: words.get(c[0], "\\" + c[0]), stem)
-        return rf"\text{{{' '.join(escaped.split())}}}" + (f"_{{{lag}}}" if lag else "")
+        return _latex_text(stem) + (f"_{{{lag}}}" if lag else "")
 
     def function(self, activation: str) -> str:
         return rf"\operatorname{{{super().function(activation)}}}"
+
+
+def _latex_text(text: str) -> str:
+    words = {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
+    escaped = re.sub(r"[\\^~#$%&_{}]", lambda c: words.get(c[0], "\\" + c[0]), text)
+    return rf"\text{{{' '.join(escaped.split())}}}"
