@@ -88,6 +88,12 @@ def are_identifiers(counts: Indices) -> bool:
     return bool(len(counts) > _DISTINCT_SHARE * counts.sum() and counts.max() < _LEAST_REPEATS)
 
 
+def are_measurements(values: Sequence[Level]) -> bool:
+    """Whether these distinct values are many numbers, with a few words such as "error"."""
+    words = sum(_as_number(value) is None for value in values)
+    return len(values) - words > max(_MOST_NUMBERED_LEVELS, _NUMBERS_FOR_A_WORD * words)
+
+
 def require_few_levels(name: str, count: int) -> None:
     if count > MAX_LEVELS:
         raise ValueError(
@@ -134,7 +140,7 @@ def _read(column: Any, name: str) -> tuple[Floats, Levels]:
         words = [value for value in values if _as_number(value) is None]
         if not words and not all(map(_is_written_truth, values)):
             return _numbers(column, name), None
-        if len(values) - len(words) > max(_MOST_NUMBERED_LEVELS, _NUMBERS_FOR_A_WORD * len(words)):
+        if are_measurements(values):
             raise ValueError(
                 f"{name!r} holds numbers, but also {listed(words)}. Replace that with NaN if it "
                 f"marks a missing value. If the column is a category, give it that dtype."

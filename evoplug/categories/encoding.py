@@ -65,6 +65,12 @@ class Encoding:
     features: Sequence[Feature]
     filling: Filling
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Encoding) or list(self.levels) != list(other.levels):
+            return False
+        own, others = (e.stored() | {"levels": 0} for e in (self, other))
+        return all(map(np.array_equal, own.values(), others.values()))
+
     @cached_property
     def is_plain(self) -> bool:
         """Whether the features are just the columns."""

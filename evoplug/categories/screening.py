@@ -45,10 +45,9 @@ def checked_cells(estimator: Any, X: Any, stacklevel: int = 2) -> Floats:
     encoding = estimator.encoding_
     if type(X) is np.ndarray and X.dtype.kind == "f" and (not encoding or encoding.is_plain):
         return checked_inputs(estimator, X, allow_nan=True)
-    if hasattr(X, "columns"):
-        validate_data(estimator, X, reset=False, skip_check_array=True)
-    elif np.ndim(X) == 2:
-        validate_data(estimator, np.asarray(X), reset=False, skip_check_array=True)
+    table = X if hasattr(X, "shape") else np.asarray(X)
+    if len(table.shape) == 2:  # Otherwise check_array has the better advice.
+        validate_data(estimator, table, reset=False, skip_check_array=True)
     levels = encoding.levels if encoding else [None] * estimator.n_features_in_
     cells = read_new_cells(X, levels, stacklevel + 1)
     accepted = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}

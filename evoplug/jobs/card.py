@@ -9,8 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from evoplug.categories import Level
+from evoplug.jobs.categories import as_numbers, levels_in
 from evoplug.jobs.dataset import Dataset
 from evoplug.models import Density, DynamicModel, HasInputNames, HasTargetNames, Model, supports
+from evoplug.models.features import HasEncoding
 from evoplug.models.queries import input_names, parts_of
 from evoplug.saving import read_saved
 from evoplug.saving.archive import reporting_damage
@@ -24,7 +27,7 @@ _HEADINGS = {"rmse": "RMSE", "mae": "MAE", "r2": "R2"}
 
 @dataclass(frozen=True)
 class ModelCard:
-    """A model's columns, the range of its inputs in training, and how it scored."""
+    """A model's columns, the range or the levels of its inputs in training, and how it scored."""
 
     model: str
     inputs: list[str]
@@ -44,18 +47,20 @@ class ModelCard:
     measured: list[float] = field(default_factory=list)
     error_by_horizon: list[dict[str, float]] = field(default_factory=list)
     useful_steps: int | None = None
+    levels: dict[str, list[Level]] = field(default_factory=dict)
 
     @classmethod
     def of_training(
         cls, kind: str, train: Dataset, seed: int, split: str, tested: int
     ) -> "ModelCard":
         target = None if train.target is None else str(train.target.name)
-        low = train.inputs.min().tolist()
-        high = train.inputs.max().tolist()
+        low = train.coded_inputs.min().tolist()
+        high = train.coded_inputs.max().tolist()
         names = list(train.inputs)
         card = cls(
             kind, names, target, train.time_column, low, high, seed, split, len(train), tested
         )
+        card = replace(card, levels=levels_in(train.inputs))
         return replace(card, group=train.group_column, measured=list(train.measured))
 
     def stored(self) -> dict[str, Any]:
@@ -92,7 +97,8 @@ class ModelCard:
         """The rows with an input well beyond its training range, if that is known."""
         if self.low is None or self.high is None:
             return None
-        return np.asarray(is_far(inputs.to_numpy(), self.low, self.high).any(axis=1))
+        far = is_far(as_numbers(inputs).to_numpy(), self.low, self.high)
+        return np.asarray(far[:, ~inputs.columns.isin(list(self.levels))].any(axis=1))
 
 
 def is_far(values: NDArray[Any], low: Sequence[float], high: Sequence[float]) -> NDArray[np.bool_]:
@@ -117,18 +123,25 @@ def _card_of_model(model: Model) -> ModelCard:
     if not supports(model, HasInputNames):
         inputs = [str(place + 1) for place in range(len(inputs))]
     targets = model.target_names_ if supports(model, HasTargetNames) else ["y"]
-    return ModelCard(kind, inputs, None if supports(model, Density) else ", ".join(targets))
+    card = ModelCard(kind, inputs, None if supports(model, Density) else ", ".join(targets))
+    if not (supports(model, HasEncoding) and model.encoding_):
+        return card
+    pairs = zip(inputs, model.encoding_.levels, strict=True)
+    return replace(card, levels={name: list(own) for name, own in pairs if own is not None})
 
 
 def _checked(stored: dict[str, Any]) -> ModelCard:
     # Older files lack these.
-    later = ("step", "group", "measured", "error_by_horizon", "useful_steps")
+    later = ("step", "group", "measured", "error_by_horizon", "useful_steps", "levels")
     defaults = ModelCard("", [], None).stored()
     fields = Fields({name: defaults[name] for name in later} | stored)
     errors = fields.list("error_by_horizon", dict)
     if not all(type(value) in (int, float) for point in errors for value in HorizonError(**point)):
         raise TypeError("an error at some horizon is not a number")
     inputs = fields.list("inputs", str)
+    levels = Fields(fields.get("levels", dict))
+    if not set(levels.values) <= set(inputs):
+        raise ValueError("a category is no input")
     scores = fields.list("scores", dict)
     if not all(type(k) is str and type(v) in (str, float) for s in scores for k, v in s.items()):
         raise TypeError("a score is neither a number nor a name")
@@ -151,4 +164,5 @@ def _checked(stored: dict[str, Any]) -> ModelCard:
         measured=fields.list("measured", float),
         error_by_horizon=errors,
         useful_steps=fields.get("useful_steps", int, None),
+        levels={name: levels.list(name, str, int, float) for name in levels.values},
     )

@@ -2,11 +2,12 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from evoplug.jobs.categories import why_no_category
 from evoplug.numerics.arrays import Floats
 from evoplug.tables import Column, Table, TableError, Times
 from evoplug.tables.table import name_key
@@ -27,6 +28,7 @@ class Roles(NamedTuple):
     time: str | None
     group: str | None
     other_targets: Sequence[str] = ()
+    categories: Sequence[str] = ()
 
     @property
     def targets(self) -> list[str]:
@@ -46,10 +48,28 @@ def listed_inputs(table: Table, lists: Sequence[str], targets: Sequence[str]) ->
     return list(dict.fromkeys(names))
 
 
+def category_names(
+    tables: Sequence[Table], inputs: Sequence[str], stated: Collection[str]
+) -> list[str]:
+    """The `inputs` that are `stated` to be categories, or that hold words."""
+    names = []
+    for name in inputs:
+        if name in stated:
+            names.append(name)
+        elif tables[0].column(name).kind == "text":
+            if (reason := why_no_category(tables, name)) not in (None, "constant", "empty"):
+                raise TableError(f"Column {name!r} holds {reason}. Leave it out of --inputs.")
+            names.append(name)
+    return names
+
+
 def default_inputs(
-    tables: Sequence[Table], roles: Roles, times: Times | None
+    tables: Sequence[Table], roles: Roles, times: Times | None, stated: Collection[str] | None
 ) -> tuple[list[str], dict[str, str]]:
-    """The first table's columns that can be inputs, and why each other one cannot."""
+    """The first table's columns that can be inputs, and why each other one cannot.
+
+    `stated` are the columns that the user has called categories, or None if the model takes none.
+    """
     first = tables[0]
     targets = [first.column(name).name for name in roles.targets]
     group = roles.group_column and first.column(roles.group_column)
@@ -58,7 +78,13 @@ def default_inputs(
     for column in first.columns:
         if column.name in targets:
             continue
-        if reason := "the groups" if column is group else _reason_against(column, tables, times):
+        reason = "the groups" if column is group else _reason_against(column, tables, times)
+        if stated is not None and reason not in ("the groups", "the time"):
+            if column.name in stated:
+                reason = None
+            elif column.kind == "text":
+                reason = why_no_category(tables, column.name)
+        if reason:
             reasons[column.name] = reason
         else:
             names.append(column.name)

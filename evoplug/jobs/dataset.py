@@ -6,10 +6,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from evoplug.jobs.columns import Roles, default_inputs, lack_of_variation, listed_inputs
+from evoplug.jobs.categories import as_numbers, describe_levels, levels_in, read_columns
+from evoplug.jobs.columns import (
+    Roles,
+    category_names,
+    default_inputs,
+    lack_of_variation,
+    listed_inputs,
+)
 from evoplug.jobs.costly import costly_input
 from evoplug.jobs.flagged import without_flags
-from evoplug.models import Model
+from evoplug.models import Density, Model, supports
+from evoplug.models.features import TakesCategories
 from evoplug.models.settings import takes_missing_inputs
 from evoplug.numerics.arrays import Bools, Floats, Indices
 from evoplug.series.spacing import Sampling
@@ -23,6 +31,8 @@ _MANY_ROWS = 0.1
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """The rows of all files. `times` are their times, if they follow a time column.
+
+    An input holds floats, or is a pandas category.
 
     A series has `stretches` of unbroken rows, and their `sampling` if there are times. `groups`
     number the rows that the user has said belong together. `measured` are values that the user has
@@ -53,6 +63,15 @@ class Dataset:
     def targets(self) -> pd.DataFrame:
         return pd.concat([self.target, self.other_targets], axis=1)
 
+    @property
+    def numeric_inputs(self) -> pd.DataFrame:
+        return self.inputs.select_dtypes("number")
+
+    @property
+    def coded_inputs(self) -> pd.DataFrame:
+        """With a number for each level."""
+        return as_numbers(self.inputs)
+
     def take(self, rows: Bools) -> "Dataset":
         return replace(
             self,
@@ -70,12 +89,18 @@ class Dataset:
         if self.target is not None:
             usable = usable & self.target.notna().to_numpy()
         if usable.all():
-            return self
+            return self._noting_gaps()
         gaps = self.describe_gaps(~usable)
         if not usable.any():
             raise TableError(f"Every row lacks a value that the model needs. {gaps}")
         left_out = f"Left out {(~usable).sum():,} of {len(self):,} rows, for missing values. {gaps}"
-        return replace(self.take(usable), notes=[*self.notes, left_out])
+        return replace(self.take(usable), notes=[*self.notes, left_out])._noting_gaps()
+
+    def _noting_gaps(self) -> "Dataset":
+        if self.target is None or not (count := self.inputs.isna().any(axis=1).sum()):
+            return self
+        kept = f"{count:,} of {len(self):,} rows lack an input, and are used all the same."
+        return replace(self, notes=[*self.notes, kept])
 
     def describe_gaps(self, lost: Bools) -> str:
         """Names the columns that are missing in the `lost` rows, the costliest first."""
@@ -94,34 +119,45 @@ class Dataset:
 
 def predictable_rows(model: Model, inputs: pd.DataFrame) -> Bools:
     known = inputs.notna().to_numpy()
-    return np.asarray(known.any(axis=1) if takes_missing_inputs(model) else known.all(axis=1))
+    if not takes_missing_inputs(model):
+        return np.asarray(known.all(axis=1))
+    return np.asarray(known.any(axis=1) | (not supports(model, Density)))
 
 
-def gather(tables: Sequence[Table], roles: Roles) -> Dataset:
-    """The first file decides the columns, and the others must have them. Inputs may be none."""
+def takes_categories(model: object) -> bool:
+    return supports(model, TakesCategories) and bool(model.takes_categories)
+
+
+def gather(tables: Sequence[Table], roles: Roles, model: object = None) -> Dataset:
+    """The first file decides the columns, and the others must have them. Inputs may be none.
+
+    Text columns are inputs only if the `model` takes categories.
+    """
     times = _certain_times(tables[0], roles, roles.time)
-    return _joined(tables, roles, _in_each(tables, times), times)
+    return _joined(tables, roles, _in_each(tables, times), times, model)
 
 
 def require_inputs(data: Dataset, source: str) -> None:
     if not len(data.inputs.columns):
         option = "--columns" if data.target is None else "--inputs, or pass --lags auto"
         raise TableError(
-            f"{source} has no numeric column to use besides the target and the time. Name some "
+            f"{source} has no column to use besides the target and the time. Name some "
             f"with {option}. {' '.join(data.notes)}"
         )
 
 
-def gather_series(tables: Sequence[Table], roles: Roles, test_share: float) -> Dataset:
+def gather_series(
+    tables: Sequence[Table], roles: Roles, test_share: float, model: object = None
+) -> Dataset:
     """As `gather`, with each file and each group a recording. Disorder is refused."""
     times = find_times(tables[0], roles.time, _no_times(roles))
     clocks = _in_each(tables, times)
     stretches, step, breaks = joined_stretches(tables, clocks, group=roles.group_column)
     # A time that is ignored is still no signal to take lags of.
-    data = _joined(tables, roles, clocks, times or _certain_times(tables[0], roles, None))
+    data = _joined(tables, roles, clocks, times or _certain_times(tables[0], roles, None), model)
     notes = [*data.notes, *breaks]
     is_free_to_choose = roles.inputs is None and data.target is not None
-    if is_free_to_choose and (name := costly_input(data.inputs, data.target, test_share)):
+    if is_free_to_choose and (name := costly_input(data.coded_inputs, data.target, test_share)):
         notes.append(
             f"{name!r} is not used. It lacks {data.inputs[name].isna().sum():,} of {len(data):,} "
             f"rows and shows no effect, and in validation on the training rows a model did clearly "
@@ -148,9 +184,10 @@ def _in_each(tables: Sequence[Table], times: Times | None) -> list[Times | None]
 
 
 def _joined(
-    tables: Sequence[Table], roles: Roles, clocks: Sequence[Times | None], no_input: Times | None
-) -> Dataset:
-    data = _numbers(tables, roles, no_input)
+    tables: Sequence[Table], roles: Roles, clocks: Sequence[Times | None], no_input: Times | None,
+    model: object,
+) -> Dataset:  # fmt: skip
+    data = _values(tables, roles, no_input, model)
     if roles.group_column is not None:
         labels = pd.concat([table.labels(roles.group_column) for table in tables])
         name = tables[0].column(roles.group_column).name
@@ -163,29 +200,37 @@ def _joined(
     return replace(data, time_column=times.columns[0].name, times=values, is_dated=times.is_dated)
 
 
-def _numbers(tables: Sequence[Table], roles: Roles, times: Times | None) -> Dataset:
+def _values(tables: Sequence[Table], roles: Roles, times: Times | None, model: object) -> Dataset:
     first = tables[0]
     targets = [first.column(name).name for name in roles.targets]
     if len(set(targets)) < len(targets):
         raise TableError("--target names one column twice. Name each once.")
     reasons: dict[str, str] = {}
+    stated = listed_inputs(first, roles.categories, targets) if takes_categories(model) else None
+    if roles.categories and stated is None:
+        raise TableError("This kind of model takes no categories. Leave --categories out.")
     if roles.inputs is None:
-        names, reasons = default_inputs(tables, roles, times)
+        names, reasons = default_inputs(tables, roles, times, stated)
     else:
         names = listed_inputs(first, roles.inputs, targets)
     used = [*names, *targets]
-    frame = pd.concat([table.numbers(used) for table in tables], ignore_index=True)
+    if idle_categories := [name for name in stated or () if name not in names]:
+        raise TableError(f"{idle_categories[0]!r} is no input. Leave it out of --categories.")
+    categories = [] if stated is None else category_names(tables, names, stated)
+    frame = read_columns(tables, used, categories)
     frame, notes = without_flags(frame, first.options.measured)
     if notes and roles.inputs is None:  # Flags may have been all that varied.
-        idle = {name: lack_of_variation(frame[name].to_numpy()) for name in names}
+        numeric = [name for name in names if name not in categories]
+        idle = {name: lack_of_variation(frame[name].to_numpy()) for name in numeric}
         reasons |= {name: reason for name, reason in idle.items() if reason}
-        names = [name for name in names if not idle[name]]
+        names = [name for name in names if not idle.get(name)]
     for name in used:
         if name not in reasons and frame[name].isna().all():
             raise TableError(f"Column {name!r} has no values. Choose others. {' '.join(notes)}")
     if reasons:
         left_out = ", ".join(f"{name!r} ({reason})" for name, reason in reasons.items())
         notes.insert(0, f"Columns not used: {left_out}.")
+    notes += describe_levels(levels_in(frame))
     values = frame[targets[0]] if targets else None
     data = Dataset(frame[names], values, notes=notes, measured=first.options.measured)
     return replace(data, other_targets=frame[targets[1:]]) if len(targets) > 1 else data

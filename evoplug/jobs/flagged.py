@@ -38,13 +38,16 @@ def without_flags(
     frame: pd.DataFrame, measured: Sequence[float], ranges: Ranges | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """The frame with a gap for each flag, and a note that names them."""
-    if not (flags := flags_in(frame, measured, ranges)):
+    numbers = frame.select_dtypes("number")
+    if not (flags := flags_in(numbers, measured, ranges)):
         return frame, []
     note = (
         f"Taken for a logger's flags, and so for missing values: {'; '.join(map(str, flags))}. If "
         f"a value is a measurement, name it with --measured."
     )
-    return frame.mask(flagged_cells(frame.to_numpy(np.float64), flags)), [note]
+    sound = frame.copy()
+    sound[numbers.columns] = numbers.mask(flagged_cells(numbers.to_numpy(np.float64), flags))
+    return sound, [note]
 
 
 def leave_flags_to_the_command(model: Model) -> None:

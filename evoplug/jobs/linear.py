@@ -5,11 +5,10 @@ import warnings
 import numpy as np
 import pandas as pd
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.impute import SimpleImputer
 from sklearn.linear_model import lasso_path
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from evoplug.categories import CategoryWarning, encode, read_cells
 from evoplug.numerics.arrays import Bools, Floats, Indices
 
 _FOLDS = 5
@@ -23,11 +22,11 @@ def linear_predictions(
 ) -> Floats:
     """The penalty is chosen on folds of whole `groups`, taken in the order of their numbers.
 
-    A gap gets a coefficient of its own, so that gaps are no handicap.
+    Categories and gaps are encoded as for the other models, so that they are no handicap.
     """
-    imputer = SimpleImputer(add_indicator=True, keep_empty_features=True)
-    scaling = make_pipeline(imputer, StandardScaler())
-    X = scaling.fit_transform(inputs)
+    scaling = StandardScaler()
+    features, new_features = _encoded(inputs, target, new_inputs)
+    X = scaling.fit_transform(features)
     unit = target.std() or 1.0
     y = (target - target.mean()) / unit
     n_groups = groups.max() + 1
@@ -37,7 +36,15 @@ def linear_predictions(
         folds = groups * _FOLDS // n_groups
         errors = sum(_fold_errors(X, y, folds == fold) for fold in np.unique(folds))
         slopes = _candidate_slopes(X, y)[:, np.argmin(errors)]
-    return np.asarray(target.mean() + unit * (scaling.transform(new_inputs) @ slopes))
+    return np.asarray(target.mean() + unit * (scaling.transform(new_features) @ slopes))
+
+
+def _encoded(inputs: pd.DataFrame, y: Floats, new_inputs: pd.DataFrame) -> tuple[Floats, Floats]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", CategoryWarning)  # The model has said it already.
+        cells, levels = read_cells(inputs)
+        encoding, features, _ = encode(np.asarray(cells, np.float64), levels, y[:, None])
+        return encoding.filling.filled(features), encoding.transform(new_inputs)
 
 
 def _fold_errors(X: Floats, y: Floats, held: Bools) -> Floats:

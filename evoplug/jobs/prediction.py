@@ -1,5 +1,6 @@
 """A model's answers for each row of a table, as named columns."""
 
+import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -8,8 +9,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from evoplug.categories import CategoryWarning
+from evoplug.categories.cells import listed
 from evoplug.jobs.card import ModelCard
-from evoplug.jobs.dataset import predictable_rows
+from evoplug.jobs.categories import read_columns, unseen_levels
+from evoplug.jobs.dataset import predictable_rows, takes_categories
 from evoplug.jobs.flagged import without_flags
 from evoplug.models import Density, HasInputNames, HasIntervals, Model, Regressor, supports
 from evoplug.tables import Table, TableError, Times, find_times
@@ -36,7 +40,9 @@ def predict_table(
     def answers(method: Callable[[Any], ArrayLike], *shape: int) -> NDArray[np.float64]:
         values = np.full((len(table), *shape), np.nan)
         if usable.any():
-            part = np.asarray(method(given))
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", CategoryWarning)  # The notes below name the lines.
+                part = np.asarray(method(given))
             if part.size != values[usable].size:
                 raise ValueError(
                     "This model has several targets. Use it from Python, with ep.load."
@@ -54,9 +60,32 @@ def predict_table(
             columns += [("lower", ends[:, 0]), ("upper", ends[:, 1])]
     else:
         raise ValueError(f"A saved {card.model} is neither a regressor nor a density.")
-    if not usable.all():
-        notes.append(f"No prediction for {list_lines(table.lines[~usable])}: inputs are missing.")
-    return flag_far((columns, notes), card.far_outside(inputs), table)
+    has_gap = inputs.isna().any(axis=1).to_numpy()
+    is_lost = has_gap & np.isnan(np.asarray(columns[-1][1], np.float64))
+    if is_lost.any():
+        notes.append(f"No prediction for {list_lines(table.lines[is_lost])}: inputs are missing.")
+    if card.target is not None and (has_gap & ~is_lost).any():
+        lines = list_lines(table.lines[has_gap & ~is_lost])
+        notes.append(f"Predicted without some inputs, and so less surely: {lines}.")
+    far = card.far_outside(inputs)
+    return flag_unseen(flag_far((columns, notes), far, table), inputs, card, table)
+
+
+def flag_unseen(answer: Answer, inputs: pd.DataFrame, card: ModelCard, table: Table) -> Answer:
+    """For a model with categories, a column that marks the levels that training did not have."""
+    if not card.levels:
+        return answer
+    columns, notes = answer
+    unseen = unseen_levels(inputs, card.levels)
+    warned = [
+        f"{name!r} is {listed(inputs[name][rows].unique().tolist())} on "
+        f"{list_lines(table.lines[rows])}, which was never seen in training. It counts as an "
+        f"average level, with a wider interval."
+        for name, rows in unseen.items()
+        if rows.any()
+    ]
+    marks = np.any(list(unseen.values()), axis=0).astype(int)
+    return [*columns, ("unseen_level", marks)], [*notes, *warned]
 
 
 def flag_far(answer: Answer, far: NDArray[np.bool_] | None, table: Table) -> Answer:
@@ -89,11 +118,29 @@ def time_columns(times: Times | None) -> Columns:
 
 
 def _inputs(model: Model, card: ModelCard, table: Table) -> pd.DataFrame:
-    if supports(model, HasInputNames) or card.low is not None:
-        return table.numbers(card.inputs)
-    if len(table.columns) != len(card.inputs):
+    names = card.inputs
+    if not supports(model, HasInputNames) and card.low is None:
+        names = [column.name for column in table.columns]
+    if len(names) != len(card.inputs):
         raise TableError(
             f"This model was fitted on {len(card.inputs)} unnamed columns, and {table.source} has "
             f"{len(table.columns)}. Give exactly those, in the same order."
         )
-    return table.numbers([column.name for column in table.columns])
+    categories = [
+        name
+        for name, own in zip(names, card.inputs, strict=True)
+        if own in card.levels or (takes_categories(model) and _holds_truths(table, name))
+    ]
+    frame = read_columns([table], names, categories).set_axis(card.inputs, axis=1)
+    for name in set(frame.select_dtypes("category")) - set(card.levels):
+        frame[name] = frame[name].str.lower().map({"true": 1.0, "false": 0.0}).astype(float)
+    return frame
+
+
+def _holds_truths(table: Table, name: str) -> bool:
+    """As a boolean column does once it is written to a file."""
+    column = table.column(name)
+    if column.kind != "text":
+        return False
+    words = column.cells[~table.missing(column)].astype(str).str.strip().str.lower()
+    return bool(len(words) and words.isin(["true", "false"]).all())

@@ -5,6 +5,7 @@ from dataclasses import replace
 from importlib import metadata
 
 from evoplug.atomic import FilePath, replacing
+from evoplug.categories.cells import listed
 from evoplug.jobs.result import FitResult
 from evoplug.models import DynamicModel, supports
 from evoplug.models.queries import describe_lags
@@ -24,6 +25,7 @@ def write_report(result: FitResult, sources: Sequence[str], path: FilePath) -> N
         "Data": ", ".join(sources),
         "Model": card.model,
         "Inputs" if card.target else "Columns": ", ".join(card.inputs),
+        "Levels": "; ".join(f"{name}: {listed(own)}" for name, own in card.levels.items()),
         "Lags": describe_lags(model),
         "Rows": card.describe_split() if card.test_rows else f"Trained on {card.train_rows:,}",
         "Seed": str(card.seed),

@@ -62,7 +62,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
             labels = [f"x{name}" if isinstance(name, int) else str(name) for name in names]
             names = [*encoding.names(labels), *target_names]
         if self._method == "posterior":
-            features = _completed(features, sound)
+            features = _completed(features, sound, weights)
         request, result = self._fit_mixture([features, sound], weights, names)
         table = request.table
         is_fitted = ~np.isnan(table.values[:, features.shape[1] :])
@@ -182,18 +182,20 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         return result if self.target_shape_ or target_axis is None else result.squeeze(target_axis)
 
 
-def _completed(features: Floats, targets: Floats) -> Floats:
+def _completed(features: Floats, targets: Floats, weights: Floats) -> Floats:
     """For the sampler, which takes no gaps: each is drawn given the rest of its row.
 
     The targets count too, or the drawn inputs would dilute their relation.
     """
     if not np.isnan(features).any():
         return features
-    table = np.hstack([features, targets])
+    table = np.hstack([features, targets])[weights > 0]
     filling = Filling.fit(table, np.isnan(table).any(axis=0))
     for draw in range(min(DRAWS, len(table))):
         table[draw::DRAWS] = filling.filled(table[draw::DRAWS], draw)
-    return table[:, : features.shape[1]]
+    completed = np.nan_to_num(features)
+    completed[weights > 0] = table[:, : features.shape[1]]
+    return completed
 
 
 def _checked_targets(y: ArrayLike | None, X: ArrayLike) -> NDArray[Any]:

@@ -41,9 +41,12 @@ def screened(
         examples = examples.without(np.asarray(in_targets.any(axis=1)))
     if examples.feedback is not None:  # A free run cannot pass through a gap.
         examples = examples.without(np.asarray(np.isnan(examples.X).any(axis=1)))
+    informative = int(np.count_nonzero(~np.isnan(examples.X).all(axis=1)))
+    if informative < _FEWEST_ROWS and flags:
+        raise too_few_rows(flags, informative)
+    if not informative:
+        raise ValueError("Every cell of X is missing, so there is nothing to predict from.")
     if flags:
-        if len(examples.X) < _FEWEST_ROWS:
-            raise too_few_rows(flags, len(examples.X))
         warnings.warn(describe_left_out(flags), FlagWarning, stacklevel=_CALLER)
     if (errors := gross_cells(examples.X, examples.Y, levels)).any():
         table = np.hstack([examples.X, examples.Y])

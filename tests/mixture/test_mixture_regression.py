@@ -187,7 +187,7 @@ def test_flags_count_as_missing_in_a_fit_and_after_loading(settings, rng, tmp_pa
     with pytest.warns(FlagWarning, match="'x0' is -999 in 60 row.*'y' is 9999 in 30 row"):
         fitted = regressor(flagged, np.where(np.arange(200) < 170, y, 9999), **settings)
     assert (flagged[:60, 0] == -999).all()
-    kept = slice(60 if settings.get("method") == "posterior" else 0, 170)
+    kept = slice(170)
     by_hand = regressor(np.where(flagged == -999, np.nan, X)[kept], y[kept], **settings)
     ep.save(fitted, tmp_path / "model")
     model = ep.load(tmp_path / "model")

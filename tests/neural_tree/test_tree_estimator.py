@@ -124,7 +124,7 @@ def test_ctrl_c_keeps_the_best_tree_and_stops_the_caller(monkeypatch):
 @pytest.mark.parametrize(
     ("inputs", "targets", "message"),
     [
-        (np.where(X > 200, np.nan, X), y, "X contains NaN"),
+        (np.nan * X, y, "Every cell of X is missing"),
         (X, np.where(y > 200, np.nan, y), "y contains NaN"),
         (np.where(X > 200, np.inf, X), y, "X contains infinity"),
         (X[:0], y[:0], "0 sample"),

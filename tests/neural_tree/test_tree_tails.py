@@ -231,21 +231,21 @@ def test_pulses_and_their_responses_are_data(pulses):
     assert model.predict([[0, 8], [8, 0]]) == pytest.approx([8, 7.2], abs=0.1)
 
 
-def test_flags_are_named_never_fitted_and_not_predicted_from(tmp_path):
+def test_flags_are_named_and_count_as_missing(tmp_path):
     table = pd.DataFrame(X, columns=["air", "wind", "sun"])
     y = pd.Series(SMOOTH[:ROWS], name="load")
-    clean = quick(max_evaluations=2000).fit(table[400:-1], y[400:-1])
     table.loc[:399, "air"] = -999
+    by_hand = quick(max_evaluations=2000).fit(table.replace(-999, np.nan)[:-1], y[:-1])
     y.iloc[-1] = 9999
     with pytest.warns(FlagWarning, match="'air' is -999 in 400 row.*'load' is 9999 in 1 row"):
         model = quick(max_evaluations=2000).fit(table, y)
-    assert model.wild_rows_.tolist() == [*range(400), ROWS - 1]
-    assert model.train_mse_ == clean.train_mse_
+    assert model.wild_rows_.tolist() == [*by_hand.wild_rows_, ROWS - 1]
+    assert model.train_mse_ == by_hand.train_mse_
     ep.save(model, tmp_path / "model")
     new = pd.DataFrame([[-999, 0, 0], [0, -999, 0], [0, 0, 0]], columns=table.columns)
-    with pytest.warns(FlagWarning, match="give NaN"):
+    with pytest.warns(FlagWarning, match="counts as missing"):
         predictions = ep.load(tmp_path / "model").predict(new)
-    assert np.isnan(predictions).tolist() == [True, True, False]
+    assert predictions.tolist() == by_hand.predict(new.replace(-999, np.nan)).tolist()
 
 
 def test_the_setting_settles_a_doubtful_flag():

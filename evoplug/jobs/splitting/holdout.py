@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from evoplug.errors import require_between, require_choice
+from evoplug.jobs.categories import as_numbers
 from evoplug.jobs.dataset import Dataset
 from evoplug.jobs.splitting.copies import copy_groups, pasted_rows
 from evoplug.jobs.splitting.order import follow_one_another, sequence_of
@@ -54,7 +55,7 @@ class Holdout:
         elif groups is None and sequence is not None and follow_one_another(data, sequence):
             groups = _groups_in_a_series(data)
         elif groups is None:
-            groups = copy_groups(data.inputs, data.target)
+            groups = _copies(data)
             if copies := np.count_nonzero(np.bincount(groups)[groups] > 1):
                 notes.append(
                     f"{copies:,} rows are copies or near copies of others, and stay with them on "
@@ -103,10 +104,16 @@ class Holdout:
 
 def _groups_in_a_series(data: Dataset) -> Indices:
     """Only copies that stand together, since a series that returns to a state will do so again."""
-    if (pasted := pasted_rows(data.columns)) is not None:
+    if (pasted := pasted_rows(as_numbers(data.columns))) is not None:
         return pasted
-    groups = copy_groups(data.inputs, data.target)
-    return np.append(0, np.cumsum(np.diff(groups) != 0))
+    return np.append(0, np.cumsum(np.diff(_copies(data)) != 0))
+
+
+def _copies(data: Dataset) -> Indices:
+    """By the numbers alone, since rows that merely share a level are no copies."""
+    if not len(data.numeric_inputs.columns):
+        return np.arange(len(data))
+    return copy_groups(data.numeric_inputs, data.target)
 
 
 def _earliest(times: Floats, groups: Indices, parts_ties: bool) -> Floats:

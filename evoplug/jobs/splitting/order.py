@@ -36,7 +36,7 @@ def sequence_of(data: Dataset) -> Floats | None:
     if data.times is not None:
         return data.times
     places = np.arange(len(data), dtype=np.float64)
-    for name, column in data.inputs.items():
+    for name, column in data.numeric_inputs.items():
         if _SEQUENCE_NAME.fullmatch(name_key(str(name))) and not column.hasnans:
             values = np.asarray(column, np.float64)
             if _is_sorted(values) or (column.is_unique and follow_one_another(data, values)):
@@ -51,8 +51,10 @@ def follow_one_another(data: Dataset, times: Floats | None = None) -> bool:
     """
     if len(data) < _FEWEST_ROWS:
         return False
-    values = data.columns.to_numpy(np.float64)
-    if times is not None:
+    if times is None:
+        values = _within_levels(data)
+    else:
+        values = data.columns.select_dtypes("number").to_numpy(np.float64)
         values = values[np.argsort(times, kind="stable")]
     keys = [] if times is not None else _sort_keys(values)
     examined = pd.DataFrame(values[:: 1 + len(values) // _ROWS_EXAMINED])
@@ -67,6 +69,22 @@ def follow_one_another(data: Dataset, times: Floats | None = None) -> bool:
     # An input that changes slowly tells a model where the row lies, and then a little is enough.
     is_slow = any(_correlation(column, 1) > _SLOW_INPUT for column in inputs)
     return is_slow and _correlation(target, 1) > max(_FAINT_CORRELATION, _by_chance(target))
+
+
+def _within_levels(data: Dataset) -> Floats:
+    """The numbers, less their means in each level of a category by which the rows are arranged.
+
+    Neighbours that are alike only through their level form no series. The levels then come first,
+    numbered in their order, and so count as sort keys.
+    """
+    numbers = data.columns.select_dtypes("number")
+    blocks = []
+    for _, column in data.inputs.select_dtypes("category").items():
+        codes = pd.factorize(column.ffill().bfill())[0]
+        if (np.diff(codes) >= 0).all() and codes.any():
+            numbers = numbers - numbers.groupby(codes).transform("mean")
+            blocks.append(codes)
+    return np.column_stack([*blocks, numbers.to_numpy(np.float64)])
 
 
 def _is_sorted(values: Floats) -> bool:
