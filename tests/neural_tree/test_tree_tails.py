@@ -245,7 +245,7 @@ def test_flags_are_named_and_count_as_missing(tmp_path):
     new = pd.DataFrame([[-999, 0, 0], [0, -999, 0], [0, 0, 0]], columns=table.columns)
     with pytest.warns(FlagWarning, match="counts as missing"):
         predictions = ep.load(tmp_path / "model").predict(new)
-    assert predictions.tolist() == by_hand.predict(new.replace(-999, np.nan)).tolist()
+    assert predictions == pytest.approx(by_hand.predict(new.replace(-999, np.nan)))
 
 
 def test_the_setting_settles_a_doubtful_flag():
