@@ -1,7 +1,6 @@
 """A whole dynamic model from two methods, with intervals from its errors at each horizon."""
 
-import warnings
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 from evoplug.cloning import SharedExecutorMixin
 from evoplug.display import Displayed
 from evoplug.errors import require_count
-from evoplug.flags import FlagSetting, FlagWarning
+from evoplug.flags import FlagSetting
 from evoplug.identification.error_growth import ErrorGrowth
 from evoplug.identification.linear import Arx, read_horizon
 from evoplug.models import DivergenceError
@@ -23,9 +22,9 @@ from evoplug.series.linear.baseline import tuned_models
 from evoplug.series.linear.tuning import thinned
 from evoplug.series.records import Record
 from evoplug.series.running import Series, require_finite
-from evoplug.series.screening import without_lone_errors
-from evoplug.series.signals.layout import Layout, Training
+from evoplug.series.signals.layout import Layout
 from evoplug.series.signals.model import ValidatedModel
+from evoplug.series.signals.training import Training
 from evoplug.series.starting import Start
 
 # These settings describe the run. A file must not hold code, or say where to write.
@@ -33,10 +32,16 @@ _OF_THE_RUN = frozenset({"algorithm", "checkpoint", "n_jobs", "progress"})
 
 
 class Estimate(NamedTuple):
-    """Rows x outputs, and the standard deviation among the members that gave them."""
+    """Rows x outputs, and their standard deviation from doubt about the model itself.
+
+    Where that is costly to find, `spread` is a function, which only intervals call.
+    """
 
     values: Floats
-    spread: Floats
+    spread: Floats | Callable[[], Floats]
+
+    def deviations(self) -> Floats:
+        return self.spread() if callable(self.spread) else self.spread
 
 
 class BaseDynamicModel(Displayed, SharedExecutorMixin, ValidatedModel, BaseEstimator):  # type: ignore[misc]
@@ -57,23 +62,10 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, ValidatedModel, BaseEstim
         """The `count` rows after `y`. `u`, which may have no column, is as long as both."""
         raise NotImplementedError
 
-    @staticmethod
-    def read_training(y: Any, u: Any, flags: FlagSetting) -> Training:
-        """The record, with a gap for each of a logger's flags and each lone absurd cell."""
-        record = Training.of(y, u, flags)
-        y_names, u_names = record.names()
-        for name, column in zip(y_names + u_names, record.values.T, strict=True):
-            if np.isnan(column).all():
-                raise ValueError(f"{name!r} has no value in any row. Leave it out.")
-        values = without_lone_errors(record.values, record.n_outputs)
-        for row, signal in np.argwhere(np.isnan(values) & ~np.isnan(record.values)):
-            warnings.warn(
-                f"{(y_names + u_names)[signal]!r} is {record.values[row, signal]:g} in row {row}, "
-                f"so far from all its other values that it was taken for a gap.",
-                FlagWarning,
-                stacklevel=3,
-            )
-        return replace(record, values=values)
+    @classmethod
+    def read_training(cls, y: Any, u: Any, flags: FlagSetting) -> Training:
+        """An even record of numbers, with a gap for each flag and each lone absurd cell."""
+        return Training.of(y, u, flags, drops_lone_errors=True, keeps_skips=cls.keeps_skipped_rows)
 
     def remember(self, record: Training) -> None:
         """Keep the training signals' names and ranges, and rows on which to tune the baseline."""
@@ -143,7 +135,7 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, ValidatedModel, BaseEstim
 
     def _band(self, estimate: Estimate, steps: Floats, coverage: float) -> Floats:
         usual = self.error_growth_.half_widths(steps, coverage)
-        half = np.hypot(usual, ndtri(0.5 + coverage / 2) * estimate.spread)
+        half = np.hypot(usual, ndtri(0.5 + coverage / 2) * estimate.deviations())
         return np.stack([estimate.values - half, estimate.values + half], axis=-1)
 
     def _ahead(self, record: Record, steps: int) -> Estimate:

@@ -1,5 +1,6 @@
 """The NARX model that users call."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from evoplug.narx import intervals
 from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.fitted import FittedMixin
 from evoplug.narx.habits import as_cross_validated, refuse_if_swapped
+from evoplug.narx.lags import for_each
 from evoplug.narx.planning import Plan, plan
 from evoplug.narx.scoring import warn_unless_it_simulates
 from evoplug.narx.training import fitted_estimators, training_rows, without_flag_search
@@ -20,7 +22,8 @@ from evoplug.numerics.arrays import Floats
 from evoplug.series.linear.tuning import thinned
 from evoplug.series.records import Record
 from evoplug.series.screening import without_lone_errors
-from evoplug.series.signals.layout import Training
+from evoplug.series.signals.layout import Layout
+from evoplug.series.signals.training import Training
 from evoplug.series.starting import Start
 from evoplug.series.validation import Validation as Validation
 
@@ -31,8 +34,9 @@ class Narx(Displayed, FittedMixin, BaseEstimator):  # type: ignore[misc]
     """Predicts outputs `y` from their own past, and from the present and past of inputs `u`.
 
     `y` and `u` are arrays or pandas objects with a row for each time, or lists of them for several
-    recordings. NaN, and a skip in a pandas index, mark gaps, which no lag reaches across. Results
-    have the form of `y`. Intervals are arrays with the two ends along a last axis.
+    recordings. NaN in `y`, and a skip in a pandas index, mark gaps, which no lag reaches across.
+    Inputs may be categories, their short holes are filled, and uneven times are put on an even
+    grid. Results have the form and times of `y`. Intervals are arrays with the two ends last.
 
     Parameters
     ----------
@@ -94,7 +98,7 @@ class Narx(Displayed, FittedMixin, BaseEstimator):  # type: ignore[misc]
         values = record.values
         sound = replace(record, values=without_lone_errors(values, record.n_outputs))
         refuse_if_swapped(sound)
-        planned = plan(sound, self.get_params(deep=False))
+        planned = plan(sound, self._settings_by_signal(training.layout))
         differences, horizon, behaviours, line = planned
         X, Y, ages = training_rows(record, differences.levels)
         restarts = None if horizon == "free" else int(horizon)
@@ -152,6 +156,21 @@ class Narx(Displayed, FittedMixin, BaseEstimator):  # type: ignore[misc]
     @property
     def _is_fitted(self) -> bool:
         return hasattr(self, "dynamics_")
+
+    def _settings_by_signal(self, layout: Layout) -> dict[str, Any]:
+        """What is set for a category holds for each of its levels."""
+        settings: dict[str, Any] = self.get_params(deep=False)
+        if layout.encoding is None:
+            return settings
+        for name in ("u_lags", "delay"):
+            value = settings[name]
+            is_list = isinstance(value, list | tuple)
+            if isinstance(value, Mapping) or (
+                is_list and (name == "delay" or any(map(np.ndim, value)))
+            ):
+                own = for_each(name, value, layout.columns)
+                settings[name] = [own[feature.column] for feature in layout.encoding.features]
+        return settings
 
     def _warm_estimators(self, planned: Plan) -> Any:
         is_warm = self.estimator.get_params(deep=False).get("warm_start") and self._is_fitted

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from evoplug.numerics.arrays import Bools, Floats
-from evoplug.series.spacing import JITTER, business_steps, usual_step
+from evoplug.series.spacing import DAY, JITTER, business_steps, usual_step
 
-_DAY = pd.Timedelta(days=1).total_seconds()
+_MOST_REPEATS = 0.4
 
 
 class Gaps(NamedTuple):
@@ -33,11 +33,16 @@ def find_gaps(
     such as those between recordings, do not count toward the usual step.
     """
     if dates is not None and (days := business_steps(dates, calendar)) is not None:
-        steps = _DAY * days
+        steps = DAY * days
     known_breaks = np.zeros(len(steps), bool) if known_breaks is None else known_breaks
     step = usual_step(steps[~known_breaks])
     is_usual = np.abs(steps / (step or 1.0) - 1) <= JITTER
     return Gaps(steps, step, known_breaks | ~is_usual)
+
+
+def are_too_many(repeats: Bools) -> bool:
+    """Whether so many steps repeat a time that the rows are of several sensors or recordings."""
+    return bool(repeats.sum() > _MOST_REPEATS * len(repeats))
 
 
 def stretches_from(starts: Sequence[int], length: int) -> list[slice]:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from evoplug.series.gaps import Gaps, find_gaps
+from evoplug.series.gaps import are_too_many, find_gaps
 from evoplug.series.spacing import (
     WITH_OFFSET,
     Sampling,
@@ -19,44 +19,48 @@ from evoplug.series.spacing import (
 
 def stretch_openings(index: pd.Index | None, length: int) -> NDArray[np.bool_]:
     """Marks the first row, each row after a skip, and each new group of a MultiIndex."""
-    opens: NDArray[np.bool_] = np.arange(length) == 0
-    if index is None or length < 2:
-        return opens
+    steps = steps_of(index, length, may_repeat=False)
+    return np.append(True, find_gaps(steps).breaks)[:length]
+
+
+def steps_of(index: pd.Index | None, length: int, may_repeat: bool = True) -> NDArray[np.float64]:
+    """The time from each row to the next, in the unit of `sampling_of`, or 1 if there is none.
+
+    It is NaN where it is unknown, and between the groups of a MultiIndex. Disorder is refused.
+    """
+    steps = np.ones(max(length - 1, 0))
+    if index is None or length < 2 or _counts_rows(index):
+        return steps
+    if (times := _times_of_rows(index)) is not None:
+        steps = _steps(times)
     for codes in index.codes[:-1] if isinstance(index, pd.MultiIndex) else ():
-        opens[1:] |= np.diff(codes) != 0
-    if (times := _as_times(index.get_level_values(-1))) is None:
-        return opens
-    gaps = _gaps(times, opens[1:])
-    if (disordered := (gaps.steps <= 0) & ~opens[1:]).any():
+        steps[np.diff(codes) != 0] = np.nan
+    repeats = steps == 0
+    if (disordered := (steps < 0) | repeats & (not may_repeat or are_too_many(repeats))).any():
         row = disordered.argmax() + 1
         raise ValueError(
             f"The index repeats or runs backwards at {index[row]} (row {row}). Sort the rows, pass "
             f"separate recordings as a list, or pass arrays if the index is not time."
         )
-    opens[1:] = gaps.breaks
-    return opens
+    return steps
 
 
 def sampling_of(index: pd.Index | None) -> Sampling | None:
     """None if the labels are names, or mere row numbers."""
-    if index is None or len(index) < 2 or (isinstance(index, pd.RangeIndex) and index.step == 1):
+    if index is None or len(index) < 2 or _counts_rows(index):
         return None
-    labels = index.get_level_values(-1)
-    times = _as_times(labels.to_timestamp() if isinstance(labels, pd.PeriodIndex) else labels)
-    if times is None:
+    if (times := _times_of_rows(index)) is None or not (step := usual_step(_differences(times))):
         return None
-    steps = times[1:] - times[:-1]
-    in_seconds = isinstance(steps, pd.TimedeltaIndex)
-    step = usual_step(np.asarray(steps / pd.Timedelta(seconds=1) if in_seconds else steps, float))
-    offset = calendar_of(times.unique().sort_values()) if times.dtype.kind == "M" else None
-    return Sampling.of(step, in_seconds, times.freq or offset if offset else None) if step else None
+    if not isinstance(times, pd.DatetimeIndex):
+        return Sampling(step, times.dtype.kind == "m")
+    return Sampling.of(step, True, times.freq or calendar_of(times.unique().sort_values()))
 
 
 def following(index: pd.Index | None, count: int) -> pd.Index | None:
     """The next `count` labels of an index, or None if they cannot be told."""
     if isinstance(index, pd.PeriodIndex):
         return pd.period_range(index[-1] + index.freq, periods=count, name=index.name)
-    if index is None or len(index) < 2 or (times := _as_times(index)) is None:
+    if index is None or len(index) < 2 or (times := as_times(index)) is None:
         return None
     if isinstance(times, pd.DatetimeIndex) and (rule := calendar_of(times)):
         return dates_after(times[-1], rule, count).rename(index.name)
@@ -64,7 +68,7 @@ def following(index: pd.Index | None, count: int) -> pd.Index | None:
     return pd.Index(times[-1] + step * pd.Index(np.arange(1, count + 1)), name=index.name)
 
 
-def _as_times(index: pd.Index) -> pd.Index | None:
+def as_times(index: pd.Index) -> pd.Index | None:
     """Dates or numbers, or None if the labels are mere names."""
     if isinstance(index, pd.PeriodIndex):
         return pd.Index(index.asi8)
@@ -87,14 +91,28 @@ def _as_dates(index: pd.Index) -> pd.Index:
     return local if spans_days(days) else utc
 
 
-def _gaps(times: pd.Index, known_breaks: NDArray[np.bool_]) -> Gaps:
+def _counts_rows(index: pd.Index) -> bool:
+    return isinstance(index, pd.RangeIndex) and index.step == 1
+
+
+def _times_of_rows(index: pd.Index) -> pd.Index | None:
+    labels = index.get_level_values(-1)
+    return as_times(labels.to_timestamp() if isinstance(labels, pd.PeriodIndex) else labels)
+
+
+def _differences(times: pd.Index) -> NDArray[np.float64]:
     differences = times[1:] - times[:-1]
     if isinstance(differences, pd.TimedeltaIndex):
-        differences = differences.total_seconds()
-    steps = np.asarray(differences, np.float64)
+        differences = differences / pd.Timedelta(seconds=1)
+    return np.array(differences, np.float64)
+
+
+def _steps(times: pd.Index) -> NDArray[np.float64]:
+    """A calendar's nights and weekends take no time."""
+    steps = _differences(times)
     if not (isinstance(times, pd.DatetimeIndex) and times.dropna().is_monotonic_increasing):
-        return find_gaps(steps, known_breaks=known_breaks)
+        return steps
     calendar = calendar_of(times)
     if times.freq or (isinstance(calendar, pd.offsets.BusinessHour) and not times.hasnans):
-        return find_gaps(np.ones(len(steps)), known_breaks=known_breaks)
-    return find_gaps(steps, times, calendar, known_breaks)
+        return np.full(len(steps), Sampling.of(usual_step(steps), True, calendar).step)
+    return find_gaps(steps, times, calendar).steps

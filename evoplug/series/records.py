@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 
 from evoplug.estimators import require_numbers
 from evoplug.models.feedback import ages_since
-from evoplug.numerics.arrays import Floats, Ints
+from evoplug.numerics.arrays import Floats, Indices, Ints
 from evoplug.series.indexes import sampling_of, stretch_openings
 from evoplug.series.spacing import Sampling
 
 _PANDAS = (pd.Series, pd.DataFrame)
 SAMPLING = "evoplug.sampling"
 """The key in a recording's `attrs` that states its `Sampling`, in place of an index of times."""
+IN_STEPS = "time in steps"
+"""The name of an index whose times are already counted in the steps of a model's grid."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +48,16 @@ class Signals:
         if np.isinf(values).any():
             row = np.isinf(values).any(axis=1).argmax()
             raise ValueError(f"{role} is infinite in row {row}. Mark a gap with NaN instead.")
+        return cls(values, cls.names_of(given), given)
+
+    @staticmethod
+    def names_of(given: Any) -> list[str] | None:
         labels = getattr(given, "columns", [getattr(given, "name", None)])
-        return cls(values, list(labels) if all(isinstance(n, str) for n in labels) else None, given)
+        return list(labels) if all(isinstance(name, str) for name in labels) else None
+
+    @staticmethod
+    def numbered(stem: str, count: int) -> list[str]:
+        return [stem] if count == 1 else [f"{stem}{place}" for place in range(count)]
 
     def __len__(self) -> int:
         return len(self.values)
@@ -81,25 +91,26 @@ class Signals:
 
 @dataclass(frozen=True, eq=False)
 class Record:
-    """Recordings end to end: the outputs and then the inputs, and each row's age in its stretch."""
+    """Recordings end to end: the outputs and then the inputs, and each row's age in its stretch.
+
+    Rows that still need a grid have `times`, in its steps. If inputs have times of their own,
+    `output_rows` are the rows that the outputs were given for.
+    """
 
     values: Floats
     ages: Ints
     outputs: list[Signals]
     inputs: list[Signals]
     is_several: bool
+    times: Floats | None = None
+    output_rows: Indices | None = None
 
     @classmethod
     def read(cls, y: Any, u: Any) -> "Record":
-        is_several = holds_recordings(y)
-        ys = list(y) if is_several else [y]
-        if u is not None and is_several and not (holds_recordings(u) and len(u) == len(y)):
-            raise ValueError(f"y is a list of {len(y)} recordings, so u must be such a list too.")
-        outputs = [Signals.read(recording, "y") for recording in ys]
-        inputs = [] if u is None else [Signals.read(e, "u") for e in (u if is_several else [u])]
-        for role, signals in (("y", outputs), ("u", inputs)):
-            for later in signals[1:]:
-                later.require_like(role, signals[0].values.shape[1], signals[0].names)
+        pairs, is_several = each_recording(y, u)
+        outputs = [Signals.read(own, "y") for own, _ in pairs]
+        inputs = [] if u is None else [Signals.read(own, "u") for _, own in pairs]
+        require_alike(outputs, inputs)
         widths = [signals[0].values.shape[1] for signals in (outputs, inputs) if signals]
         values = np.empty((sum(map(len, outputs)), sum(widths)), order="F")
         opens = np.empty(len(values), bool)
@@ -138,6 +149,7 @@ class Record:
 
     def split(self, values: NDArray[Any], plain: bool = False) -> Any:
         """Values for every row, divided as the recordings were, and unless `plain` so shaped."""
+        values = values if self.output_rows is None else values[self.output_rows]
         edges = accumulate(map(len, self.outputs), initial=0)
         parts = [values[first:last] for first, last in pairwise(edges)]
         if not plain:
@@ -145,23 +157,41 @@ class Record:
         return parts if self.is_several else parts[0]
 
 
+def each_recording(y: Any, u: Any) -> tuple[list[tuple[Any, Any]], bool]:
+    """Each recording's outputs and inputs, and whether they were given as lists."""
+    if not holds_recordings(y):
+        return [(y, u)], False
+    if u is not None and not (holds_recordings(u) and len(u) == len(y)):
+        raise ValueError(f"y is a list of {len(y)} recordings, so u must be such a list too.")
+    return list(zip(y, [None] * len(y) if u is None else u, strict=True)), True
+
+
+def require_alike(outputs: list[Signals], inputs: list[Signals]) -> None:
+    for role, signals in (("y", outputs), ("u", inputs)):
+        for later in signals[1:]:
+            later.require_like(role, signals[0].values.shape[1], signals[0].names)
+
+
+def begin_alike(*signals: Signals) -> bool:
+    """Whether any shorter index is the beginning of the longer one."""
+    indexes = sorted((part.index for part in signals if part.index is not None), key=len)
+    return len(indexes) < 2 or bool(indexes[0].equals(indexes[1][: len(indexes[0])]))
+
+
 def shared_index(*signals: Signals) -> pd.Index | None:
     """The longest of the indexes, with which the others must begin."""
-    indexes = sorted((part.index for part in signals if part.index is not None), key=len)
-    if len(indexes) > 1 and not indexes[0].equals(indexes[1][: len(indexes[0])]):
+    if not begin_alike(*signals):
         raise ValueError(
             "y and u have different indexes, so their rows may not be of the same times. Align "
             "them, or pass arrays."
         )
-    return indexes[-1] if indexes else None
+    return max((part.index for part in signals if part.index is not None), key=len, default=None)
 
 
 def _names(recordings: list[Signals], stem: str) -> list[str]:
     if not recordings:
         return []
-    count = recordings[0].values.shape[1]
-    numbered = [stem] if count == 1 else [f"{stem}{place}" for place in range(count)]
-    return recordings[0].names or numbered
+    return recordings[0].names or Signals.numbered(stem, recordings[0].values.shape[1])
 
 
 def holds_recordings(given: Any) -> bool:

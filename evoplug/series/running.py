@@ -10,23 +10,27 @@ import pandas as pd
 from evoplug.models import DivergenceError, DynamicModel, HasDynamicIntervals, supports
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.gaps import free_runs, stretches_from
-from evoplug.series.records import SAMPLING, Record
+from evoplug.series.records import IN_STEPS, SAMPLING, Record
 from evoplug.series.spacing import Sampling
 
 
 @dataclass(frozen=True, eq=False)
 class Series:
-    """Rows x signals, of which only the rows in `stretches` are in use. No lag leaves a stretch."""
+    """Rows x signals, of which only the rows in `stretches` are in use. No lag leaves a stretch.
+
+    Rows that a model must put on its grid have `times`, in that grid's steps.
+    """
 
     outputs: Floats
     inputs: Floats
     stretches: Sequence[slice]
+    times: Floats | None = None
 
     @classmethod
     def of_record(cls, record: Record) -> "Series":
         outputs, inputs = np.hsplit(record.values, [record.n_outputs])
         starts = np.flatnonzero(record.ages == 0).tolist()
-        return cls(outputs, inputs, stretches_from(starts, len(outputs)))
+        return cls(outputs, inputs, stretches_from(starts, len(outputs)), record.times)
 
     @classmethod
     def of_columns(
@@ -34,12 +38,21 @@ class Series:
     ) -> "Series":
         return cls(target.to_numpy(np.float64)[:, None], inputs.to_numpy(np.float64), stretches)
 
-    def y(self, rows: slice) -> Floats:
+    def y(self, rows: slice) -> Any:
         """As a model is given them, so that a single output has no axis of its own."""
-        return self.outputs[rows, 0] if self.outputs.shape[1] == 1 else self.outputs[rows]
+        values = self.outputs[rows, 0] if self.outputs.shape[1] == 1 else self.outputs[rows]
+        if self.times is None:
+            return values
+        return (pd.Series if values.ndim == 1 else pd.DataFrame)(values, self.index(rows))
 
-    def u(self, rows: slice) -> Floats | None:
+    def u(self, rows: slice) -> Any:
+        """None if there is no input, unless a table without columns must carry the times."""
+        if self.times is not None:
+            return pd.DataFrame(self.inputs[rows], self.index(rows))
         return self.inputs[rows] if self.inputs.shape[1] else None
+
+    def index(self, rows: slice) -> pd.Index | None:
+        return None if self.times is None else pd.Index(self.times[rows], name=IN_STEPS)
 
     def recordings(self) -> tuple[list[Any], list[Any] | None]:
         """`y` and `u`, with a recording for each stretch."""
@@ -51,10 +64,10 @@ class Series:
     ) -> tuple[list[Any], list[Any] | None]:
         """To fit on. Only the first is pandas, which says what they are but is slow to slice."""
         y, u = self.recordings()
-        y[0] = pd.DataFrame(y[0], columns=outputs).squeeze(axis=1)
+        y[0] = pd.DataFrame(y[0]).set_axis(outputs, axis=1).squeeze(axis=1)
         y[0].attrs[SAMPLING] = sampling
         if u is not None:
-            u[0] = pd.DataFrame(u[0], columns=inputs)
+            u[0] = pd.DataFrame(u[0]).set_axis(inputs, axis=1)
         return y, u
 
     def within(self, rows: Bools, history: int = 0) -> "Series":
@@ -66,7 +79,11 @@ class Series:
         return replace(self, stretches=kept)
 
     def free_runs(self, history: int) -> list[slice]:
-        return list(free_runs(self.outputs, self.inputs, self.stretches, history))
+        if self.times is None:
+            return list(free_runs(self.outputs, self.inputs, self.stretches, history))
+        # On a grid, an output need not be measured in every row.
+        runs = free_runs(self.outputs, self.inputs, self.stretches, 1)
+        return [run for run in runs if run.stop - run.start > history]
 
     @property
     def in_use(self) -> Bools:

@@ -13,6 +13,7 @@ from evoplug.saving import Fields
 
 # Wide enough for a logger's jitter, for months of 28 to 31 days and for days of 23 or 25 hours.
 JITTER = 0.35
+REACH = 6.0  # Usual steps between samples, beyond which a hole is a gap.
 DAY = 86_400.0
 MONTH_DAYS = 365.25 / 12
 # The end of a written time that has an offset from UTC. Group 1 is what precedes the offset.
@@ -31,11 +32,17 @@ class Sampling:
         Whether the times were dates or durations. If not, `step` is in their own unit.
     calendar
         "month", "day" or "business day" if the step is a whole number of those, or else None.
+    is_even
+        If not, `step` is that of the grid on which the rows are put.
+    reach
+        The most steps between two rows that a grid crosses.
     """
 
     step: float
     in_seconds: bool = False
     calendar: str | None = None
+    is_even: bool = True
+    reach: float = REACH
 
     @classmethod
     def of(cls, step: float, in_seconds: bool, offset: Any = None) -> Self:
@@ -55,9 +62,13 @@ class Sampling:
     @classmethod
     def from_fields(cls, fields: Fields) -> Self:
         step = fields.get("step", float)
-        if not 0 < step < np.inf:
-            raise ValueError("the sampling interval is not above 0")
-        return cls(step, fields.get("in_seconds", bool), fields.get("calendar", str, None))
+        reach = fields.get("reach", float)
+        if not (0 < step < np.inf and reach >= 1):
+            raise ValueError("the sampling interval or its reach is out of range")
+        calendar = fields.get("calendar", str, None)
+        return cls(
+            step, fields.get("in_seconds", bool), calendar, fields.get("is_even", bool), reach
+        )
 
     def __str__(self) -> str:
         if self.calendar:

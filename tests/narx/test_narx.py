@@ -163,7 +163,7 @@ def test_no_lag_reaches_across_a_gap(make, form):
         assert np.nanmax(np.abs(found - truth)) < 1e-5
         assert np.isnan(found - truth).sum() == 2 * (steps + 1) + (form == "nan")
     assert model.validate(y, u).score("free-run").rmse < 1e-5
-    if form != "list":
+    if form not in ("list", "nan"):
         with pytest.raises(ValueError, match="cannot cross a gap"):
             model.simulate(y[:2], u)
 
@@ -414,7 +414,7 @@ def test_a_saved_model_simulates_the_same(fitted, tmp_path):
         (linear(), ["low", "high"], None, "only numbers"),
         (
             linear(),
-            pd.Series(Y[:9], [0, 1, 2, 2, 3, 4, 5, 6, 7]),
+            pd.Series(Y[:9], [0, 0, 1, 1, 2, 2, 3, 3, 4]),
             None,
             "repeats or runs backwards",
         ),

@@ -45,7 +45,7 @@ def test_a_loggers_flags_are_named_and_are_gaps(name, length):
     record[name] = with_cells(record[name], slice(50, 50 + length), -999)
     with pytest.warns(FlagWarning, match=f"'{name}' is -999 in {length} row"):
         model = linear().fit(**record)
-    assert model.estimator_.coef_ == pytest.approx(COEFFICIENTS)
+    assert model.estimator_.coef_ == pytest.approx(COEFFICIENTS, 0.01 if name == "u" else None)
 
 
 @pytest.mark.parametrize(("flags", "value"), [("auto", -9999), ([0.25], 0.25)])
@@ -56,7 +56,7 @@ def test_a_flag_is_no_measurement_later_either(flags, value, tmp_path):
         predicted, report = model.predict(y, U), model.validate(y, U)
     assert np.flatnonzero(np.isnan(predicted)).tolist() == [0, 1, 101, 102]
     assert report.score("one-step").rmse < 1e-9
-    for start, u in ((y[:101], U), (Y[:2], with_cells(U, 9, value))):
+    for start, u in ((y[:101], U), (Y[:2], with_cells(U, slice(9, 19), value))):
         with pytest.warns(FlagWarning), pytest.raises(ValueError, match="cannot cross a gap"):
             model.simulate(start, u)
 

@@ -17,8 +17,9 @@ from evoplug.series.linear.tuning import LinearModel, Tuner
 from evoplug.series.records import Record
 from evoplug.series.recursion import steps_ahead
 from evoplug.series.screening import without_lone_errors
-from evoplug.series.signals.layout import Layout, Training
+from evoplug.series.signals.layout import Layout
 from evoplug.series.signals.model import SignalModel
+from evoplug.series.signals.training import Training
 from evoplug.series.starting import Start
 
 _STEPS_TUNED = (1, 4, 16, 64)

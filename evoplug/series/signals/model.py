@@ -1,19 +1,26 @@
 """The methods that users call on every dynamic model, built on a few that work on plain arrays."""
 
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri
 from sklearn.utils.validation import check_is_fitted
 
 from evoplug.errors import require_count
 from evoplug.flags import FlagSetting
-from evoplug.models import DynamicModel, Horizon
+from evoplug.models import DivergenceError, DynamicModel, Horizon
 from evoplug.numerics.arrays import Floats
-from evoplug.series.indexes import following
 from evoplug.series.lags import MAX_HORIZON, MAX_STEPS
-from evoplug.series.records import Record, Signals
+from evoplug.series.records import Record
 from evoplug.series.running import Series
+from evoplug.series.signals.features import with_known_levels
+from evoplug.series.signals.grid import ends_at_own_times, predicted_at_own_times
 from evoplug.series.signals.layout import Layout
+from evoplug.series.signals.runs import Run
 from evoplug.series.spacing import Sampling
 from evoplug.series.starting import Start, recordings_to_simulate
 from evoplug.series.validation import Validation, r_squared, validate
@@ -28,10 +35,13 @@ class SignalModel:
     Attributes
     ----------
     output_names_, input_names_
-        The signals' names.
+        The signals' names. A category is an input for each level, such as ``mode=heat``.
     sampling_
         The training rows' `Sampling`, or None if they had no times.
     """
+
+    keeps_skipped_rows = False
+    """Whether, without inputs, a skip in even times is to be rows of NaN and not a break."""
 
     history_: int
     horizon_: Horizon
@@ -54,22 +64,27 @@ class SignalModel:
     def predict(self, y: Any, u: Any = None, steps: int = 1) -> Any:
         """Each output from the outputs `steps` rows before it; NaN where history is short."""
         record = self._record(y, u, steps)
-        return record.split(self.values_ahead(record, steps))
+        if record.times is None:
+            return record.split(self.values_ahead(record, steps))
+        rules = self.layout_.rules_at(record.times)
+        return record.split(predicted_at_own_times(self.values_ahead, record, rules, steps))
 
     def simulate(self, y_start: Any, u: Any) -> Any:
         """Free run: as long as `u`, and beginning with `y_start`, of at least `history_` rows."""
-        pairs, is_several = recordings_to_simulate(y_start, u)
-        runs = []
-        for outputs, inputs in pairs:
-            start = self._simulation(outputs, inputs)
-            after = self.values_of_run(start) if start.count else start.y[:0]
-            runs.append(outputs.shaped(np.vstack([start.y, after]), inputs.index))
-        return runs if is_several else runs[0]
+        runs, is_several = self._simulations(y_start, u)
+        paths = []
+        for run in runs:
+            y, inputs = run.recording.y, run.recording.u
+            paths.append(
+                y.shaped(run.answer(self.values_of_run), None if inputs is None else inputs.index)
+            )
+        return paths if is_several else paths[0]
 
     def forecast(self, y: Any, horizon: int, u: Any = None) -> Any:
         """The `horizon` values after `y`. `u` starts with `y`, and goes on as far as is needed."""
-        outputs, start = self._forecast(y, horizon, u)
-        return outputs.shaped(self.values_of_run(start), following(outputs.index, horizon))
+        run = self._forecast(y, horizon, u)
+        index = run.forecast_index(self.layout_, horizon)
+        return run.recording.y.shaped(run.answer(self.values_of_run), index)
 
     def _least_history(self) -> int:
         return self.history_
@@ -92,23 +107,18 @@ class SignalModel:
         require_count("steps", steps, most=MAX_STEPS)
         return self._layout.record(y, u, self._flags)
 
-    def _simulation(self, y: Signals, u: Signals) -> Start:
-        if len(y) > len(u):
-            raise ValueError(f"y_start has {len(y)} rows, which is more than u's {len(u)}.")
-        checked = self._layout.checked(y, u, self._flags)
-        return Start.of(*checked, len(u) - len(y), self._least_history(), first_step=len(y))
+    def _simulations(self, y_start: Any, u: Any) -> tuple[list[Run], bool]:
+        pairs, is_several = recordings_to_simulate(y_start, u)
+        layout = self._layout
+        recordings = [layout.recording(*pair, self._flags, "y_start") for pair in pairs]
+        history = self._least_history()
+        return [Run.of_simulation(layout, own, history) for own in recordings], is_several
 
-    def _forecast(self, y: Any, horizon: int, u: Any) -> tuple[Signals, Start]:
+    def _forecast(self, y: Any, horizon: int, u: Any) -> Run:
         require_count("horizon", horizon, most=MAX_HORIZON)
-        given = Signals.read(y, "y"), None if u is None else Signals.read(u, "u")
-        outputs, inputs = self._layout.checked(*given, self._flags)
-        needed = len(outputs) + horizon - self._least_input_lag()
-        if inputs is not None and len(inputs) < needed:
-            raise ValueError(
-                f"u has {len(inputs)} rows, but must start with y and have at least {needed}: the "
-                f"past inputs, and then the planned ones."
-            )
-        return outputs, Start.of(outputs, inputs, horizon, self._least_history(), first_step=1)
+        recording = self._layout.recording(y, u, self._flags)
+        needs = self._least_history(), self._least_input_lag()
+        return Run.of_forecast(self.layout_, recording, horizon, *needs)
 
 
 class ValidatedModel(SignalModel):
@@ -134,26 +144,26 @@ class ValidatedModel(SignalModel):
     def predict_interval(self, y: Any, u: Any = None, steps: int = 1, coverage: float = 0.9) -> Any:
         """Intervals around `predict`, with their two ends along a last axis."""
         record = self._record(y, u, steps)
-        ends = self.ends_ahead(record, steps, coverage)
+        band = partial(self._band_ahead, coverage=coverage)
+        if record.times is None:
+            ends = band(record, steps)
+        else:
+            rules = self.layout_.rules_at(record.times)
+            ends = ends_at_own_times(self.values_ahead, band, record, rules, steps)
+        ends = self._with_scatter(ends, coverage)
         return record.split(record.outputs[0].squeezed(ends), plain=True)
 
     def simulate_interval(self, y_start: Any, u: Any, coverage: float = 0.9) -> Any:
         """Intervals around `simulate`, of no width over `y_start`."""
-        pairs, is_several = recordings_to_simulate(y_start, u)
-        bands = []
-        for outputs, inputs in pairs:
-            start = self._simulation(outputs, inputs)
-            given = start.y[..., None].repeat(2, axis=-1)
-            after = self.ends_of_run(start, coverage) if start.count else given[:0]
-            bands.append(outputs.squeezed(np.vstack([given, after])))
+        runs, is_several = self._simulations(y_start, u)
+        bands = [self._band_of(run, coverage) for run in runs]
         return bands if is_several else bands[0]
 
     def forecast_interval(
         self, y: Any, horizon: int, u: Any = None, coverage: float = 0.9
     ) -> Floats:
         """Intervals around `forecast`."""
-        outputs, start = self._forecast(y, horizon, u)
-        return outputs.squeezed(self.ends_of_run(start, coverage))
+        return self._band_of(self._forecast(y, horizon, u), coverage)
 
     def validate(
         self, y: Any, u: Any = None, steps: int | None = None, skip: int = 0
@@ -172,3 +182,47 @@ class ValidatedModel(SignalModel):
         """R² at the fitted horizon, averaged over the outputs."""
         model: Any = self
         return r_squared(model, Series.of_record(self._record(y, u, 1)), self.horizon_)
+
+    def _band_ahead(self, record: Record, steps: int, coverage: float) -> Floats:
+        outputs, inputs = np.hsplit(record.values, [record.n_outputs])
+
+        def predict(other: Floats) -> Floats:
+            return self.values_ahead(replace(record, values=np.hstack([outputs, other])), steps)
+
+        return self._with_any_level(self.ends_ahead(record, steps, coverage), inputs, predict)
+
+    def _band_of(self, run: Run, coverage: float) -> Floats:
+        def band(start: Start) -> Floats:
+            def predict(other: Floats) -> Floats:
+                return self.values_of_run(replace(start, u=other))
+
+            return self._with_any_level(self.ends_of_run(start, coverage), start.u, predict)
+
+        ends = run.answer(band, (2,))
+        ends[len(run.given) :] = self._with_scatter(ends[len(run.given) :], coverage)
+        return run.recording.y.squeezed(ends)
+
+    def _with_any_level(
+        self, ends: Floats, inputs: Floats, predict: Callable[[Floats], Floats]
+    ) -> Floats:
+        """Widened by as much as any known level would change, in place of an unseen one."""
+        encoding = self.layout_.encoding
+        centre = None
+        shifts = np.zeros_like(ends)
+        for other in () if encoding is None else with_known_levels(inputs, encoding):
+            centre = predict(inputs) if centre is None else centre
+            with suppress(DivergenceError):
+                change = predict(other) - centre
+                shifts = np.stack(
+                    [np.fmin(shifts[..., 0], change), np.fmax(shifts[..., 1], change)], axis=-1
+                )
+        return ends + shifts
+
+    def _with_scatter(self, ends: Floats, coverage: float) -> Floats:
+        """A grid is smoother than the measurements that it came from, and so are its errors."""
+        if not any(self.layout_.scatter):
+            return ends
+        half = np.diff(ends) / 2
+        added = ndtri(0.5 + coverage / 2) * np.array(self.layout_.scatter)[:, None]
+        with np.errstate(invalid="ignore"):
+            return np.asarray(ends + np.nan_to_num(np.hypot(half, added) - half) * [-1, 1])
