@@ -150,6 +150,7 @@ def test_new_rows_are_never_run_at_another_rate_in_silence():
         assert rms(model.simulate(y.iloc[:4], u) - y) < 0.15
 
 
+@pytest.mark.filterwarnings("ignore::evoplug.narx.SimulationWarning")
 def test_a_grid_past_the_limit_is_refused():
     y, u = sampled(TIMES["jitter"], "numbers")
     model = narx().fit(y, pd.Series([1.0], [2.5], name="valve"))

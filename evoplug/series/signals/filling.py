@@ -1,11 +1,13 @@
 """A signal's values between its samples: in a hole, or on a grid. Times are counted in steps."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from evoplug.numerics.arrays import Bools, Floats
+from evoplug.numerics.arrays import Bools, Floats, Indices
+from evoplug.series.running import Series
 from evoplug.series.spacing import REACH
 
 TINY = 1e-6  # Steps, within which two times are the same.
@@ -28,7 +30,7 @@ class Rule(NamedTuple):
     reach: float = REACH
 
     @classmethod
-    def of(cls, times: Floats, values: Floats, stretch: Floats, least_reach: float) -> Self:
+    def of(cls, times: Floats, values: Floats, stretch: Indices, least_reach: float) -> Self:
         """For an input. Only a smooth one is interpolated, and only a restless one averaged.
 
         `stretch` numbers each row's stretch.
@@ -97,6 +99,28 @@ class Rule(NamedTuple):
         return np.append(times[0], (times[:-1] + times[1:]) / 2)
 
 
+def input_rules(series: Series, least_reach: float = REACH) -> list[Rule]:
+    """The rule that suits each input."""
+    rows = np.arange(len(series.inputs))
+    times = rows.astype(np.float64) if series.times is None else series.times
+    stretch = np.searchsorted([own.start for own in series.stretches], rows, "right")
+    return [Rule.of(times, own, stretch, least_reach) for own in series.inputs.T]
+
+
+def filled(series: Series, rules: Sequence[Rule]) -> Series:
+    """With a value in each short hole of an input; `series` itself if none is missing.
+
+    A blank row among even, measured ones stays a gap, since that is how recordings are set apart.
+    """
+    inputs = with_holes_filled(series.inputs, rules, series.stretches, series.times)
+    if inputs is series.inputs:
+        return series
+    blank = [np.isnan(own).all(axis=1) for own in (series.outputs, series.inputs)]
+    if series.times is None and max(map(np.mean, blank)) < 0.5:
+        inputs[blank[0] & blank[1]] = np.nan
+    return replace(series, inputs=inputs)
+
+
 def with_holes_filled(
     inputs: Floats, rules: Sequence[Rule], stretches: Sequence[slice], times: Floats | None = None
 ) -> Floats:
@@ -105,13 +129,13 @@ def with_holes_filled(
     if not is_missing.any():
         return inputs
     times = np.arange(len(inputs), dtype=np.float64) if times is None else times
-    filled = inputs.copy("K")
+    whole = inputs.copy("K")
     for rows in stretches:
         for column in np.flatnonzero(is_missing[rows].any(axis=0)):
             holes = is_missing[rows, column]
             own = times[rows]
-            filled[rows, column][holes] = rules[column].at(own, inputs[rows, column], own[holes])
-    return filled
+            whole[rows, column][holes] = rules[column].at(own, inputs[rows, column], own[holes])
+    return whole
 
 
 def _held(times: Floats, values: Floats, wanted: Floats) -> Floats:

@@ -17,7 +17,7 @@ from evoplug.series.records import Record, Signals, each_recording
 from evoplug.series.running import Series
 from evoplug.series.screening import FlagScreen
 from evoplug.series.signals.features import holds_features, read_inputs
-from evoplug.series.signals.filling import METHODS, Rule, with_holes_filled
+from evoplug.series.signals.filling import METHODS, Rule, filled
 from evoplug.series.signals.recordings import Recording
 from evoplug.series.signals.timing import (
     ResamplingWarning,
@@ -114,14 +114,10 @@ class Layout:
         return self.filled(joined(recordings, lines, is_several))
 
     def filled(self, record: Record) -> Record:
-        """A blank row among even ones stays a gap, since that is how recordings are set apart."""
         series = Series.of_record(record)
-        inputs = with_holes_filled(series.inputs, self.input_rules, series.stretches, series.times)
-        if inputs is series.inputs:
+        if (whole := filled(series, self.input_rules)) is series:
             return record
-        if series.times is None and np.isnan(series.inputs).mean(axis=0).min() < 0.5:
-            inputs[np.isnan(record.values).all(axis=1)] = np.nan
-        return replace(record, values=np.asfortranarray(np.hstack([series.outputs, inputs])))
+        return replace(record, values=np.asfortranarray(np.hstack([whole.outputs, whole.inputs])))
 
     def timeline(self, recording: Recording) -> Timeline:
         """Even times at another rate than the model's are refused."""

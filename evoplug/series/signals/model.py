@@ -40,6 +40,7 @@ class SignalModel:
         The training rows' `Sampling`, or None if they had no times.
     """
 
+    takes_categories = True
     keeps_skipped_rows = False
     """Whether, without inputs, a skip in even times is to be rows of NaN and not a break."""
 

@@ -11,9 +11,10 @@ from evoplug.flags import FlagSetting, FlagWarning
 from evoplug.series.indexes import sampling_of
 from evoplug.series.lags import MAX_REGRESSORS, Lags
 from evoplug.series.records import SAMPLING, Record, Signals, each_recording, require_alike
+from evoplug.series.running import Series
 from evoplug.series.screening import FlagScreen, without_lone_errors
 from evoplug.series.signals.features import feature_names, is_level, learnt_encoding, read_inputs
-from evoplug.series.signals.filling import METHODS, Rule
+from evoplug.series.signals.filling import METHODS, Rule, input_rules
 from evoplug.series.signals.grid import Grid
 from evoplug.series.signals.layout import Layout, joined
 from evoplug.series.signals.recordings import Recording
@@ -135,9 +136,7 @@ def _timeline(recording: Recording, layout: Layout) -> Timeline:
 
 def _rules(record: Record, layout: Layout) -> list[Rule]:
     reach = layout.sampling.reach if layout.sampling else REACH
-    times = np.arange(len(record.ages), dtype=float) if record.times is None else record.times
-    stretch = (record.ages == 0).cumsum()
-    rules = [Rule.of(times, own, stretch, reach) for own in record.values.T[record.n_outputs :]]
+    rules = input_rules(Series.of_record(record), reach)
     if layout.encoding:
         pairs = zip(rules, is_level(layout.encoding), strict=True)
         rules = [rule._replace(method="hold") if level else rule for rule, level in pairs]
