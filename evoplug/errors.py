@@ -26,6 +26,10 @@ class CheckpointError(EvoplugError, ValueError):
     """A checkpoint belongs to other work, or this work cannot be kept in one."""
 
 
+class EquationsError(EvoplugError, ValueError):
+    """A model, or a part of it, cannot be written as equations."""
+
+
 class PluginWarning(UserWarning):
     """An installed plugin could not be loaded and was left out."""
 

@@ -2,7 +2,6 @@
 
 from evoplug.equations.description import (
     Equations,
-    EquationsError,
     HasEquations,
     HasMemberEquations,
     Hidden,
@@ -39,12 +38,14 @@ from evoplug.equations.functions import (
     total,
     unscaled,
 )
+from evoplug.equations.lags import Past
 from evoplug.equations.tracing import traced
+from evoplug.errors import EquationsError
 
 __all__ = [
     "Equations", "EquationsError", "Expression", "HasEquations", "HasMemberEquations", "Hidden",
-    "Members", "Value", "any_of", "apply", "as_expression", "clip", "equations_of", "is_finite",
-    "is_flag", "is_missing", "maximum", "mean", "minimum", "most_probable", "normal_expectation",
-    "normal_log_density", "or_else", "product", "ranked_mean", "scaled", "softmax", "substituted",
-    "symbol", "total", "traced", "unscaled", "weighted_sum", "where",
+    "Members", "Past", "Value", "any_of", "apply", "as_expression", "clip", "equations_of",
+    "is_finite", "is_flag", "is_missing", "maximum", "mean", "minimum", "most_probable",
+    "normal_expectation", "normal_log_density", "or_else", "product", "ranked_mean", "scaled",
+    "softmax", "substituted", "symbol", "total", "traced", "unscaled", "weighted_sum", "where",
 ]  # fmt: skip

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, runtime_checkable
 
@@ -10,15 +10,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from evoplug.equations.expressions import Expression, Value, as_expression, in_order, substituted
-from evoplug.errors import EvoplugError
+from evoplug.errors import EquationsError
 from evoplug.numerics.arrays import Floats, Ints
 
 if TYPE_CHECKING:
     from evoplug.equations.program import Program
-
-
-class EquationsError(EvoplugError, ValueError):
-    """A model, or a part of it, cannot be written as equations."""
 
 
 class Hidden(NamedTuple):
@@ -131,6 +127,31 @@ class Equations:
             raise ValueError(f"This takes a regressor, and rows of {len(self.inputs)} input(s).")
         return self.free.run(np.empty((1, 0)), rows[None])[0]
 
+    def reading(
+        self,
+        inputs: Sequence[Expression],
+        values: Sequence[Value],
+        measurements: Sequence[Value] | None = None,
+    ) -> "Equations":
+        """The same model over other `inputs`, from which its own have these `values`.
+
+        `measurements` are expressions of its `measured` symbols that take their place.
+        """
+        new: dict[Expression, Value] = dict(zip(self.inputs, values, strict=True))
+        new |= zip(self.measured, measurements or self.measured, strict=True)
+        groups = [self.outputs.values(), self.updates.values(), self.predictions or ()]
+        groups += [hidden.misfits for hidden in self.hidden]
+        flat = iter(substituted([as_expression(root) for group in groups for root in group], new))
+        outputs, updates, predictions, *misfits = ([next(flat) for _ in group] for group in groups)
+        return replace(
+            self,
+            inputs=inputs,
+            outputs=dict(zip(self.outputs, outputs, strict=True)),
+            updates=dict(zip(self.updates, updates, strict=True)),
+            predictions=predictions or None,
+            hidden=[h._replace(misfits=own) for h, own in zip(self.hidden, misfits, strict=True)],
+        )
+
     @cached_property
     def free(self) -> "Program":
         """From the state and the inputs to the next state and the outputs, with no measurement."""
@@ -139,8 +160,9 @@ class Equations:
 
     @cached_property
     def corrected(self) -> "Program":
-        """From the state, the inputs and the measurements to the next state."""
-        return _program(self.state, [*self.inputs, *self.measured], [*self.updates.values()], {})
+        """From the state, the inputs and the measurements to the next state and the outputs."""
+        results = [*self.updates.values(), *self.outputs.values()]
+        return _program(self.state, [*self.inputs, *self.measured], results, {})
 
     @cached_property
     def after_measurement(self) -> "Program | None":

@@ -1,6 +1,6 @@
 """Finds hidden states from a few measured rows.
 
-Exported NumPy modules hold this function's source, and `export/templates/helpers.c` takes the very
+Exported NumPy modules hold this function's source, and exported C takes the very
 same steps. So it needs no derivative, and no decision in it turns on a rounding error.
 """
 

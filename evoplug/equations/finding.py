@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from evoplug.equations.description import Equations, EquationsError, HasEquations
+from evoplug.equations.description import Equations, HasEquations
 from evoplug.equations.expressions import Expression, symbol, weighted_sum
 from evoplug.equations.functions import product
+from evoplug.errors import EquationsError
 from evoplug.models import HasTargetNames, input_names, supports
 
 # Exactly these classes, since a subclass may predict something else.

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from evoplug.equations.description import EquationsError
 from evoplug.equations.expressions import Expression, in_order
 from evoplug.equations.kernels import interpreter
+from evoplug.errors import EquationsError
 from evoplug.numerics.arrays import Floats
 
 _CODES = {name: code for code, name in enumerate(interpreter.NAMES)}

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from evoplug.equations.description import EquationsError
 from evoplug.equations.expressions import OPERATIONS, Expression, as_expression, deciding, where
+from evoplug.errors import EquationsError
 
 _MOST_DECISIONS = 8  # On one way through the function. More suggest a loop.
 _IN_PLACE_OF_MATH: dict[str, Any] = {

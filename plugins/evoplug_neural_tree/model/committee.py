@@ -23,9 +23,9 @@ from evoplug_neural_tree.model.links import Link
 from evoplug_neural_tree.model.noise import Noise
 
 ROWS_AT_ONCE = 4096
-_ONE_IN = 16
-_SCATTER_WEIGHT = 3.0  # A bend of so many times the members' scatter is followed halfway.
-_MEAN_OVER_MEDIAN = 1.18  # Of a normal's deviations.
+ONE_IN = 16
+SCATTER_WEIGHT = 3.0  # A bend of so many times the members' scatter is followed halfway.
+MEAN_OVER_MEDIAN = 1.18  # Of a normal's deviations.
 
 Damping = Literal["median", "mean", "none"]
 """How the members' scatter outside the training range is measured, if it is to straighten them."""
@@ -109,8 +109,8 @@ class Ensemble:
                 scatter = deviations.mean(axis=1)
             else:  # A few members that run wild must not overrule the many that found the law.
                 medians = np.sort(deviations, axis=1)[:, len(self.fitted_trees) // 2]
-                scatter = _MEAN_OVER_MEDIAN * medians
-            kept = bends / (1 + (_SCATTER_WEIGHT * scatter / bends) ** 2)
+                scatter = MEAN_OVER_MEDIAN * medians
+            kept = bends / (1 + (SCATTER_WEIGHT * scatter / bends) ** 2)
         return np.asarray(straight + np.where(np.isfinite(kept), kept, 0.0))
 
     def predict(self, X: Floats) -> Floats:
@@ -125,7 +125,7 @@ class Ensemble:
             squares = (member_outputs - aggregates[:, None]) ** 2
             totals = np.add(squares, self.variances(X), order="C")
         totals.sort(axis=1)
-        kept = len(self.fitted_trees) - len(self.fitted_trees) // _ONE_IN
+        kept = len(self.fitted_trees) - len(self.fitted_trees) // ONE_IN
         return np.asarray(np.einsum("ij->i", totals[:, :kept]) / kept)
 
 

@@ -8,9 +8,9 @@ from evoplug.numerics.arrays import Bools, Floats
 
 _LARGEST_LEAK = 1e-3  # So that even a 99% interval from a few rows stays positive.
 # The model overrules the floor where it puts so much of a row's distribution below zero:
-_SURE_INSIDE = 0.999
-_SURE_OUTSIDE = 0.9  # Outside the training range, the data never showed the target positive.
-_NOISY = 0.3  # An error so large, on a target with zeros, is of counts or claims and not of a law.
+SURE_INSIDE = 0.999
+SURE_OUTSIDE = 0.9  # Outside the training range, the data never showed the target positive.
+NOISY = 0.3  # An error so large, on a target with zeros, is of counts or claims and not of a law.
 
 
 @dataclass(frozen=True)
@@ -35,9 +35,9 @@ class Floor:
 
         `error` is the model's on its training rows.
         """
-        if self.leak == 1 and error > _NOISY:
+        if self.leak == 1 and error > NOISY:
             return np.ones(len(below), np.bool_)
-        return below < np.where(is_outside, _SURE_OUTSIDE, _SURE_INSIDE)
+        return below < np.where(is_outside, SURE_OUTSIDE, SURE_INSIDE)
 
     def levels(self, levels: Floats, below: Floats) -> Floats:
         """The levels of the uncut distribution that are `levels` of the one cut at zero."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from evoplug.numerics.arrays import Floats
 
-_LARGEST_EXPONENT = 300.0  # The result's square is still finite.
+LARGEST_EXPONENT = 300.0  # The result's square is still finite.
 _LOG_STRAY_SHARE = math.log(1e-9)  # Too little to show in any integral of the density.
 
 
@@ -50,7 +50,7 @@ class LogLink(Link):
             return np.asarray((np.log((targets - self.origin).clip(0)) - self.level) / self.gain)
 
     def invert(self, outputs: Floats) -> Floats:
-        exponents = (self.level + self.gain * outputs).clip(max=_LARGEST_EXPONENT)
+        exponents = (self.level + self.gain * outputs).clip(max=LARGEST_EXPONENT)
         return np.asarray(self.origin + np.exp(exponents))
 
     def log_density(self, targets: Floats, of_outputs: Callable[[Floats], Floats]) -> Floats:

@@ -14,11 +14,11 @@ from evoplug_neural_tree.kernels.least_squares import LEAST_NOISE
 
 MEDIAN_DEVIATION = 0.6745  # Of a standard normal.
 _FREEDOM = (2.5, 12.0)  # Never so light a tail that one wild point ruins a log density.
-_REACH = 2.5  # Standard deviations, beyond which the scale stops following a column.
+REACH = 2.5  # Standard deviations, beyond which the scale stops following a column.
 # The priors' standard deviations, for the slopes of the log scale:
 _SWAY_OF_PREDICTION = 0.3
 _SWAY_OF_INPUTS = 0.4
-_LARGEST_LOG = 40  # Of a scale, whose square then cannot overflow.
+LARGEST_LOG = 40  # Of a scale, whose square then cannot overflow.
 _FIRST_FREEDOM = 8.0
 _MATCHED = 0.9  # The coverage that `stretch` makes right.
 _WILD = 15.0  # Scales. Larger misses say nothing about the usual width.
@@ -63,7 +63,7 @@ class Noise:
         def cost(values: Floats) -> tuple[float, Floats]:
             freedom = values[0]
             coefficients = values[1:]
-            own = np.exp(2 * (design * coefficients).sum(axis=1).clip(-_LARGEST_LOG, _LARGEST_LOG))
+            own = np.exp(2 * (design * coefficients).sum(axis=1).clip(-LARGEST_LOG, LARGEST_LOG))
             ratios = squares / (freedom * (own + model_variances))
             logs = np.log1p(ratios)
             pulls = (freedom + 1) * ratios / (1 + ratios)
@@ -114,7 +114,7 @@ class Noise:
 
     def scales(self, X: Floats, centres: Floats, model_variances: Floats) -> Floats:
         logs = np.einsum("ij,j->i", _features(X, centres), self.coefficients)
-        own = np.exp(2 * logs.clip(math.log(LEAST_NOISE), _LARGEST_LOG))
+        own = np.exp(2 * logs.clip(math.log(LEAST_NOISE), LARGEST_LOG))
         return np.asarray(self.stretch * np.sqrt(own + model_variances))
 
     def widened(self, factor: float) -> "Noise":
@@ -156,5 +156,5 @@ def _through(values: Floats, sources: Floats, images: Floats) -> Floats:
 
 
 def _features(X: Floats, centres: Floats) -> Floats:
-    bounded = np.vstack([centres, X.T]).clip(-_REACH, _REACH)
+    bounded = np.vstack([centres, X.T]).clip(-REACH, REACH)
     return np.vstack([np.ones(len(X)), bounded, (bounded**2 - 1) / 2]).T

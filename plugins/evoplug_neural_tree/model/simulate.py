@@ -22,7 +22,7 @@ _STEPS_AT_ONCE = 2000  # So that they stay in cache, and Ctrl-C is seen.
 _FEWEST_ABREAST = LANES // 4
 # Standard deviations. Members that grow together are reported as a divergence well before that.
 _BLOWN_UP = 1e5
-_FEWEST_LEFT = 0.25  # The share of the members that can stand for the committee.
+FEWEST_LEFT = 0.25  # The share of the members that can stand for the committee.
 _WIRINGS_KEPT = 64  # A committee and each of its members, for a few models.
 
 
@@ -49,7 +49,7 @@ class FreeRunMixin:
         ensembles = tuple(committee.ensemble for committee in self.committees_)
         members = _wired(ensembles, tuple(map(tuple, loops.tolist())), X.shape[2], member)
         scaled = None if shocks is None else shocks * self.y_scaling_.gain
-        runs = simulate(members, X, self.x_scaling_, scaled, _bounds(ensembles, loops))
+        runs = simulate(members, X, self.x_scaling_, scaled, run_off_bounds(ensembles, loops))
         with np.errstate(over="ignore", invalid="ignore"):  # Narx reports a divergence.
             return self.y_scaling_.invert(runs)
 
@@ -87,7 +87,7 @@ def simulate(
     return combined.T
 
 
-def _bounds(ensembles: Sequence[Ensemble], loops: Ints) -> Floats:
+def run_off_bounds(ensembles: Sequence[Ensemble], loops: Ints) -> Floats:
     """For each output, the two values beyond which a member has run off.
 
     An input may drive a plant anywhere. Without one, or where a warp makes the edge of the data
@@ -114,7 +114,7 @@ def _combined(runs: Floats, low: float, high: float) -> Floats:
         return means
     is_left = (low < runs) & (runs < high)
     counts = is_left.sum(axis=0)
-    columns = np.flatnonzero((counts < len(runs)) & (counts >= _FEWEST_LEFT * len(runs)))
+    columns = np.flatnonzero((counts < len(runs)) & (counts >= FEWEST_LEFT * len(runs)))
     ranked = np.sort(np.where(is_left, runs, np.inf)[:, columns], axis=0)
     ranks = np.arange(len(runs))[:, None]
     left = counts[columns]

@@ -1,0 +1,124 @@
+"""Where a dynamic model comes to rest for constant inputs, and its derivatives there."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from evoplug.equations import Equations
+from evoplug.equations.starting import state_after
+from evoplug.numerics.arrays import Bools, Floats
+
+MAX_STATES = 5000
+ON_THE_CIRCLE = 1e-7  # Rounding moves a double pole about so far.
+_RUN_LENGTHS = (50, 150, 600, 2400)
+_SETTLED = 1e-4  # Of the run's whole movement, over its last tenth.
+_NEWTON_STEPS = 40
+_AT_REST = 1e-12  # Of the size of the terms in a state's update.
+
+Behaviour = Literal["stable", "unstable", "integrating", "none"]
+Complexes = NDArray[np.complex128]
+
+
+@dataclass(frozen=True, eq=False)
+class OperatingPoint:
+    """The `state` and the outputs `y` that the inputs `u` lead to.
+
+    The `behaviour` is "none" if no steady state was found. A model that is "integrating" has none
+    either, unless it `is_at_rest`. `jacobian` is (next state, outputs) x (state, inputs).
+    """
+
+    u: Floats
+    y: Floats
+    state: Floats
+    jacobian: Floats
+    behaviour: Behaviour
+    is_at_rest: bool
+
+    def matrices(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """A, B, C and D, without the states that no output depends on."""
+        size = len(self.state)
+        kept = np.flatnonzero(_observed(self.jacobian, size))
+        rows, outputs = self.jacobian[kept], self.jacobian[size:]
+        return rows[:, kept], rows[:, size:], outputs[:, kept], outputs[:, size:]
+
+
+def state_near(equations: Equations, y: Floats, u: Floats) -> Floats:
+    """The state after the outputs and the inputs have long held these values."""
+    if len(equations.updates) > MAX_STATES:
+        raise ValueError(
+            f"The model has {len(equations.updates):,} states, and up to {MAX_STATES:,} can be "
+            f"linearised. Fit it with shorter lags or fewer members."
+        )
+    repeats = max(equations.history, 1), 1
+    return state_after(equations, np.tile(y, repeats), np.tile(u, repeats))
+
+
+def operating_point(equations: Equations, u: Floats, start: Floats) -> OperatingPoint:
+    """The steady state that a run from `start` reaches, or else one that is unstable."""
+    states = start[None].copy()
+    outputs = np.empty((0, len(equations.outputs)))
+    with np.errstate(all="ignore"):
+        for length in _RUN_LENGTHS:
+            run = equations.free.run(states, np.tile(u, (1, length, 1)))[0]
+            outputs = np.vstack([outputs, run])
+            recent = np.ptp(outputs[-len(outputs) // 10 :], axis=0)
+            if not (recent > _SETTLED * np.ptp(outputs, axis=0)).any():
+                break
+        # A run that is far out after a blow-up must not hide the equilibrium that it left.
+        point = _solved(equations, u, states[0])
+        if point.behaviour in ("none", "unstable"):
+            other = _solved(equations, u, start)
+            return other if other.behaviour != "none" else point
+    return point
+
+
+def poles_of(A: Floats) -> Complexes:
+    """The eigenvalues, found loop by loop, so that those of delays and integrators are exact."""
+    count, labels = csgraph.connected_components(sparse.csr_array(A), connection="strong")
+    blocks = [A[np.ix_(labels == loop, labels == loop)] for loop in range(count)]
+    return np.concatenate([np.empty(0, np.complex128), *map(np.linalg.eigvals, blocks)])
+
+
+def _solved(equations: Equations, u: Floats, start: Floats) -> OperatingPoint:
+    """By Newton's method, on the states that the outputs depend on."""
+    size = len(start)
+    state = start.copy()
+    moved = np.zeros(size, bool)
+    for _ in range(_NEWTON_STEPS):
+        results, jacobian = equations.free.linearized(state, u)
+        moved |= _observed(jacobian, size)
+        matters = np.append(moved, np.ones(len(results) - size, bool))
+        if not (np.isfinite(results[matters]).all() and np.isfinite(jacobian[matters]).all()):
+            break
+        A = jacobian[np.ix_(moved.nonzero()[0], moved.nonzero()[0])]
+        changes = (results[:size] - state)[moved]
+        terms = np.abs(jacobian[:size][moved]) @ np.nan_to_num(np.abs(np.append(state, u)))
+        sizes = terms + np.abs(state[moved]) + np.abs(state[moved]).max(initial=0) / 100
+        is_at_rest = bool((np.abs(changes) <= _AT_REST * sizes).all())
+        poles = poles_of(A)
+        is_unstable = (np.abs(poles) > 1 + ON_THE_CIRCLE).any()
+        if (np.abs(poles - 1) < ON_THE_CIRCLE).any():
+            behaviour: Behaviour = "none" if is_unstable and not is_at_rest else "integrating"
+            return OperatingPoint(u, results[size:], state, jacobian, behaviour, is_at_rest)
+        if is_at_rest:
+            behaviour = "unstable" if (np.abs(poles) > 1 - ON_THE_CIRCLE).any() else "stable"
+            return OperatingPoint(u, results[size:], state, jacobian, behaviour, True)
+        try:
+            state[moved] += np.linalg.solve(np.eye(len(A)) - A, changes)
+        except np.linalg.LinAlgError:
+            break
+    return OperatingPoint(u, np.full(len(results) - size, np.nan), start, jacobian, "none", False)
+
+
+def _observed(jacobian: Floats, size: int) -> Bools:
+    """The states from which a chain of derivatives leads to an output."""
+    links = jacobian[:, :size] != 0
+    observed = found = np.asarray(links[size:].any(axis=0))
+    while found.any():
+        found = links[:size][found].any(axis=0) & ~observed
+        observed = observed | found
+    return observed

@@ -1,0 +1,1 @@
+"""A fitted estimator as equations, from which the core steps, linearises and exports it."""
