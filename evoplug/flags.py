@@ -102,7 +102,7 @@ def flagged_cells(table: NDArray[Any], flags: Iterable[Flag]) -> NDArray[np.bool
     """Where `table`, which is rows x columns, holds one of `flags` in that flag's own column."""
     mask = np.zeros(table.shape, np.bool_)
     for flag in flags:
-        mask[:, flag.column] |= np.isin(table[:, flag.column], _in_both_precisions([flag.value]))
+        mask[:, flag.column] |= np.isin(table[:, flag.column], in_both_precisions([flag.value]))
     return mask
 
 
@@ -144,7 +144,7 @@ def flags_met(table: NDArray[Any], remembered: Floats, names: Sequence[str]) -> 
     met = []
     for position, value in remembered.tolist():
         column = int(position)
-        if count := int(np.isin(table[:, column], _in_both_precisions([value])).sum()):
+        if count := int(np.isin(table[:, column], in_both_precisions([value])).sum()):
             met.append(Flag(column, names[column], value, count))
     return met
 
@@ -185,10 +185,10 @@ def _stated_values(flags: FlagSetting) -> Floats | None:
             f"flags must be 'auto', or a list of the values that mark a missing measurement, such "
             f"as [-999], or [] if there are none. It is {flags!r:.80}."
         )
-    return _in_both_precisions(list[Any](flags))
+    return in_both_precisions(list[Any](flags))
 
 
-def _in_both_precisions(values: Sequence[float]) -> Floats:
+def in_both_precisions(values: Sequence[float]) -> Floats:
     """A file of float32 holds -999.9 as -999.9000244."""
     exact = np.array(values, np.float64)
     with np.errstate(over="ignore"):
@@ -204,10 +204,10 @@ def _leading_bits(values: Floats) -> NDArray[np.uint32]:
         return values.astype(np.float32).view(np.uint32) >> np.uint32(_DROPPED_BITS)
 
 
-_USUAL = _in_both_precisions(_USUAL_FLAGS)
+_USUAL = in_both_precisions(_USUAL_FLAGS)
 _TOP_NEGATIVE = _USUAL[_USUAL < 0].max()
 _LEAST_SIZE = _USUAL[_USUAL > 0].min()
-_KNOWN = _in_both_precisions(_USUAL_FLAGS + _OCCASIONAL_FLAGS)
+_KNOWN = in_both_precisions(_USUAL_FLAGS + _OCCASIONAL_FLAGS)
 _MAY_BE_KNOWN = np.zeros(2 ** (32 - _DROPPED_BITS), np.bool_)
 _MAY_BE_KNOWN[_leading_bits(_KNOWN)] = True
 

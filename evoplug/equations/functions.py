@@ -14,7 +14,7 @@ from evoplug.equations.expressions import (
     weighted_sum,
     where,
 )
-from evoplug.flags import _in_both_precisions as in_both_precisions
+from evoplug.flags import in_both_precisions
 from evoplug.numerics.arrays import Floats
 from evoplug.numerics.scaling import Scaling
 
