@@ -16,6 +16,7 @@ _MOST_WITHOUT_A_TARGET = 50
 # Among many levels, one with so many rows and such a share may also differ in more than its mean:
 _COMMON_ROWS = 30
 _COMMON_SHARE = 0.04
+_LEAST_STEP = 0.8  # Of the mean step between the effects of a few levels.
 _FOLDS = 10
 
 
@@ -36,7 +37,7 @@ def encode(
     levels: Sequence[Levels] | None,
     Y: Floats | None = None,
     weights: Floats | None = None,
-    skips_gaps: bool = False,
+    is_joint: bool = False,
 ) -> Encoded:
     """Fit an encoding to what `read_cells` gave.
 
@@ -50,9 +51,11 @@ def encode(
         50 levels.
     weights
         One for each row.
-    skips_gaps
-        Whether the model takes NaN, and so will read `Encoding.known`. A category's gaps are then
-        no level of their own, and get a feature as a number's do.
+    is_joint
+        Whether the features are for a joint density with the targets. That needs few columns, so
+        any category of more than 2 levels is read as effects alone, which are spread out until the
+        levels can be told apart. It also takes NaN, as `Encoding.known` gives it, so a category's
+        gaps are no level of their own.
 
     Examples
     --------
@@ -63,15 +66,16 @@ def encode(
     levels = [None] * cells.shape[1] if levels is None else levels
     weights = np.ones(len(cells)) if weights is None else weights
     shares = [_shares(column, own, weights) for column, own in zip(cells.T, levels, strict=True)]
+    most_marked = 2 if is_joint else _FEW_LEVELS
+    many = [column for column, own in enumerate(levels) if len(own or ()) > most_marked]
     features = []
     for column, own in enumerate(levels):
         if own is None:
             features.append(Feature(column, "number"))
-        elif own:
-            has_gaps = not skips_gaps and bool(np.isnan(cells[:, column]).any())
+        elif own and not (is_joint and column in many):
+            has_gaps = not is_joint and bool(np.isnan(cells[:, column]).any())
             marked = _marked(column, shares[column], len(cells), has_gaps, Y is not None)
             features += [_indicator(column, level, shares[column], has_gaps) for level in marked]
-    many = [column for column, own in enumerate(levels) if len(own or ()) > _FEW_LEVELS]
     if not features and not many:
         raise ValueError("Every input holds identifiers, so there is nothing to predict from.")
     trust = np.ones(len(cells))
@@ -80,11 +84,12 @@ def encode(
     if Y is not None and (many or np.isnan(cells).any()):
         filled = _filling(values, features, weights).filled(values)
         added, trust = _from_targets(cells, filled, levels, many, Y, weights)
-        added = [
-            (feature, column)
-            for feature, column in added
-            if skips_gaps or feature.kind == "effect" or levels[feature.column] is None
-        ]
+        if is_joint:
+            added = [_spread_out(feature, column, cells) for feature, column in added]
+        else:  # There a category's gaps are 0 in all its indicators, or have their own effect.
+            added = [
+                pair for pair in added if pair[0].kind == "effect" or not levels[pair[0].column]
+            ]
         pairs = sorted([*added, *zip(features, values.T, strict=True)], key=_order)
         features = [feature for feature, _ in pairs]
         values = _stacked([column for _, column in pairs], len(cells))
@@ -137,6 +142,20 @@ def _indicator(column: int, level: int, shares: Floats, has_gaps: bool) -> Featu
     table = np.zeros(len(shares) + 2)
     table[[level, -2, -1]] = 1.0, 0.0 if has_gaps else shares[level], shares[level]
     return Feature(column, "level", table)
+
+
+def _spread_out(feature: Feature, trained: Floats, cells: Floats) -> tuple[Feature, Floats]:
+    """Two of a few levels may have the same mean effect, and yet differ in their slopes."""
+    effects = feature.table[:-2]
+    if not 0 < len(effects) <= _FEW_LEVELS:
+        return feature, trained
+    order = effects.argsort(kind="stable")
+    steps = np.diff(effects[order])
+    places = np.append(0, np.maximum(steps, _LEAST_STEP * steps.mean() or 1.0).cumsum())
+    table = feature.table.copy()
+    table[order] = places - places.mean() + effects.mean()
+    spread = feature._replace(table=table)
+    return spread, spread.of(cells)
 
 
 def _from_targets(

@@ -56,7 +56,7 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
         (inputs, sound), weights, flags = self._screened(
             [inputs, columns], sample_weight, names, levels
         )
-        encoding, features, _ = encode(inputs, levels, sound, weights, skips_gaps=True)
+        encoding, features, _ = encode(inputs, levels, sound, weights, is_joint=True)
         if not encoding.is_plain:
             features = np.where(encoding.open_features(inputs), np.nan, features)
             labels = [f"x{name}" if isinstance(name, int) else str(name) for name in names]
