@@ -169,11 +169,12 @@ class Encoding:
         for name, (column, kind, table) in zip(self.names(columns), self.features, strict=True):
             if kind == "effect":
                 lines.append(f"{name} is {_listed_effects(self.levels[column] or (), table[:-2])}.")
-        for name, levels in zip(columns, self.levels, strict=True):
+        with_effects = {feature.column for feature in self.features if feature.kind == "effect"}
+        for column, (name, levels) in enumerate(zip(columns, self.levels, strict=True)):
             if levels == ():
                 lines.append(f"{name!r} holds identifiers, and is not used.")
-            elif levels and len(levels) == 2:
-                lines.append(f"{name!r} is {levels[0]!r} or {levels[1]!r}.")
+            elif levels and column not in with_effects:
+                lines.append(f"{name!r} has the levels {', '.join(map(repr, levels))}.")
         return lines
 
     def stored(self) -> dict[str, Any]:

@@ -70,6 +70,7 @@ def test_intervals_cover_rows_with_and_without_gaps(model):
 
 def test_an_unseen_level_is_named_and_widens_the_interval(model):
     with pytest.warns(CategoryWarning, match="'alloy' is 'tin' in 50 row") as caught:
+        model.predict(COMPLETE.assign(alloy="tin"))
         wider = widths(model, COMPLETE.assign(alloy="tin"))
     assert caught[0].filename == __file__
     assert (wider > 2 * widths(model, COMPLETE)).all()
@@ -128,7 +129,7 @@ def test_a_law_stays_exact_beside_gaps_that_tell_something(rng):
     assert ((low < law + 10) & (law + 10 < high)).mean() > 0.85
 
 
-@pytest.mark.filterwarnings("ignore::evoplug.SamplingWarning")
+@pytest.mark.filterwarnings("ignore::evoplug.SamplingWarning", "ignore:.*never seen")
 @pytest.mark.parametrize(
     "other",
     [
