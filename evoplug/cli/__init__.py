@@ -14,7 +14,7 @@ from collections.abc import Sequence
 
 import typer
 
-from evoplug.cli import density, fit, inspect, predict, run, show
+from evoplug.cli import density, export, fit, inspect, predict, run, show
 from evoplug.cli import list_plugins as plugins
 from evoplug.cli.console import note
 from evoplug.cli.options import Command, ListsModels
@@ -35,6 +35,7 @@ app.command(cls=Command)(predict.predict)
 app.command(cls=Command)(predict.simulate)
 app.command(cls=Command)(predict.forecast)
 app.command(cls=Command)(show.show)
+app.command(cls=Command)(export.export)
 app.command(cls=Command)(inspect.inspect)
 app.command(cls=Command)(run.run)
 app.command(cls=Command)(plugins.plugins)

@@ -1,19 +1,28 @@
 """Prints a model and how it scored."""
 
+from typing import TYPE_CHECKING
+
 from evoplug.cli.console import say, say_json, say_table
+from evoplug.cli.response import as_fields, say_response
 from evoplug.jobs.card import ModelCard
 from evoplug.models import DynamicModel, Model, supports
 from evoplug.models.queries import describe_lags, description_of, front_of, lags_of
 
+if TYPE_CHECKING:
+    from evoplug.control.response import Response
 
-def say_summary(model: Model, card: ModelCard, as_json: bool, with_front: bool = False) -> None:
+
+def say_summary(
+    model: Model, card: ModelCard, as_json: bool, with_front: bool = False,
+    response: "Response | None" = None,
+) -> None:  # fmt: skip
     description = description_of(model)
     offered = front_of(model)
     front = list(offered.rmse.items()) if offered else []
     if as_json:
         points = [{"nodes": nodes, "rmse": rmse} for nodes, rmse in front]
         extras = {"description": description, "lags": lags_of(model), "front": points}
-        say_json(card.stored() | extras)
+        say_json(card.stored() | extras | ({"response": as_fields(response)} if response else {}))
         return
     say(f"Model ({card.model}): {card.subject(supports(model, DynamicModel))}")
     if lags_of(model):
@@ -22,6 +31,8 @@ def say_summary(model: Model, card: ModelCard, as_json: bool, with_front: bool =
     if with_front and len(front) > 1:
         say("\nTrees to choose from, with --nodes:\n")
         say_table(["nodes", "training RMSE"], front)
+    if response is not None:
+        say_response(response)
     if card.scores:
         say(f"\n{card.describe_split()}:\n")
         say_table(*card.score_table())

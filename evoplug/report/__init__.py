@@ -10,7 +10,8 @@ from evoplug.jobs.result import FitResult
 from evoplug.models import DynamicModel, supports
 from evoplug.models.queries import describe_lags
 from evoplug.plots import sections as of_model
-from evoplug.plots.rendering import Section, templates_of
+from evoplug.plots.rendering import Image, Section, templates_of
+from evoplug.plots.response import figures, pictures, response_of
 from evoplug.report import of_errors
 
 _TEMPLATES = templates_of(__name__)
@@ -34,6 +35,7 @@ def write_report(result: FitResult, sources: Sequence[str], path: FilePath) -> N
         *_for_each_target(of_errors.predictions, result),
         *_for_each_target(of_errors.horizons, result),
         *of_model.structure(model, result.rows.columns),
+        *_response(result),
         *of_model.posterior(model),
         *_for_each_target(of_errors.residuals, result),
         *of_model.choices(model),
@@ -50,6 +52,21 @@ def write_report(result: FitResult, sources: Sequence[str], path: FilePath) -> N
     )
     with replacing(path) as stream:
         stream.write(page.encode(errors="xmlcharrefreplace"))
+
+
+def _response(result: FitResult) -> Iterator[Section]:
+    try:
+        response = response_of(result.model, result.card.input_ranges())
+    except ValueError as error:  # It has no equations, or too many states.
+        yield Section("The response", f"It is not shown. {error}")
+        return
+    if response is not None:
+        tables = figures(response)
+        images = [Image.of(picture.caption, picture.draw) for picture in pictures(response)]
+        yield Section("The response", response.summary(), images, table=tables.get("Gains"))
+        if "Poles" in tables and tables["Poles"][1]:
+            text = "Of the model linearised there. A negative time constant means growth."
+            yield Section("Poles and time constants", text, table=tables["Poles"])
 
 
 def _for_each_target(

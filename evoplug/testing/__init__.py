@@ -3,6 +3,7 @@
 Each is seeded, returns None if the part conforms, and otherwise raises a `ConformanceError`.
 """
 
+from evoplug.testing.equations import check_equations
 from evoplug.testing.genomes import check_problem, check_representation
 from evoplug.testing.hastings import check_proposal_ratio
 from evoplug.testing.models import check_density, check_dynamic_model, check_regressor
@@ -16,6 +17,7 @@ __all__ = [
     "check_acceptance",
     "check_density",
     "check_dynamic_model",
+    "check_equations",
     "check_operator",
     "check_problem",
     "check_proposal_ratio",

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
+from evoplug.equations import EquationsError, HasEquations
 from evoplug.models import (
     Density,
     DynamicModel,
@@ -26,6 +27,7 @@ from evoplug.models import (
 from evoplug.models.protocols import members_of
 from evoplug.models.settings import set_everywhere
 from evoplug.numerics.arrays import Floats
+from evoplug.testing.equations import check_equations
 from evoplug.testing.model_extras import agree, check_extras, check_intervals
 from evoplug.testing.support import ConformanceError, require
 
@@ -43,6 +45,8 @@ def check_regressor(model: Regressor, seed: int = 0) -> None:
     if supports(fitted, HasIntervals):
         check_intervals(fitted, lambda share: fitted.predict_interval(X, coverage=share), _ROWS)
     check_extras(fitted, X.assign(y=y))
+    if _has_equations(fitted):
+        check_equations(fitted, pd.concat([X, 3 * X]))  # Also outside the training range.
     if fits_free_run(model):
         _check_free_run(_unfitted_copy(model, seed), rng)
 
@@ -101,6 +105,19 @@ def check_dynamic_model(model: DynamicModel, seed: int = 0) -> None:
             "must have a list of lags for each signal, with none beyond history_.",
         )
     check_extras(fitted, pd.DataFrame({"flow": u[:, 0], "level": y}))
+    if _has_equations(fitted):
+        check_equations(fitted, y, u)
+
+
+def _has_equations(model: object) -> bool:
+    """A model may say that some part of it is in the way."""
+    if not supports(model, HasEquations):
+        return False
+    try:
+        model.equations()
+    except EquationsError:
+        return False
+    return True
 
 
 def _unfitted_copy(model: Model, seed: int) -> Any:

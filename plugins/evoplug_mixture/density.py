@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import DensityMixin
 from sklearn.utils.validation import check_array, check_is_fitted
 
+from evoplug.control import DensityTools
 from evoplug.errors import require_choice, require_count
 from evoplug.estimators import RandomState, checked_weights, require_numbers, seed_from
 from evoplug.numerics.arrays import Floats, Indices
@@ -15,7 +16,7 @@ from evoplug_mixture.base import ACCEPTED, MixtureEstimator
 from evoplug_mixture.genome.mixture import Mixture
 
 
-class MixtureDensity(DensityMixin, MixtureEstimator):  # type: ignore[misc]
+class MixtureDensity(DensityTools, DensityMixin, MixtureEstimator):  # type: ignore[misc]
     """The density of a table's rows. See `MixtureEstimator` for settings and attributes."""
 
     def fit(self, X: ArrayLike, y: None = None, sample_weight: ArrayLike | None = None) -> Self:
