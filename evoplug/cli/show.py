@@ -19,7 +19,9 @@ def show(
     ] = None,
     plot: Annotated[
         Path | None,
-        options.text_option("--plot", "IMAGE", "Draw its step response, Bode plot and static curve."),
+        options.text_option(
+            "--plot", "IMAGE", "Draw its step response, Bode plot and static curve."
+        ),
     ] = None,
     out: options.ModelOut = None,
     force: options.Force = False,

@@ -174,7 +174,9 @@ class Response:
         """Where the model is examined, how it behaves there, and where else it does not rest."""
         equations = self.equations
         inputs = []
-        for column, (name, value) in enumerate(zip(equations.input_names, self.point.u, strict=True)):
+        for column, (name, value) in enumerate(
+            zip(equations.input_names, self.point.u, strict=True)
+        ):
             levels = equations.levels.get(column)
             shown = f"{value:.4g}" if not levels or value < 0 else repr(levels[int(value)])
             inputs.append(f"{name} = {shown}")

@@ -20,7 +20,7 @@ class Past:
             raise IndexError("The present value was not given.")
         return self._now
 
-    def updates(self, now: Value | None = None) -> dict[Expression, Value]:
+    def updates(self, now: "Value | None" = None) -> dict[Expression, Value]:
         """For `Equations`: each state takes the next one's value, and the latest takes `now`."""
         values = [self[0] if now is None else now, *self._states]
         return dict(zip(self._states, values, strict=False))

@@ -70,4 +70,7 @@ def _flagged(
     raised = flags.any(axis=1)
     expected = f"{raised.sum():,} row(s) raise an alarm, where chance gives {rate * flags.size:.3g}"
     lines = f": {list_lines(table.lines[raised])}" if raised.any() else ""
-    return [*columns, *zip(names, flags.T.astype(int), strict=True)], [*notes, f"{expected}{lines}."]
+    return [*columns, *zip(names, flags.T.astype(int), strict=True)], [
+        *notes,
+        f"{expected}{lines}.",
+    ]

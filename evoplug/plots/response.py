@@ -19,9 +19,7 @@ _MOST_MODES = 12
 _SAMPLES = 8  # Of a response, in a table.
 
 
-def response_of(
-    model: Any, ranges: Ranges, at: Mapping[str, Any] | None = None
-) -> Response | None:
+def response_of(model: Any, ranges: Ranges, at: Mapping[str, Any] | None = None) -> Response | None:
     """None unless the model is dynamic and has inputs. It raises if the model has no equations."""
     if not supports(model, DynamicModel) or not model.input_names_:
         return None
@@ -38,7 +36,12 @@ def figures(response: Response) -> dict[str, Table]:
     equations = response.equations
     unit = response.unit
     channels = [
-        [source, target, float(response.gains[row, column]), float(response.dead_times[row, column])]
+        [
+            source,
+            target,
+            float(response.gains[row, column]),
+            float(response.dead_times[row, column]),
+        ]
         for row, target in enumerate(equations.outputs)
         for column, source in enumerate(equations.input_names)
         if column not in equations.levels
@@ -70,7 +73,9 @@ def samples(response: Response) -> dict[str, Table]:
             cells = np.column_stack([frequencies, sizes, phases])[rows].tolist()
             tables[f"Frequency response (Bode) to {name}"] = [_frequency(response), *parts], cells
         if curve := response.curves.get(column):
-            points = zip(curve.values.tolist(), curve.outputs.tolist(), curve.behaviours, strict=True)
+            points = zip(
+                curve.values.tolist(), curve.outputs.tolist(), curve.behaviours, strict=True
+            )
             cells = [[value, *own, kind] for value, own, kind in points]
             tables[f"Static curve of {name}"] = [name, *outputs, "steady state"], cells
     return tables
@@ -84,9 +89,13 @@ def pictures(response: Response) -> Iterator[Picture]:
             which = response, row, column
             if response.is_linearised:
                 caption = f"Step response: the change in {target} after {source} rises by 1."
-                yield Picture(f"Step response to {label(source)}", caption, partial(_plot_step, *which))
+                yield Picture(
+                    f"Step response to {label(source)}", caption, partial(_plot_step, *which)
+                )
                 caption = f"Bode plot from {source} to {target}: the gain, and the phase dashed."
-                yield Picture(f"Bode plot from {label(source)}", caption, partial(_plot_bode, *which))
+                yield Picture(
+                    f"Bode plot from {label(source)}", caption, partial(_plot_bode, *which)
+                )
             if column in response.curves:
                 caption = f"Static curve: where {target} rests. A cross marks an unstable rest."
                 yield Picture("Static curve", caption, partial(_plot_static, *which))

@@ -7,20 +7,23 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_array, check_consistent_length
+from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
 
 from evoplug.categories import DRAWS, UNSEEN_WIDENING, Filling, encode, read_cells
+from evoplug.control import RegressorTools
+from evoplug.equations import Equations
 from evoplug.errors import require_between, require_count
 from evoplug.estimators import RandomState, require_numbers, seed_from
 from evoplug.models.queries import feature_names
 from evoplug.numerics.arrays import Floats
 from evoplug_mixture.base import ACCEPTED, MixtureEstimator
+from evoplug_mixture.equations import regressor_equations
 from evoplug_mixture.genome.conditioning import Conditionals, in_batches
 from evoplug_mixture.genome.rows import Rows
 from evoplug_mixture.model.extrapolation import Extrapolation, measure_extrapolation
 
 
-class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # type: ignore[misc]
+class MixtureRegressor(RegressorTools, MultiOutputMixin, RegressorMixin, MixtureEstimator):  # type: ignore[misc]
     """The whole conditional density of one or more targets, from a joint mixture with the inputs.
 
     Results have an axis for the targets only if `y` had one. `mixture_` has the features of
@@ -129,6 +132,11 @@ class MixtureRegressor(MultiOutputMixin, RegressorMixin, MixtureEstimator):  # t
             return np.maximum(self._widened(given).sample(n, rng), limits)
 
         return self._map(X, draws, target_axis=2)
+
+    def equations(self) -> Equations:
+        """What `predict` computes, as `evoplug.equations.Equations`."""
+        check_is_fitted(self)
+        return regressor_equations(self)
 
     def describe(self) -> str:
         """The joint mixture's components as a table, and a posterior's sizes and diagnostics."""

@@ -30,6 +30,7 @@ from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.auto.recipe import ACTIVATIONS
 from evoplug_neural_tree.auto.search import MAX_MEMBERS
 from evoplug_neural_tree.encoded import EncodedExamples
+from evoplug_neural_tree.equations.mixin import EquationsMixin
 from evoplug_neural_tree.formula.language.expression import FUNCTIONS
 from evoplug_neural_tree.formula.model import FormulaFront
 from evoplug_neural_tree.formulas import FORMULA_SETTINGS, formulas_beside, train_formulas
@@ -47,6 +48,7 @@ class NeuralTreeRegressor(
     Displayed,
     SharedExecutorMixin,
     PredictionMixin,
+    EquationsMixin,
     MultiOutputMixin,  # type: ignore[misc]
     RegressorMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]

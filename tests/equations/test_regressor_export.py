@@ -88,7 +88,7 @@ def test_names_stay_text(rng, tmp_path):
     X = pd.DataFrame(rng.normal(size=(50, len(names))), columns=names)
     model = LinearRegression().fit(X, rng.normal(size=50))
     assert_all_agree(model, X, tmp_path)
-    assert as_module(model).INPUTS == names
+    assert names == as_module(model).INPUTS
     assert "温度" in source_code(model, "c")
     imports = [n for n in ast.walk(ast.parse(source_code(model, "python"))) if "Import" in str(n)]
     assert [node.names[0].name for node in imports] == ["numpy"]
