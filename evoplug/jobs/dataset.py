@@ -20,9 +20,12 @@ from evoplug.models import Density, Model, supports
 from evoplug.models.features import TakesCategories
 from evoplug.models.settings import takes_missing_inputs
 from evoplug.numerics.arrays import Bools, Floats, Indices
+from evoplug.series.running import Series
+from evoplug.series.signals.filling import filled, input_rules
+from evoplug.series.signals.model import SignalModel
 from evoplug.series.spacing import Sampling
 from evoplug.tables import Table, TableError, Times, find_times
-from evoplug.tables.sampling import joined_stretches, sampling_of
+from evoplug.tables.sampling import require_even, sampled
 
 _COLUMNS_NAMED = 5
 _MANY_ROWS = 0.1
@@ -34,9 +37,10 @@ class Dataset:
 
     An input holds floats, or is a pandas category.
 
-    A series has `stretches` of unbroken rows, and their `sampling` if there are times. `groups`
-    number the rows that the user has said belong together. `measured` are values that the user has
-    said are no flags. Only a series may have `other_targets` beside the first.
+    A series has `stretches` of unbroken rows, their `sampling` if there are times, and the rows'
+    `grid_times` if they need a grid. `groups` number the rows that the user has said belong
+    together. `measured` are values that the user has said are no flags. Only a series may have
+    `other_targets` beside the first.
     """
 
     inputs: pd.DataFrame
@@ -51,6 +55,7 @@ class Dataset:
     groups: Indices | None = None
     measured: Sequence[float] = ()
     other_targets: pd.DataFrame | None = None
+    grid_times: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.inputs)
@@ -81,7 +86,26 @@ class Dataset:
             times=None if self.times is None else self.times[rows],
             groups=None if self.groups is None else self.groups[rows],
             stretches=(),
+            grid_times=None,
         )
+
+    @property
+    def series(self) -> Series:
+        """With a number for each level."""
+        values = self.targets.to_numpy(float), self.coded_inputs.to_numpy(float)
+        return Series(*values, self.stretches, self.grid_times)
+
+    def series_for(self, model: object) -> Series:
+        """With the inputs' short holes filled, if the dynamic `model` will fill them."""
+        series = self.series
+        return filled(series, input_rules(series)) if isinstance(model, SignalModel) else series
+
+    def complete_rows(self, model: object) -> Bools:
+        """Those of a series that have all that a dynamic `model` needs."""
+        series = self.series_for(model)
+        is_missing = np.isnan(series.outputs)
+        lacks_target = is_missing.any(axis=1) if series.times is None else is_missing.all(axis=1)
+        return np.asarray(~lacks_target & ~np.isnan(series.inputs).any(axis=1))
 
     def usable_by(self, model: Model) -> "Dataset":
         """Without the rows whose gaps `model` cannot take."""
@@ -152,22 +176,34 @@ def gather_series(
     """As `gather`, with each file and each group a recording. Disorder is refused."""
     times = find_times(tables[0], roles.time, _no_times(roles))
     clocks = _in_each(tables, times)
-    stretches, step, breaks = joined_stretches(tables, clocks, group=roles.group_column)
     # A time that is ignored is still no signal to take lags of.
     data = _joined(tables, roles, clocks, times or _certain_times(tables[0], roles, None), model)
-    notes = [*data.notes, *breaks]
+    has_grid = isinstance(model, SignalModel)
+    keeps_skips = isinstance(model, SignalModel) and model.keeps_skipped_rows and data.inputs.empty
+    measured = data.targets.notna().to_numpy() | (not has_grid)
+    found = sampled(tables, clocks, measured, roles.group_column, keeps_skips=keeps_skips)
+    if not has_grid:
+        require_even(times, found.sampling)
+    data = replace(data, stretches=found.rows, sampling=found.sampling, grid_times=found.times)
+    notes = [*data.notes, *found.notes]
+    inputs = pd.DataFrame(data.series_for(model).inputs, columns=data.inputs.columns)
     is_free_to_choose = roles.inputs is None and data.target is not None
-    if is_free_to_choose and (name := costly_input(data.coded_inputs, data.target, test_share)):
+    if is_free_to_choose and (name := costly_input(inputs, data.target, test_share)):
         notes.append(
             f"{name!r} is not used. It lacks {data.inputs[name].isna().sum():,} of {len(data):,} "
             f"rows and shows no effect, and in validation on the training rows a model did clearly "
             f"better with those rows than with it. To use it, name it in --inputs."
         )
         data = replace(data, inputs=data.inputs.drop(columns=name))
-    if (gaps := data.columns.isna().any(axis=1).to_numpy()).any():
+    complete = data.complete_rows(model)
+    if count := (complete & data.inputs.isna().any(axis=1).to_numpy()).sum():
+        notes.append(f"{count:,} of {len(data):,} rows lack an input, which nearby rows fill in.")
+    # On a grid, a row may be there for an input alone.
+    gaps = ~complete & (measured.any(axis=1) | (found.times is None))
+    if gaps.any():
         lost = f"{gaps.sum():,} of {len(data):,} rows lack a value, and are gaps."
         notes.append(f"{lost} {data.describe_gaps(gaps)}")
-    return replace(data, stretches=stretches, sampling=sampling_of(times, step), notes=notes)
+    return replace(data, notes=notes)
 
 
 def _no_times(roles: Roles) -> list[str]:

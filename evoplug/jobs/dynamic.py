@@ -1,5 +1,6 @@
 """Fits a dynamic model, and tests it on the last rows beside naive and linear baselines."""
 
+import warnings
 from dataclasses import replace
 from itertools import chain
 
@@ -19,19 +20,30 @@ from evoplug.series.linear.baseline import TunedLinear
 from evoplug.series.running import Series
 from evoplug.series.scores import COVERAGE, error_scores, verdict_on_errors
 from evoplug.series.seasons import naive_periods
+from evoplug.series.signals.filling import filled
+from evoplug.series.signals.model import SignalModel
+from evoplug.series.signals.timing import ResamplingWarning
+from evoplug.series.signals.training import describe_grid
 
 LONGEST_FREE_RUN = 20_000  # A model that is not compiled takes a call for each row.
 
 
 def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout) -> FitResult:
-    series = Series(data.targets.to_numpy(float), data.inputs.to_numpy(float), data.stretches)
+    series = data.series
     measured = np.asarray(~np.isnan(series.outputs).all(axis=1))
     # Among complete rows, or a sensor that died would leave nothing to test on.
-    complete = data.columns.notna().all(axis=1).to_numpy()
+    complete = data.complete_rows(model)
     held = np.zeros(len(data), bool)
     held[complete] = holdout.of_series(data.take(complete)).held
+    fit_on(model, data, complete & ~held)
+    if isinstance(model, SignalModel):
+        layout = model.layout_
+        if layout.sampling and not layout.sampling.is_even:
+            warnings.warn(describe_grid(layout), ResamplingWarning, stacklevel=1)
+        if layout.encoding:
+            series = replace(series, inputs=layout.features(data.inputs))
+        series = filled(series, layout.input_rules)
     train = series.within(complete & ~held)
-    model.fit(*train.named_recordings(list(data.targets), list(data.inputs), data.sampling))
     tested = int(held.sum())
     fitted = _rows_fitted(model, train)
     card = ModelCard.of_training(kind, data.take(fitted), holdout.seed, "last", tested)
@@ -78,6 +90,17 @@ def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout
     return replace(whole, card=replace(whole.card, verdict=f"{whole.card.verdict}\n{naive}"))
 
 
+def fit_on(model: DynamicModel, data: Dataset, rows: Bools) -> None:
+    """On each stretch from its first to its last of `rows`, with the file's own inputs."""
+    train = data.series.within(rows)
+    y, u = train.named_recordings(list(data.targets), list(data.inputs), data.sampling)
+    if len(data.numeric_inputs.columns) < len(data.inputs.columns):
+        u = [data.inputs.iloc[own].reset_index(drop=True) for own in train.stretches]
+        if train.times is not None:
+            u = [own.set_axis(y_own.index) for own, y_own in zip(u, y, strict=True)]
+    model.fit(y, u)
+
+
 def _of_output(comparison: Comparison, output: int) -> Comparison:
     measured, predicted, diverged, intervals = comparison
     own = {name: values[:, [output]] for name, values in predicted.items()}
@@ -102,7 +125,7 @@ def _together(untested: ModelCard, cards: list[ModelCard]) -> ModelCard:
 
 def _rows_fitted(model: DynamicModel, train: Series) -> Bools:
     """The rows that could be predicted from earlier ones, and those earlier ones."""
-    if supports(model, HasSeasons):
+    if supports(model, HasSeasons) or train.times is not None:
         return train.in_use
     signals = np.hstack([train.outputs, train.inputs])
     lags = signal_lags(model)

@@ -1,16 +1,27 @@
 """A dynamic model's predictions, free run and forecast for a table, as named columns."""
 
 import math
-from dataclasses import dataclass
+import warnings
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from evoplug.categories import CategoryWarning, Level
 from evoplug.errors import require_between, require_count
 from evoplug.jobs.card import ModelCard, is_far
+from evoplug.jobs.categories import read_columns
 from evoplug.jobs.flagged import without_flags
 from evoplug.jobs.lagging import signal_lags
-from evoplug.jobs.prediction import Answer, Columns, flag_far, row_labels, time_columns, times_for
+from evoplug.jobs.prediction import (
+    Answer,
+    Columns,
+    flag_far,
+    flag_unseen,
+    row_labels,
+    time_columns,
+    times_for,
+)
 from evoplug.models import (
     DivergenceError,
     DynamicModel,
@@ -24,10 +35,14 @@ from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.comparison import horizon_label
 from evoplug.series.lags import MAX_HORIZON, MAX_STEPS
 from evoplug.series.running import Predictions, Series, predict_ahead, require_finite, run_freely
+from evoplug.series.signals.filling import filled
+from evoplug.series.signals.layout import Layout
+from evoplug.series.signals.model import SignalModel
+from evoplug.series.spacing import Sampling
 from evoplug.tables import Table, TableError, Times
 from evoplug.tables.future import times_after
 from evoplug.tables.layout import list_lines
-from evoplug.tables.sampling import joined_stretches
+from evoplug.tables.sampling import require_even, sampled
 
 _UNBOUNDED = "Some intervals have no bound, because runs that were sampled for them diverged."
 _CURE = (
@@ -44,6 +59,7 @@ class TableSimulator:
     card: ModelCard
     table: Table
     times: Times | None
+    inputs: pd.DataFrame
     series: Series
     step: float | None
     flag_notes: list[str]
@@ -63,7 +79,10 @@ class TableSimulator:
             )
         require_between("--coverage", coverage, 0.01, 0.99)
         targets = model.output_names_
-        inputs = model.input_names_
+        has_grid = isinstance(model, SignalModel)
+        layout = _layout_of(model)
+        inputs = layout.columns
+        card = replace(card, inputs=inputs, levels=_levels(layout))
         if start is not None and not math.isfinite(start):
             raise ValueError(f"--start must be a finite number, but is {start}.")
         if start is not None and len(targets) > 1:
@@ -71,16 +90,28 @@ class TableSimulator:
                 "--start is one value, and this model has several targets. Give their first "
                 "values in the file."
             )
-        frame = table.numbers([*inputs, *targets] if start is None else inputs)
-        frame = frame.reindex(range(len(table)))
+        names = [*inputs, *targets] if start is None else inputs
+        frame = read_columns([table], names, card.levels)
         ranges = card.input_ranges() | _target_ranges(model)
         frame, flags = without_flags(frame, [*card.measured, *table.options.measured], ranges)
         y = frame[targets].to_numpy(float) if start is None else np.full((len(frame), 1), start)
         times = times_for(table, card, time)
         group = card.group if card.group and table.has(card.group) else None
-        stretches, step, breaks = joined_stretches([table], [times], card.step, group)
-        series = Series(y, frame[inputs].to_numpy(float), stretches)
-        return cls(model, card, table, times, series, step, flags, breaks, coverage)
+        grid = layout.sampling or (Sampling(card.step) if card.step else None)
+        measured = ~np.isnan(y) | (not has_grid)
+        if measured.sum(axis=0).min() <= model.history_:  # Too few to show the targets' own step.
+            measured[:] = True
+        found = sampled([table], [times], measured, group, grid, layout.keeps_skips)
+        if not has_grid and found.times is not None:
+            require_even(times, Sampling(1.0, is_even=False))
+        with warnings.catch_warnings(action="ignore", category=CategoryWarning):  # Lines are named.
+            u = layout.features(frame[inputs] if layout.encoding else frame[inputs].to_numpy(float))
+        series = Series(y, u, found.rows, found.times)
+        series = filled(series, layout.input_rules) if has_grid else series
+        step = found.sampling.step if found.sampling else None
+        return cls(
+            model, card, table, times, frame[inputs], series, step, flags, found.notes, coverage
+        )
 
     @property
     def _flags_named(self) -> str:
@@ -133,7 +164,7 @@ class TableSimulator:
         horizon = len(y) - now if horizon is None else horizon
         require_count("--horizon", horizon, most=MAX_HORIZON)
         rows = self._rows_to_forecast_from(now, horizon)
-        given = self.series.y(slice(rows.start, now)), horizon, u[rows] if u.size else None
+        given = self.series.y(slice(rows.start, now)), horizon, self.series.u(rows)
         try:
             centre = np.reshape(self.model.forecast(*given), (horizon, -1))
             require_finite(centre, first_step=1)
@@ -146,7 +177,7 @@ class TableSimulator:
         columns = [*self._times_from(now, horizon), ("step", np.arange(1, horizon + 1))]
         columns += self._named(np.dstack([centre, ends]))
         start = f"This is a free-run forecast from line {self.table.lines[now - 1]}."
-        notes = [*self.flag_notes, start]
+        notes = [*self.flag_notes, *self.break_notes[-1:] * (self.series.times is not None), start]
         notes += [_UNBOUNDED] * bool(np.isinf(ends).any())
         path = np.vstack([y[rows.start : now], centre])
         planned = pd.DataFrame(u[rows]).reindex(range(len(path))).to_numpy(np.float64)
@@ -154,6 +185,7 @@ class TableSimulator:
             columns.append(("far_outside", far[-horizon:].astype(int)))
             if far[-horizon:].any():
                 notes.append(f"Far outside the training data: step {far[-horizon:].argmax() + 1}.")
+        notes += flag_unseen(([], []), self.inputs, self.card, self.table)[1]
         return columns, notes
 
     def _rows_to_forecast_from(self, now: int, horizon: int) -> slice:
@@ -165,7 +197,8 @@ class TableSimulator:
         lags = [lag for own in input_lags for lag in own]
         rows = slice(now - history, max(now, now + horizon - min(lags, default=horizon)))
         reads_all = supports(self.model, HasSeasons)  # And steps over missing values.
-        has_gap = np.isnan(self.series.outputs[rows.start : now]).any()
+        is_gridded = self.series.times is not None
+        has_gap = np.isnan(self.series.outputs[rows.start : now]).any() and not is_gridded
         if rows.start < 0 or (has_gap and not reads_all):
             raise TableError(
                 f"A forecast starts from the last {history} value(s) of {target!r}, and "
@@ -184,7 +217,11 @@ class TableSimulator:
                     f"{table.lines[stretch.start]}, and a forecast cannot cross that. Fill the gap."
                 )
         for column, name in enumerate(self.model.input_names_):
-            missing = np.flatnonzero(np.isnan(self.series.inputs[:, column]))
+            # A hole is filled, but the end of a plan is not.
+            given = self.inputs.iloc[:, _layout_of(self.model).sources[column]].notna().to_numpy()
+            has_ended = np.arange(len(given)) > max(np.flatnonzero(given).max(initial=0), now - 1)
+            is_missing = np.isnan(self.series.inputs[:, column]) | (has_ended & (not is_gridded))
+            missing = np.flatnonzero(is_missing)
             for lag in input_lags[column]:
                 for row in missing[(missing >= now - lag) & (missing < now + horizon - lag)]:
                     raise TableError(
@@ -192,6 +229,9 @@ class TableSimulator:
                         f"{self._flags_named}Fill it in."
                     )
         first = max(stretch.start for stretch in self.series.stretches if stretch.start < now)
+        if is_gridded:  # The rows' own times are kept only if there are enough of them.
+            stop = next(own.stop for own in self.series.stretches if own.start == first)
+            return slice(first, stop)
         return slice(first, rows.stop) if reads_all else rows
 
     def _times_from(self, now: int, horizon: int) -> Columns:
@@ -201,6 +241,7 @@ class TableSimulator:
         if self.step is None:
             return []
         first = max(rows.start for rows in self.series.stretches if rows.start < now)
+        first = first if self.series.times is None else now - 1
         name = " ".join(column.name for column in self.times.columns)
         return [(name, times_after(self.times, slice(first, now), self.step, horizon))]
 
@@ -212,7 +253,8 @@ class TableSimulator:
             lines = list_lines(self.table.lines[blank])
             notes.append(f"No prediction for {lines}: earlier values or inputs are missing.")
         far = self._far(y, self.series.inputs)
-        return flag_far((columns, notes), None if far is None else far & ~blank, self.table)
+        answer = flag_far((columns, notes), None if far is None else far & ~blank, self.table)
+        return flag_unseen(answer, self.inputs, self.card, self.table)
 
     def _named(self, values: Floats) -> Columns:
         """If there are several targets, each column's name begins with its target's."""
@@ -232,14 +274,27 @@ class TableSimulator:
         # A trend is meant to leave the training range.
         if supports(self.model, HasOutputRange) and not supports(self.model, HasSeasons):
             least, greatest = self.model.output_range_
-        low = [*least, *card.low]
-        high = [*greatest, *card.high]
+        ranges = card.input_ranges() | dict.fromkeys(card.levels, (-np.inf, np.inf))
+        ends = [ranges[card.inputs[source]] for source in _layout_of(self.model).sources]
+        low = [*least, *(own for own, _ in ends)]
+        high = [*greatest, *(own for _, own in ends)]
         outside = is_far(np.column_stack([y, u]), low, high)
         far = np.zeros(len(y), bool)
         for signal, lags in zip(outside.T, signal_lags(self.model), strict=True):
             for lag in lags:
                 far[lag:] |= signal[: max(len(y) - lag, 0)]
         return far
+
+
+def _layout_of(model: DynamicModel) -> Layout:
+    if isinstance(model, SignalModel):
+        return model.layout_
+    return Layout(model.output_names_, model.input_names_)
+
+
+def _levels(layout: Layout) -> dict[str, list[Level]]:
+    pairs = zip(layout.columns, layout.encoding.levels if layout.encoding else (), strict=False)
+    return {name: list(own) for name, own in pairs if own is not None}
 
 
 def _target_ranges(model: DynamicModel) -> dict[str, tuple[float, float]]:

@@ -169,7 +169,7 @@ class Narx(Displayed, FittedMixin, BaseEstimator):  # type: ignore[misc]
                 is_list and (name == "delay" or any(map(np.ndim, value)))
             ):
                 own = for_each(name, value, layout.columns)
-                settings[name] = [own[feature.column] for feature in layout.encoding.features]
+                settings[name] = [own[source] for source in layout.sources]
         return settings
 
     def _warm_estimators(self, planned: Plan) -> Any:

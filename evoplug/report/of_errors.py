@@ -86,7 +86,7 @@ def residuals(result: FitResult) -> Iterator[Section]:
 def _tests(result: FitResult, trace: Trace, errors: Floats, name: str) -> Section:
     tests = [autocorrelation(errors, name)]
     pictures = []
-    for other, signal in result.rows.inputs.iloc[:, :_INPUTS_TESTED].items():
+    for other, signal in result.rows.coded_inputs.iloc[:, :_INPUTS_TESTED].items():
         tests.append(cross_correlation(errors, name, signal.to_numpy(), str(other)))
     for test in sorted(tests, key=lambda test: test.passes)[:_TESTS_DRAWN]:
         draw = partial(plots.plot_correlation, test)

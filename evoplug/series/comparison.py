@@ -97,12 +97,33 @@ def _repeated(series: Series, rows: Bools, horizon: Horizon, period: int) -> Flo
     values = np.full(series.outputs.shape, np.nan)
     for stretch in series.stretches:
         y = series.outputs[stretch]
-        if not isinstance(horizon, str):
+        if series.times is not None:
+            given = series.times[stretch], rows[stretch], horizon, period
+            values[stretch] = np.column_stack([_repeated_in_time(own, *given) for own in y.T])
+        elif not isinstance(horizon, str):
             lag = period * math.ceil(horizon / period)
             values[stretch][lag:] = y[:-lag]
         elif (first := int(rows[stretch].argmax())) >= period:
             values[stretch][first:] = np.resize(y[first - period : first], y[first:].shape)
     return values
+
+
+def _repeated_in_time(
+    y: Floats, times: Floats, rows: Bools, horizon: Horizon, period: int
+) -> Floats:
+    """As `_repeated`, for one output's stretch of rows that are not a step apart."""
+    known = np.flatnonzero(~np.isnan(y))
+    if not len(known):
+        return y
+    if isinstance(horizon, str):
+        latest = np.full(len(y), known.searchsorted(rows.argmax()) - 1)
+    else:
+        latest = times[known].searchsorted(times) - horizon
+    places = latest
+    if period > 1:
+        seasons = np.ceil((times - times[known[latest.clip(0)]]) / period)
+        places = np.minimum(latest, times[known].searchsorted(times - period * seasons + 0.5) - 1)
+    return np.where(places >= 0, y[known[places.clip(0)]], np.nan)
 
 
 def _forecast(

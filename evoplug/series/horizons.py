@@ -121,5 +121,7 @@ def _excerpts(series: Series, windows: Sequence[Indices], lead: int) -> tuple[Se
         return series, np.zeros(len(series.outputs), bool)
     *starts, length = accumulate(map(len, pieces), initial=0)
     taken = np.concatenate(pieces)
-    short = Series(series.outputs[taken], series.inputs[taken], stretches_from(starts, length))
+    times = None if series.times is None else series.times[taken]
+    stretches = stretches_from(starts, length)
+    short = Series(series.outputs[taken], series.inputs[taken], stretches, times)
     return short, np.concatenate(scored)

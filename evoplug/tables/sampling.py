@@ -1,93 +1,120 @@
-"""Splits a table where its sampling breaks, so that no lag reaches across a break."""
+"""Finds where a table's sampling breaks, and whether its rows need an even grid."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from evoplug.series.gaps import find_gaps, stretches_from
+from evoplug.numerics.arrays import Bools, Floats
+from evoplug.series.gaps import are_too_many, find_gaps, stretches_from
+from evoplug.series.signals.timing import is_same_step, judged, timeline
 from evoplug.series.spacing import JITTER, Sampling, usual_step
 from evoplug.tables.layout import list_lines
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Table
 from evoplug.tables.times import Times
 
-_DRIFT = 0.1
-_DRIFT_STEPS = 16
-_MOST_BREAKS = 1 / 3
 _HOUR = 3600.0
 _CURE = "or pass --time none to take the rows as evenly spaced"
 
 
 class Stretches(NamedTuple):
-    """Runs of evenly spaced `rows`, and the `step` in the unit of `Times.values`."""
+    """Unbroken runs of `rows`, and the `step` in the unit of `Times.values`."""
 
     rows: list[slice]
     step: float | None
     notes: list[str]
 
 
+class Sampled(NamedTuple):
+    """Unbroken runs of `rows`. If they need a grid, `times` has each row's in the grid's steps."""
+
+    rows: list[slice]
+    sampling: Sampling | None
+    times: Floats | None
+    notes: list[str]
+
+
 def even_stretches(table: Table, times: Times | None, group: str | None = None) -> Stretches:
-    """Cut at each skip, missing time or change of the clocks. Disorder is refused.
+    """Cut at each gap, missing time or change of the clocks. Disorder is refused.
 
     With no `times` the rows count as even, but a blank row among them is a gap. Each value of
     the column `group` is a recording of its own, whose times may start again.
     """
-    step = None
-    breaks = table.skips_lines
-    between_groups = np.zeros_like(breaks) if group is None else _group_ends(table, group)
-    if times is not None and len(table) > 1:
-        step, breaks = _breaks(times, between_groups)
-    rows = stretches_from([0, *(np.flatnonzero(breaks | between_groups) + 1).tolist()], len(table))
-    starts = np.flatnonzero(breaks & ~between_groups) + 1
-    note = f"The sampling breaks before {list_lines(table.lines[starts])}. No lag crosses a break."
-    return Stretches(rows, step, [note] if len(starts) else [])
+    rows, sampling, _, notes = sampled([table], [times], np.ones((len(table), 1), bool), group)
+    notes = [note.removeprefix(f"{table.source}: ") for note in notes]
+    if sampling and not sampling.is_even:
+        notes.insert(
+            0, "The times are uneven, so a dynamic model puts them on a grid of that step."
+        )
+    return Stretches(rows, sampling.step if sampling else None, notes)
 
 
-def joined_stretches(
-    tables: Sequence[Table],
-    times: Sequence[Times | None],
-    step: float | None = None,
-    group: str | None = None,
-) -> Stretches:
-    """The stretches of tables laid end to end, which must have one sampling interval.
+def sampled(
+    tables: Sequence[Table], clocks: Sequence[Times | None], measured: Bools,
+    group: str | None = None, grid: Sampling | None = None, keeps_skips: bool = False,
+) -> Sampled:  # fmt: skip
+    """The rows of tables laid end to end, for a model whose `grid` may be known already.
 
-    `step` is that interval, if it is known already.
+    `measured` is rows x targets. Even tables must have one sampling interval, and the grid's.
+    `keeps_skips` is as for `timeline`.
     """
-    rows = []
+    ends = [_group_ends(table, group) for table in tables]
+    read = list(map(_steps, tables, clocks, ends))
+    steps = np.concatenate([np.append(own, np.nan) for own, _ in read])[:-1]
+    own = None
+    if known := [usual for _, usual in read if usual]:
+        _require_one_step(tables, read, grid)
+        own = judged(steps, measured, known[0])
+    if own is None:
+        opens, times = np.append(True, np.isnan(steps)), None
+    else:
+        opens, times = timeline(steps, own, grid or own, keeps_skips)
     notes = []
-    offset = 0
-    for table, clock in zip(tables, times, strict=True):
-        own = even_stretches(table, clock, group)
-        if step and own.step and not is_same_step(own.step, step, len(table)):
-            raise TableError(
-                f"{table.source} has a time step of {own.step:g}, but the model's is {step:g}, "
-                f"so its lags would mean other times. Resample the table or, if only the time's "
-                f"unit differs, pass --time none."
+    first = 0
+    for table, own_ends in zip(tables, ends, strict=True):
+        breaks = opens[first + 1 : first + len(table)] & ~own_ends
+        first += len(table)
+        if len(lines := table.lines[1:][breaks]):
+            where = list_lines(lines)
+            notes.append(
+                f"{table.source}: The sampling breaks before {where}. No lag crosses a break."
             )
-        rows += [slice(offset + stretch.start, offset + stretch.stop) for stretch in own.rows]
-        notes += [f"{table.source}: {remark}" for remark in own.notes]
-        step = step or own.step
-        offset = offset + len(table)
-    return Stretches(rows, step, notes)
+    if own and grid and times is not None and not (own.is_even and grid.is_even):
+        notes.append(f"Rows that are about {own} apart were put on the model's grid of {grid}.")
+    rows = stretches_from(np.flatnonzero(opens).tolist(), len(opens))
+    return Sampled(rows, grid or own, times, notes)
 
 
-def sampling_of(times: Times | None, step: float | None) -> Sampling | None:
-    if times is None or not step:
-        return None
-    in_seconds = times.is_dated or times.columns[0].kind == "clock"
-    return Sampling.of(step, in_seconds, times.calendar(step))
+def require_even(times: Times | None, sampling: Sampling | None) -> None:
+    """For a model that cannot put its rows on a grid."""
+    if times is not None and sampling is not None and not sampling.is_even:
+        raise TableError(
+            f"{times.table.source}: {times.name} is not evenly spaced, and this kind of model "
+            f"needs one sampling interval. Use --dynamic, resample the table, {_CURE}."
+        )
 
 
-def is_same_step(step: float, other: float, n_rows: int) -> bool:
-    """Whether a table of `n_rows` with this `step` may be sampled at the `other` one."""
-    return abs(step / other - 1) <= max(_DRIFT, JITTER / (n_rows - 1))
+def _require_one_step(
+    tables: Sequence[Table], read: Sequence[tuple[Floats, Sampling | None]], grid: Sampling | None
+) -> None:
+    for table, (steps, usual) in zip(tables, read, strict=True):
+        if usual is None or not judged(steps, np.ones((len(table), 1), bool), usual).is_even:
+            continue
+        grid = grid or usual
+        if grid.is_even and not is_same_step(usual.step, grid.step, len(table)):
+            raise TableError(
+                f"{table.source} has a time step of {usual.step:g}, but the model's is "
+                f"{grid.step:g}, so its lags would mean other times. Resample the table or, if "
+                f"only the time's unit differs, pass --time none."
+            )
 
 
-def _group_ends(table: Table, group: str) -> NDArray[np.bool_]:
+def _group_ends(table: Table, group: str | None) -> NDArray[np.bool_]:
+    if group is None:
+        return np.zeros(len(table) - 1, bool)
     steps = np.diff(pd.factorize(table.labels(group))[0])
     if (steps < 0).any():
         raise TableError(
@@ -97,37 +124,25 @@ def _group_ends(table: Table, group: str) -> NDArray[np.bool_]:
     return np.asarray(steps > 0)
 
 
-def _breaks(times: Times, between_groups: NDArray[np.bool_]) -> tuple[float, NDArray[np.bool_]]:
+def _steps(table: Table, times: Times | None, ends: Bools) -> tuple[Floats, Sampling | None]:
+    """From each row to the next, with NaN where that is unknown; and the usual one."""
+    if times is None or len(table) < 2:
+        return np.where(table.skips_lines | ends, np.nan, 1.0), None
     steps = np.diff(times.values)
-    step = usual_step(steps[~between_groups])
-    _require_order(times, step, between_groups)
+    step = usual_step(steps[~ends])
+    changes = _clock_changes(times, step, ends)
     if not step:
-        raise TableError(f"{times.table.source}: {times.name} has too few times. Fill it, {_CURE}.")
+        raise TableError(f"{table.source}: {times.name} has too few times. Fill it, {_CURE}.")
     calendar = times.calendar(step)
     dates = times.local_dates if calendar else None
-    steps, step, breaks = find_gaps(steps, dates, calendar, between_groups)
-    row = _first_uneven_step(np.where(between_groups, 1, steps / step), breaks & ~between_groups)
-    if row is not None:
-        raise TableError(
-            f"{times.table.source}: {times.name} is not evenly spaced, as from "
-            f"{times.describe(row)} to {times.describe(row + 1)}. Lags need one sampling "
-            f"interval: resample the table, {_CURE}."
-        )
-    return step, breaks
+    steps, step, _ = find_gaps(steps, dates, calendar, ends)
+    in_seconds = times.is_dated or times.columns[0].kind == "clock"
+    return np.where(ends | changes, np.nan, steps), Sampling.of(step, in_seconds, calendar)
 
 
-def _first_uneven_step(ratios: NDArray[np.float64], breaks: NDArray[np.bool_]) -> int | None:
-    if breaks.sum() > max(1, _MOST_BREAKS * len(breaks)):
-        return int(breaks.argmax())
-    if len(ratios) >= _DRIFT_STEPS:
-        # Jitter averages out, and a slightly different rate does not.
-        rates = sliding_window_view(np.where(breaks, 1, ratios), _DRIFT_STEPS).mean(axis=1)
-        if (drifts := np.abs(rates - 1) > _DRIFT).any():
-            return int(drifts.argmax()) + _DRIFT_STEPS - 1
-    return None
-
-
-def _require_order(times: Times, step: float, between_groups: NDArray[np.bool_]) -> None:
+def _clock_changes(times: Times, step: float, between_groups: Bools) -> Bools:
+    """The steps at which the clocks go back. Any other disorder is refused, but a few repeats."""
+    changes = np.zeros(len(between_groups), bool)
     known = np.flatnonzero(~np.isnan(times.values))
     values = times.values[known]
     steps = np.diff(values)
@@ -135,7 +150,11 @@ def _require_order(times: Times, step: float, between_groups: NDArray[np.bool_])
     disordered = np.flatnonzero((steps <= 0) & is_within_group)
     if times.is_dated:
         clocks_go_back = np.abs(steps[disordered] + _HOUR - step) <= JITTER * step
-        disordered = disordered[~(clocks_go_back & _is_change_night(values[disordered + 1]))]
+        clocks_go_back &= _is_change_night(values[disordered + 1])
+        changes[known[disordered[clocks_go_back]]] = True
+        disordered = disordered[~clocks_go_back]
+    if not are_too_many(steps == 0):
+        disordered = disordered[steps[disordered] < 0]
     if len(disordered):
         at = disordered[0]
         raise TableError(
@@ -143,6 +162,7 @@ def _require_order(times: Times, step: float, between_groups: NDArray[np.bool_])
             f"from {times.describe(known[at])} to {times.describe(known[at + 1])}. Sort the rows "
             f"and drop repeats, give each recording as its own file or --group, {_CURE}."
         )
+    return changes
 
 
 def _is_change_night(seconds: NDArray[np.float64]) -> NDArray[np.bool_]:

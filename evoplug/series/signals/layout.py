@@ -74,6 +74,13 @@ class Layout:
         return list(self.encoded_columns or self.input_names)
 
     @property
+    def sources(self) -> list[int]:
+        """For each of `input_names`, the place of its column among the `columns`."""
+        if self.encoding is None:
+            return list(range(len(self.input_names)))
+        return [feature.column for feature in self.encoding.features]
+
+    @property
     def input_rules(self) -> Sequence[Rule]:
         return self.rules[len(self.output_names) :]
 
