@@ -125,7 +125,7 @@ def test_a_forecast_takes_planned_inputs_from_the_rows_after_the_last_target(evo
     assert "planned inputs for 11" in evoplug("forecast m new.csv --horizon 13", status=1).err
     plant.drop(index=195).to_csv("new.csv", index=False)
     assert "breaks before line 197" in evoplug("forecast m new.csv", status=1).err
-    plant.loc[193, FLOW] = np.nan
+    plant.loc[193:, FLOW] = np.nan
     plant.to_csv("new.csv", index=False)
     assert "on line 195" in evoplug("forecast m new.csv", status=1).err
 
@@ -148,6 +148,44 @@ def test_a_forecast_carries_the_time_column_on(past, future, evoplug):
     Path("y.csv").write_text("time,y\n" + "".join(f"{time},1\n" for time in past.split()))
     lines = evoplug("forecast m y.csv --horizon 2").out.splitlines()[1:]
     assert [line.split(",")[0] for line in lines] == future.split()
+
+
+@pytest.fixture
+def untidy(evoplug, rng):
+    """Jittered times, a valve that is ON or OFF, and a flow with holes."""
+    valve = rng.choice(["OFF", "ON"], 30).repeat(10)
+    flow = rng.uniform(-1, 1, 20).repeat(15)
+    level = lfilter([0, 0.2], [1, -0.8], flow + 2 * (valve == "ON"))
+    times = np.arange(300) + rng.uniform(-0.4, 0.4, 300)
+    frame = pd.DataFrame({"time": times.round(3), "valve": valve, "flow": flow})
+    frame["flow"] = frame["flow"].mask(rng.random(300) < 0.05)
+    frame["level"] = np.interp(times, range(300), level) + rng.normal(0, 0.01, 300)
+    frame.to_csv("untidy.csv", index=False)
+    return pd.read_csv("untidy.csv")
+
+
+@pytest.mark.filterwarnings("default::evoplug.series.signals.timing.ResamplingWarning")
+def test_untidy_rows_are_read_as_python_reads_them(evoplug, untidy):
+    done = evoplug("fit untidy.csv --target level --model line --lags 2 --out m --report r.html")
+    assert "even grid with a step of 1:" in done.err
+    assert "Trained on 240 rows, and tested on the last 60" in done.out
+    model = ep.load("m")
+    assert model.input_names_ == ["valve=ON", "flow"]
+    y, u = untidy.set_index("time")["level"], untidy.set_index("time")[["valve", "flow"]]
+    alike = ep.Narx(LinearRegression(), 2, 2)
+    with pytest.warns(UserWarning, match="even grid"):
+        alike.fit(y.iloc[:240], u.iloc[:240])
+    np.testing.assert_allclose(model.estimator_.coef_, alike.estimator_.coef_, atol=1e-6)
+    answers = {"predict": model.predict(y, u), "simulate": model.simulate(y.iloc[:2], u)}
+    for command, expected in answers.items():
+        found = table(evoplug(f"{command} m untidy.csv"))
+        assert found["time"].tolist() == y.index.tolist()
+        np.testing.assert_allclose(found["prediction"], expected, atol=1e-6)
+    untidy.loc[290:, ["level", "valve"]] = np.nan, "STUCK"
+    untidy.to_csv("plan.csv", index=False)
+    done = evoplug("forecast m plan.csv")
+    assert table(done)["time"].tolist() == y.index[290:].tolist()
+    assert "'valve' is 'STUCK'" in done.err
 
 
 def test_disorder_and_another_sampling_interval_are_refused(evoplug, plant):
