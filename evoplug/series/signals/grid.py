@@ -13,6 +13,7 @@ from evoplug.series.lags import MAX_STEPS
 from evoplug.series.records import Record
 from evoplug.series.running import Series
 from evoplug.series.signals.filling import TINY, Rule
+from evoplug.series.spacing import REACH
 
 MAX_GRID_ROWS = 10_000_000
 MAX_GRID_CELLS = 200_000_000
@@ -168,7 +169,7 @@ def _earlier_rows(given: Record, rules: Sequence[Rule], steps: int) -> Indices:
     is_new = (np.diff(given.times, prepend=-np.inf) > TINY) | (given.ages == 0)
     before = measured.searchsorted(np.maximum.accumulate(rows * is_new)) - steps
     earlier = measured[np.maximum(before, 0)]
-    is_near = given.times - given.times[earlier] <= steps * rules[0].reach + TINY
+    is_near = given.times - given.times[earlier] <= steps * max(rules[0].reach, REACH) + TINY
     return np.where((before >= 0) & (earlier >= starts) & is_near, earlier, -1)
 
 
