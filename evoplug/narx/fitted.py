@@ -7,9 +7,11 @@ from typing import Any, Self, TypeVar
 
 from sklearn.utils.metaestimators import available_if
 
+from evoplug.equations import Equations
 from evoplug.models import Front, HasFormula, HasFront, Horizon, Part, Renamable, supports
 from evoplug.narx import formulas
 from evoplug.narx.dynamics import Dynamics
+from evoplug.narx.equations import narx_equations
 from evoplug.narx.intervals import Errors
 from evoplug.narx.training import training_errors
 from evoplug.numerics.arrays import Floats, Ints
@@ -77,6 +79,9 @@ class FittedMixin(ValidatedModel):
         baseline.holding(self._linear_models, self.output_names_, self.input_names_)
         return baseline.reading(self.layout_)
 
+    def plain_equations(self) -> Equations:
+        return narx_equations(self.dynamics_, self.output_names_, self.input_names_)
+
     def named_parts(self) -> list[Part]:
         """The estimators, in the signals' names where they can take them."""
         inputs = self.regressor_names_
@@ -122,6 +127,10 @@ class FittedMixin(ValidatedModel):
             assert self._recent_rows is not None  # A loaded model has its errors.
             self._errors = training_errors(self.dynamics_, *self._recent_rows)
         return self._errors
+
+    @property
+    def one_step_errors_(self) -> Floats:
+        return self.errors_.one_step
 
     @property
     def _fitted_names(self) -> list[str]:

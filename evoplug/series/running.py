@@ -81,8 +81,10 @@ class Series:
     def free_runs(self, history: int) -> list[slice]:
         if self.times is None:
             return list(free_runs(self.outputs, self.inputs, self.stretches, history))
-        # On a grid, an output need not be measured in every row.
-        runs = free_runs(self.outputs, self.inputs, self.stretches, 1)
+        # On a grid, an output need not be measured in every row that starts a run.
+        soon = pd.DataFrame(self.outputs).bfill(limit=history - 1) if history > 1 else self.outputs
+        is_blank = np.isnan(self.outputs).all(axis=1, keepdims=True)
+        runs = free_runs(np.where(is_blank, np.nan, soon), self.inputs, self.stretches, 1)
         return [run for run in runs if run.stop - run.start > history]
 
     @property

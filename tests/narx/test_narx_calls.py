@@ -107,7 +107,7 @@ def test_several_recordings_are_simulated_each_on_its_own():
         assert all(map(np.array_equal, both, map(method, starts, inputs)))
     assert isinstance(model.simulate(starts, inputs)[1], pd.Series)
     with pytest.raises(ValueError, match="list of 2 recordings"):
-        model.simulate(Y[:2], inputs)
+        model.simulate(starts[:1], inputs)
 
 
 @pytest.mark.parametrize("scoring", ["r2", make_scorer(r2_score), ["r2", "explained_variance"]])

@@ -8,10 +8,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
+from evoplug.equations import Equations
 from evoplug.errors import require_count
 from evoplug.models import DivergenceError, Horizon
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.series.lags import MAX_STEPS
+from evoplug.series.linear.equations import tuned_equations
 from evoplug.series.linear.stability import Behaviour, behaviours
 from evoplug.series.linear.tuning import LinearModel, Tuner
 from evoplug.series.records import Record
@@ -82,6 +84,10 @@ class TunedLinear(SignalModel, BaseEstimator):  # type: ignore[misc]
         if (is_wild := np.isinf(run).any(axis=1)).any():
             raise DivergenceError(start.first_step + int(is_wild.argmax()))
         return np.asarray(run)
+
+    def plain_equations(self) -> Equations:
+        names = self.output_names_, self.input_names_
+        return tuned_equations(self.models_["free"], self.models_[1], *names)
 
     def _least_history(self) -> int:
         return self.models_["free"].lags.history

@@ -21,12 +21,13 @@ from evoplug.series.signals.features import with_known_levels
 from evoplug.series.signals.grid import ends_at_own_times, predicted_at_own_times
 from evoplug.series.signals.layout import Layout
 from evoplug.series.signals.runs import Run
+from evoplug.series.signals.tools import SignalTools, are_plans
 from evoplug.series.spacing import Sampling
 from evoplug.series.starting import Start, recordings_to_simulate
 from evoplug.series.validation import Validation, r_squared, validate
 
 
-class SignalModel:
+class SignalModel(SignalTools):
     """Reads a user's signals, and gives answers their form.
 
     A subclass supplies `values_ahead` and `values_of_run`. Its `fit` reads a `Training`, passes
@@ -71,7 +72,13 @@ class SignalModel:
         return record.split(predicted_at_own_times(self.values_ahead, record, rules, steps))
 
     def simulate(self, y_start: Any, u: Any) -> Any:
-        """Free run: as long as `u`, and beginning with `y_start`, of at least `history_` rows."""
+        """Free run: as long as `u`, and beginning with `y_start`, of at least `history_` rows.
+
+        `u` may also be a batch of plans for one `y_start`: a list, or plans x rows x inputs. The
+        result is then an array with a first axis for the plans, in which infinity marks divergence.
+        """
+        if are_plans(y_start, u):
+            return self._simulate_plans(y_start, u)
         runs, is_several = self._simulations(y_start, u)
         paths = []
         for run in runs:
