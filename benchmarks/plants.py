@@ -96,6 +96,76 @@ def furnace(rng, rows):
     return np.column_stack(modes) @ fixed.normal(size=(5, 4)), u
 
 
+def overflow(rng, rows):
+    """Three tanks. The first spills into the last, whose sensor has an upper limit."""
+    u = (1 + 0.35 * _smooth(rng, rows, 0.025)).clip(0.1)
+    flow = (1.2 * u - 0.2) * (1 + 0.02 * _smooth(rng, rows, 0.02))
+    first = second = last = 1.0
+    y = np.empty(rows)
+    for now in range(rows):
+        y[now] = min(last, 1.5)
+        spilt = max(first - 1.45, 0)
+        last = np.clip(last + 0.05 * (second**0.5 - last**0.5) + 0.5 * spilt, 0, 1.65)
+        second = max(second + 0.5 * (first**0.5 - second**0.5), 0)
+        first = max(first - spilt + 0.05 * (flow[now] - first**0.5), 0)
+    return y, u
+
+
+def reactor(rng, rows):
+    """The concentration in a cooled tank, whose reaction speeds up with its own heat."""
+    u = _steps(rng, rows, 30)
+    feed = 1 + 0.01 * _smooth(rng, rows, 0.05)
+    left, heat = 0.5, 0.0
+    y = np.empty(rows)
+    for now in range(rows):
+        y[now] = left
+        rate = left * np.exp(heat / (1 + heat / 8))
+        left += 0.04 * (feed[now] - left - rate)
+        heat += 0.04 * (3 * (rate - 0.5) - 2 * heat + 2 * u[now])
+    return y, u
+
+
+def exchanger(rng, rows):
+    """Two inputs, of which the flow changes the time constant. The sensor is 5 rows late."""
+    u = np.column_stack([1 + 0.6 * _steps(rng, rows, 20), _steps(rng, rows, 35)])
+    room = 0.06 * _smooth(rng, rows, 0.03)
+    wall = 0.0
+    y = np.zeros(rows + 6)
+    for now, (flow, steam) in enumerate(u):
+        y[now + 6] = y[now + 5] + 0.1 * (flow**0.5 * (wall - y[now + 5]) - flow * y[now + 5])
+        wall += 0.05 * (2 + steam + room[now] - wall - flow**0.5 * (wall - y[now + 5]))
+    return y[:rows], u
+
+
+def drifting(rng, rows):
+    """Linear, under a disturbance that rises and falls only a few times in 1,000 rows."""
+    u = _steps(rng, rows, 15)
+    wander = signal.lfilter([0.02], [1, -0.995], rng.normal(size=rows + 1000))[1000:]
+    return signal.lfilter([0, 0.06, 0.04], [1, -1.4, 0.5], u) + wander, u
+
+
+def closed_loop(rng, rows):
+    """A controller moves a saturating valve against a coloured disturbance."""
+    wanted = _steps(rng, rows, 40)
+    upset = signal.lfilter([0.02], [1, -0.9], rng.normal(size=rows))
+    y, u = np.zeros((2, rows))
+    level = pipe = total = 0.0
+    for now in range(rows):
+        y[now] = level + upset[now]
+        total += 0.1 * (wanted[now] - y[now])
+        u[now] = 1.5 * (wanted[now] - y[now]) + total
+        level += 0.1 * (1.5 * pipe - level)
+        pipe += 0.4 * (np.tanh(u[now]) - pipe)
+    return y, u
+
+
+def two_rates(rng, rows):
+    """The second output is a laboratory's, and is measured in every fifth row."""
+    y, u = wiener(rng, rows)
+    slow = signal.lfilter([0, 0.1], [1, -0.9], y**2)
+    return np.column_stack([y, np.where(np.arange(rows) % 5, np.nan, slow)]), u
+
+
 # Each plant's sensor noise, as a share of its output's spread.
 NOISE = {
     linear: 0.1,
@@ -107,6 +177,12 @@ NOISE = {
     servo: 0.002,
     duffing: 0.05,
     furnace: 0.1,
+    overflow: 0.01,
+    reactor: 0.03,
+    exchanger: 0.05,
+    drifting: 0.05,
+    closed_loop: 0.03,
+    two_rates: 0.05,
 }
 
 
@@ -114,5 +190,5 @@ def record(plant, seed=0, rows=1000, test_rows=1000):
     rng = np.random.default_rng(seed)
     y, u = plant(rng, rows)
     y_test, u_test = plant(rng, test_rows)
-    noise = NOISE[plant] * y.std(axis=0)
+    noise = NOISE[plant] * np.nanstd(y, axis=0)
     return Record(rng.normal(y, noise), u, rng.normal(y_test, noise), u_test)

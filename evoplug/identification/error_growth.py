@@ -27,23 +27,30 @@ _CLEAR_GROWTH = 1.5  # Between the last two entries, for errors to be taken to g
 
 @dataclass(frozen=True, eq=False)
 class ErrorGrowth:
-    """`sizes` is steps x `COVERAGES` x outputs: what that share of absolute errors stays below."""
+    """`sizes` is steps x `COVERAGES` x outputs: what that share of absolute errors stays below.
+
+    `one_step` is rows x outputs: the signed errors one step ahead, in order of time.
+    """
 
     steps: Floats
     sizes: Floats
+    one_step: Floats
 
     @classmethod
     def measure(cls, model: DynamicModel, series: Series) -> Self:
         """From the model's errors on the series, or from the outputs' spread if it has none."""
+        near = dict(_near_errors(model, series))
         table = {
             steps: _quantiles(errors)
-            for steps, errors in (*_near_errors(model, series), *_far_errors(model, series))
+            for steps, errors in (*near.items(), *_far_errors(model, series))
             if np.isfinite(errors).sum(axis=0).min() >= _FEWEST_ERRORS
         } or {1.0: _quantiles(series.outputs - np.nanmean(series.outputs, axis=0))}
-        return cls(np.array(list(table), np.float64), np.array(list(table.values())))
+        one_step = near.get(1, series.outputs[:0])
+        one_step = one_step[np.isfinite(one_step).all(axis=1)]
+        return cls(np.array(list(table), np.float64), np.array(list(table.values())), one_step)
 
     def times(self, factor: float) -> Self:
-        return replace(self, sizes=factor * self.sizes)
+        return replace(self, sizes=factor * self.sizes, one_step=factor * self.one_step)
 
     def half_widths(self, steps: Floats, coverage: float) -> Floats:
         """A row for each of `steps`, and a column for each output."""
@@ -67,7 +74,8 @@ class ErrorGrowth:
         sizes = fields.array("sizes", float, len(steps), len(COVERAGES), n_outputs)
         if not (len(steps) and (np.diff(steps, prepend=0) > 0).all() and (sizes >= 0).all()):
             raise ValueError("the table of errors is out of order")
-        return cls(steps, sizes)
+        fields = Fields({"one_step": np.empty((0, n_outputs)), **fields.values})
+        return cls(steps, sizes, fields.array("one_step", float, None, n_outputs))
 
 
 def _quantiles(errors: Floats) -> Floats:

@@ -12,6 +12,7 @@ from evoplug.series.lags import MAX_LAG, MAX_STEPS, Lags
 from evoplug.series.linear.baseline import TunedLinear
 from evoplug.series.linear.line import Line
 from evoplug.series.linear.tuning import LinearModel
+from evoplug.series.signals.layout import Layout
 
 
 class Arx(TunedLinear):
@@ -31,13 +32,12 @@ class Arx(TunedLinear):
 
 class ArxCodec:
     type = Arx
-    version = 1
+    version = 2
 
     def encode(self, model: Arx) -> dict[str, Any]:
         return {
             "horizon": model.horizon_,
-            "output_names": model.output_names_,
-            "input_names": model.input_names_,
+            **model.layout_.fields(),
             "models": [
                 {"horizon": horizon, "lags": list(map(list, lags.by_signal)), **vars(line)}
                 for horizon, (lags, line) in model.models_.items()
@@ -45,15 +45,15 @@ class ArxCodec:
         }
 
     def decode(self, fields: Fields) -> Arx:
-        outputs = fields.list("output_names", str)
-        inputs = fields.list("input_names", str)
+        layout = Layout.from_fields(fields)
+        outputs, inputs = layout.output_names, layout.input_names
         models = {
             read_horizon(entry): _linear_model(entry, len(outputs), len(inputs))
             for entry in map(Fields, fields.list("models", dict))
         }
         if "free" not in models:
             raise ValueError("it has no model for the free run")
-        return Arx(read_horizon(fields)).holding(models, outputs, inputs)
+        return Arx(read_horizon(fields)).holding(models, outputs, inputs).reading(layout)
 
 
 def read_horizon(fields: Fields) -> Horizon:

@@ -17,14 +17,14 @@ from evoplug_state_space.network import Network
 
 class StateSpaceCodec:
     type = StateSpace
-    version = 1
+    version = 2
 
     def encode(self, model: StateSpace) -> dict[str, Any]:
         shared = model.shared_fields()
         ensemble = model.ensemble_
         scalings = ensemble.output_scaling, ensemble.input_scaling
         return shared | {
-            "members": [vars(own.network) | {"noise": own.noise} for own in ensemble.filters],
+            "members": list(map(_filter_fields, ensemble.filters)),
             "scaling": np.hstack([[scaling.centre, scaling.unit] for scaling in scalings]),
             "structure": model.structure_.encode(),
             "logbook": model.logbook_,
@@ -48,9 +48,25 @@ class StateSpaceCodec:
         return model
 
 
+def _filter_fields(member: Filter) -> dict[str, Any]:
+    nudged = [{"weights": other.weights, "shapes": other.shapes} for other in member.nudged]
+    return vars(member.network) | {"noise": member.noise, "nudged": nudged}
+
+
 def _filter(fields: Fields, n_outputs: int) -> Filter:
     network = Network.from_fields(fields)
     noise = fields.array("noise", float, n_outputs)
     if not (noise > 0).all():
         raise ValueError("a member's noise is not above 0")
-    return Filter(replace(network, free=np.zeros_like(network.free)), noise)
+    network = replace(network, free=np.zeros_like(network.free))
+    nudged = [
+        replace(
+            network,
+            weights=own.array("weights", float, *network.weights.shape),
+            shapes=own.array("shapes", float, len(network.shapes)),
+        )
+        for own in map(Fields, fields.list("nudged", dict) if "nudged" in fields.values else [])
+    ]
+    if not all(other.is_valid() for other in nudged):
+        raise ValueError("a nudged network has a connection that none may have")
+    return Filter(network, noise, nudged)

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import evoplug as ep
+from evoplug.equations import Equations
 from evoplug.errors import require_choice, require_count, require_positive
 from evoplug.estimators import AlgorithmSetting, RandomState, seed_from
 from evoplug.flags import FlagSetting
@@ -16,9 +17,11 @@ from evoplug.numerics.arrays import Floats
 from evoplug.numerics.scaling import Scaling
 from evoplug.series import Record
 from evoplug.series.running import Series
+from evoplug_state_space.equations import ensemble_equations
+from evoplug_state_space.fitting import LeastSquares
 from evoplug_state_space.model.description import describe
 from evoplug_state_space.model.ensemble import Ensemble
-from evoplug_state_space.model.filtering import Filter
+from evoplug_state_space.model.filtering import NUDGE, Filter
 from evoplug_state_space.model.pictures import pictures
 from evoplug_state_space.model.structure import Structure
 from evoplug_state_space.network import MAX_STATES, Network
@@ -30,7 +33,7 @@ MAX_MEMBERS = 64
 MAX_SIGNALS = 64
 _FEWEST_ROWS = 20
 _SHORTEST_STRETCH = 4
-_LARGEST_OPTIMISM = 10.0
+_DRAWS = 32  # Of the members' weights, to size intervals.
 
 
 class StateSpace(BaseDynamicModel):
@@ -122,17 +125,16 @@ class StateSpace(BaseDynamicModel):
         if earlier:
             scalings = self.ensemble_.output_scaling, self.ensemble_.input_scaling
         data = Data(scalings[0].apply(series.outputs), scalings[1].apply(series.inputs), stretches)
-        members, optimism, result = train(data, options, earlier)
+        members, share, result = train(data, options, earlier)
         self.remember(record)
-        self.ensemble_: Ensemble = Ensemble([Filter.fit(member) for member in members], *scalings)
+        self.ensemble_: Ensemble = Ensemble(_filters(members, share, options.seed), *scalings)
         self.structure_ = Structure.of(members[0])
         self.history_ = self.ensemble_.history(series)
         self.horizon_ = "free"
         self.seed_ = options.seed
         self.logbook_ = result.logbook
         self._population = [individual.genome for individual in result.state.population]
-        growth = ErrorGrowth.measure(self, series)
-        self.error_growth_ = growth.times(min(optimism, _LARGEST_OPTIMISM))
+        self.error_growth_ = ErrorGrowth.measure(self, series)
         if result.stopped_by == "interrupt":
             raise KeyboardInterrupt
         return self
@@ -142,6 +144,11 @@ class StateSpace(BaseDynamicModel):
 
     def estimate_run(self, y: Floats, u: Floats, count: int) -> Estimate:
         return self.ensemble_.run(y, u)
+
+    def plain_equations(self) -> Equations:
+        check_is_fitted(self)
+        names = self.output_names_, self.input_names_
+        return ensemble_equations(self.ensemble_, *names, self.history_)
 
     def describe(self) -> str:
         """The best member's order, dead times, poles and units, and the chain that they form."""
@@ -206,6 +213,12 @@ class StateSpace(BaseDynamicModel):
             self.algorithm,
             {"n_jobs": self.n_jobs, "checkpoint": self.checkpoint, "progress": self.progress},
         )
+
+
+def _filters(members: Sequence[LeastSquares], share: float, seed: int) -> list[Filter]:
+    rng = np.random.default_rng(seed)
+    count = max(_DRAWS // len(members), _DRAWS // 8)
+    return [Filter.fit(own, own.draws(count, NUDGE * share**0.5, rng)) for own in members]
 
 
 def _usable_stretches(series: Series) -> list[slice]:

@@ -16,15 +16,15 @@ from evoplug_state_space.kernels.least_squares import (
     linearise,
 )
 from evoplug_state_space.kernels.simulation import FOLD, Rows
+from evoplug_state_space.loss import loss_of
 from evoplug_state_space.network import Network
 
 WILD = 1e6  # Standard deviations. A run that gets so far has diverged.
 _PRIOR_WIDTH = 1.2  # Of a weight, in units of its sum's usual size over its signal's.
 _LEAST_SPREAD = 1e-9
 _LEAST_UNIT_SPREAD = 0.1  # A unit that is nearly constant must not be given a huge weight.
+_JITTER = 1e-12  # Of the curvature, which keeps its inverse accurate.
 _STEP_SIZE = 30.0  # Standard errors. In these units the optimiser's least damping is slight.
-_LEAST_OBSERVATIONS = 30  # However slowly the errors wander.
-_LONGEST_MEMORY = 256  # Rows over which errors are summed to see how far they are correlated.
 
 
 class Fitted(NamedTuple):
@@ -48,28 +48,20 @@ class LeastSquares:
     precisions: Floats
 
     @classmethod
-    def of(cls, network: Network, rows: Rows, noise: Floats | None = None) -> "LeastSquares | None":
-        """None if the run diverges. The network's states should be of about unit size.
-
-        With a known `noise`, rows count as independent and first states as standard normal.
-        """
+    def of(cls, network: Network, rows: Rows) -> "LeastSquares | None":
+        """None if the run diverges. The network's states should be of about unit size."""
         trace = network.run(rows)
         if not np.abs(trace).max() < WILD:
             return None
-        counts = np.count_nonzero(rows.targets == rows.targets, axis=0).astype(np.float64)
-        if noise is None:
-            errors = np.ascontiguousarray(trace[:, network.errors].T)
-            spread = np.sqrt((errors**2).sum(axis=1) / counts.clip(1) + LEAST_NOISE**2)
-            loss = Loss(counts, _row_fraction(errors / spread[:, None]), spread, False)
-        else:
-            loss = Loss(counts, 1.0, noise.copy(), True)
-        centres, widths = _prior(network, trace, 1.0 if loss.is_known else _PRIOR_WIDTH)
+        is_filter = network.links[:, network.errors].any()
+        loss = loss_of(rows, trace[:, network.errors], not is_filter)
+        centres, widths = _prior(network, trace)
         free_shapes = network.free[:, network.units].any(axis=0).repeat(network.shape_sizes)
         free_starts = np.ones(network.starts.size, bool)
         is_free = np.concatenate([network.free[network.links], free_shapes, free_starts])
         moved = np.flatnonzero(is_free).astype(np.int32)
         places = np.where(is_free, is_free.cumsum() - 1, -1).astype(np.int32)
-        observations = max(loss.row_fraction * counts.sum(), 1.0)
+        observations = max(loss.row_fraction * loss.counts.sum(), 1.0)
         step = _STEP_SIZE * np.exp(np.log(loss.noise).mean()) / math.sqrt(observations)
         units = step * widths[moved]
         n_free = len(moved) - network.starts.size
@@ -82,6 +74,12 @@ class LeastSquares:
     def observations(self) -> float:
         """How many independent measurements the rows are worth."""
         return float(self.loss.row_fraction * self.loss.counts.sum())
+
+    @property
+    def error_sizes(self) -> Floats:
+        """Each output's RMSE, disturbance and all."""
+        squares = (self.trace[:, self.network.errors] ** 2).sum(axis=0)
+        return np.asarray(np.sqrt(squares / self.loss.counts.clip(1) + LEAST_NOISE**2))
 
     def fit(self, steps: int, tolerance: float) -> Fitted:
         """Up to `steps` steps, until one lowers the error by less than the share `tolerance`."""
@@ -114,6 +112,30 @@ class LeastSquares:
         linearise(wiring, values, self.coordinates, self.rows, self.loss, self.trace, grams)
         return grams
 
+    def curvature(self) -> Floats:
+        """The normal equations with the prior added, and the residuals last."""
+        curvature: Floats = self.grams()[0]
+        diagonal = np.arange(len(self.precisions))
+        curvature[diagonal, diagonal] *= 1 + _JITTER
+        curvature[diagonal, diagonal] += self.precisions
+        return curvature
+
+    def at(self, parameters: Floats) -> Network:
+        """The network with other parameters."""
+        values = self.network.compiled()[1]
+        coordinates = self.coordinates
+        values[coordinates.moved] = coordinates.centres + coordinates.units * parameters
+        return self.network.with_values(values)
+
+    def draws(self, count: int, scale: float, rng: np.random.Generator) -> list[Network]:
+        """From the normal approximation to the posterior, with its width times `scale`."""
+        curvature = self.curvature()[:-1, :-1]
+        sizes = np.sqrt(curvature.diagonal())
+        strengths, directions = np.linalg.eigh(curvature / np.outer(sizes, sizes))
+        root = directions / np.sqrt(strengths.clip(_JITTER)) / sizes[:, None]
+        changes = root @ rng.normal(0, scale, (len(root), count))
+        return [self.at(self.parameters + change) for change in changes.T]
+
     def optimism(self) -> float:
         """How many times larger the error is on rows that are left out of the fit."""
         grams = self.grams(int(self.rows.segments[:, FOLD].max()) + 1)
@@ -131,7 +153,7 @@ class LeastSquares:
         # The filter sees through errors that linger, and so learns more from these rows.
         prior = self.precisions[-1] * self.loss.row_fraction**2
         curvature = grams[-1, starts, starts]
-        curvature = curvature + np.diag(prior + 1e-12 * curvature.diagonal())
+        curvature = curvature + np.diag(prior + _JITTER * curvature.diagonal())
         pull = grams[-1, starts, -1] - prior * self.parameters[starts.start :]
         step = np.linalg.solve(curvature, pull)
         return float(step @ grams[:-1, starts, starts].sum(axis=0) @ step)
@@ -162,20 +184,7 @@ def work_of(network: Network, n_rows: int, jacobians: int, passes: int) -> float
     return (n_rows * (passes * run + jacobians * derivatives) + passes * solving) / 1e6 + 1
 
 
-def _row_fraction(errors: Floats) -> float:
-    """The share of an independent observation that a row of these scaled errors is worth."""
-    n_outputs, n_rows = errors.shape
-    memory = 1.0
-    length = 1
-    sums = errors
-    while 4 * length <= min(_LONGEST_MEMORY, n_rows // 8):
-        length *= 4
-        sums = sums[:, : sums.shape[1] // 4 * 4].reshape(n_outputs, -1, 4).sum(axis=2)
-        memory = max(memory, float(np.mean(sums**2)) / length)
-    return min(1.0, max(1 / memory, _LEAST_OBSERVATIONS / n_rows))
-
-
-def _prior(network: Network, trace: Floats, start_width: float) -> tuple[Floats, Floats]:
+def _prior(network: Network, trace: Floats) -> tuple[Floats, Floats]:
     """The centre and width of every number's prior, in the order of `Network.compiled`.
 
     A slow state's weights are small, and its own is near 1. So its prior is on how it changes.
@@ -194,5 +203,5 @@ def _prior(network: Network, trace: Floats, start_width: float) -> tuple[Floats,
         LEAST_NOISE
     )
     links = network.links
-    others = np.repeat([_PRIOR_WIDTH, start_width], [len(network.shapes), network.starts.size])
+    others = np.full(len(network.shapes) + network.starts.size, _PRIOR_WIDTH)
     return np.append(centres[links], np.zeros(len(others))), np.append(widths[links], others)

@@ -153,7 +153,7 @@ def test_intervals_cover_new_rows(among):
 def test_errors_go_on_growing_only_if_they_were_growing():
     steps = np.array([1.0, 100.0, 400.0])
     sizes = COVERAGES[:, None] * np.array([[1, 1], [10, 2], [20, 2.1]])[:, None]
-    widths = ErrorGrowth(steps, sizes).half_widths(np.array([10, 1600]), 0.5)
+    widths = ErrorGrowth(steps, sizes, np.empty((0, 2))).half_widths(np.array([10, 1600]), 0.5)
     assert widths == pytest.approx(0.5 * np.array([[5.5, 1.5], [40, 2.1]]))
 
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from evoplug_state_space import Data, Network
 from evoplug_state_space.fitting import LeastSquares
+from evoplug_state_space.kernels import disturbance
 from evoplug_state_space.kernels.least_squares import held_out_squares
 from evoplug_state_space.kernels.units import KINDS
 from evoplug_state_space.model.description import describe
@@ -78,12 +79,17 @@ def test_sensitivities_agree_with_finite_differences(seed):
     network = random_network(rng, slots=2)
     rows = Data(y, u, [slice(0, 60), slice(60, 150)]).windows(1000).rows(network.delays)
     squares = LeastSquares.of(network, rows)
+    for output, decay in enumerate([0.9, 0.5]):
+        disturbance.whitening(rows, output, decay, 0.3, squares.loss.whitening)
     scales = squares.loss.row_fraction**0.5 / squares.loss.noise
 
     def residuals(place=0, change=0.0):
         values = network.compiled()[1]
         values[place] += change
-        return (network.with_values(values).run(rows)[:, network.errors] * scales).ravel()
+        errors = network.with_values(values).run(rows)[:, network.errors].T.copy()
+        for output, own in enumerate(errors):
+            disturbance.whiten(squares.loss.whitening, output, own, own)
+        return (errors.T * scales).ravel()
 
     pairs = zip(squares.coordinates.moved, squares.coordinates.units, strict=True)
     columns = [(residuals(p, -1e-7) - residuals(p, 1e-7)) / 2e-7 * unit for p, unit in pairs]
@@ -92,6 +98,29 @@ def test_sensitivities_agree_with_finite_differences(seed):
     assert len(columns) == network.n_parameters + 6
     assert squares.grams()[0] == pytest.approx(expected, rel=1e-4, abs=1e-6 * expected.max())
     assert squares.grams(9).sum(axis=0) == pytest.approx(squares.grams()[0])
+
+
+def covariance(times, decay, ratio):
+    lags = np.abs(np.subtract.outer(times, times))
+    return np.eye(len(times)) + ratio / (1 - decay**2) * decay**lags
+
+
+@settings(max_examples=10, deadline=None)
+@given(st.integers(0, 10**6), st.floats(0, 0.999), st.floats(0, 1))
+def test_whitening_gives_the_exact_likelihood_of_a_disturbance(seed, decay, ratio):
+    rng = np.random.default_rng(seed)
+    y = rng.normal(size=(90, 1)).cumsum(axis=0)
+    y[rng.random(90) < 0.2] = np.nan
+    rows = Data(y, y * 0, [slice(0, 40), slice(40, 90)]).windows(1000).rows(np.zeros(1, np.int32))
+    known = np.flatnonzero(~np.isnan(y))
+    K = covariance(known, decay, ratio) * np.equal.outer(known < 40, known < 40)
+    squares = y[known, 0] @ np.linalg.solve(K, y[known, 0])
+    expected = squares * np.exp(np.linalg.slogdet(K)[1] / len(known))
+    errors, variance, table = np.nan_to_num(y[:, 0]), np.empty(1), np.empty((90, 1, 3))
+    disturbance.misfits(rows, 0, errors, np.array([decay]), np.array([ratio]), variance)
+    disturbance.whitening(rows, 0, decay, ratio, table)
+    assert variance[0] * len(known) == pytest.approx(expected)
+    assert disturbance.whiten(table, 0, errors, errors) == pytest.approx(expected)
 
 
 def test_held_out_squares_are_those_of_real_refits_of_a_line():

@@ -121,7 +121,7 @@ def test_pandas_keeps_its_names_and_times(short):
     with pytest.raises(ValueError, match="index skips"):
         model.simulate(y[:30], u.drop(times[90]))
     with pytest.raises(ValueError, match="u is missing in row 90"):
-        model.simulate(y[:30], u.drop(times[90]).reindex(times))
+        model.simulate(y[:30], u.drop(times[90:120]).reindex(times))
     with pytest.raises(ValueError, match="measured outputs to start from"):
         model.simulate(y[:1], u)
 

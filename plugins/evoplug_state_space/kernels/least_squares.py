@@ -9,6 +9,7 @@ from evoplug.jit import helper, kernel
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.levenberg_marquardt import levenberg_marquardt
 from evoplug.numerics.linear_algebra import factorise, solve
+from evoplug_state_space.kernels.disturbance import whiten
 from evoplug_state_space.kernels.sensitivities import normal_equations
 from evoplug_state_space.kernels.simulation import Rows, Wiring, simulate
 
@@ -31,13 +32,13 @@ class Coordinates(NamedTuple):
 class Loss(NamedTuple):
     """Each output has `counts` rows, of which each is `row_fraction` of an observation.
 
-    `noise` is estimated along with the parameters, unless it `is_known`.
+    `noise` is the size of the errors after their `whitening`, and is revised during a fit.
     """
 
     counts: Floats
     row_fraction: float
     noise: Floats
-    is_known: bool
+    whitening: Floats
 
 
 class _Model(NamedTuple):
@@ -83,16 +84,14 @@ def _misfit_of_trace(wiring: Wiring, loss: Loss, trace: Floats) -> float:
     """The negative log likelihood, but for a constant. It also revises the noise."""
     n_outputs = len(loss.counts)
     errors_at = trace.shape[1] - 2 * n_outputs - len(wiring.kinds)
+    errors = np.empty(len(loss.whitening))
     total = 0.0
     for output in range(n_outputs):
-        squares = 0.0
-        for now in range(len(trace) - 1):
-            squares += trace[now, errors_at + output] ** 2
-        if loss.is_known:
-            total += 0.5 * squares / loss.noise[output] ** 2
-        else:
-            loss.noise[output] = math.sqrt(squares / max(loss.counts[output], 1) + LEAST_NOISE**2)
-            total += loss.counts[output] * math.log(loss.noise[output])
+        for now in range(len(errors)):
+            errors[now] = trace[now, errors_at + output]
+        squares = whiten(loss.whitening, output, errors, errors)
+        loss.noise[output] = math.sqrt(squares / max(loss.counts[output], 1) + LEAST_NOISE**2)
+        total += loss.counts[output] * math.log(loss.noise[output])
     return loss.row_fraction * total if total < math.inf else math.inf
 
 
@@ -118,8 +117,9 @@ def linearise(
     for output in range(len(scales)):
         scales[output] = math.sqrt(loss.row_fraction) / loss.noise[output]
     normal_equations(
-        wiring, values, coordinates.places, coordinates.n_free, rows, trace, scales, grams
-    )
+        wiring, values, coordinates.places, coordinates.n_free, rows, trace, scales,
+        loss.whitening, grams,
+    )  # fmt: skip
     units = coordinates.units
     for fold in range(len(grams)):
         for i in range(len(units)):

@@ -7,6 +7,7 @@ import numpy as np
 from evoplug.jit import helper, kernel
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.linear_algebra import TILE, add_gram
+from evoplug_state_space.kernels.disturbance import DECAY, GAIN, WEIGHT
 from evoplug_state_space.kernels.simulation import CARRY_ON, FIRST, FOLD, SLOT, STOP, Rows, Wiring
 from evoplug_state_space.kernels.units import CURVE, PRODUCT, bend, plain_unit
 
@@ -18,9 +19,9 @@ _NEGLIGIBLE = 1e-80  # Fading derivatives are set to 0 before they become slow, 
 @kernel
 def normal_equations(
     wiring: Wiring, values: Floats, places: Ints, n_free: int, rows: Rows, trace: Floats,
-    scales: Floats, grams: Floats,
+    scales: Floats, whitening: Floats, grams: Floats,
 ) -> None:  # fmt: skip
-    """Fill each fold's matrix in `grams` with the products of ``[J, r]``, times `scales` squared.
+    """Fill each fold's matrix in `grams` with the products of ``[J, r]``, whitened and scaled.
 
     `trace` is the simulation at `values`. J has a column for each of the `n_free` weights and
     shapes, which `places` gives, or -1 for a fixed one. Then it has one for each first state.
@@ -34,6 +35,7 @@ def normal_equations(
     # A row for each signal, then for each next state.
     slopes = np.zeros((errors_at + n_outputs + n_states, -(-size // _VECTOR) * _VECTOR))
     total = np.zeros(slopes.shape[1])
+    levels = np.zeros((n_outputs, size + 1))  # What the whitening carries on, for J and then r.
     table = np.zeros((-(-(size + 1) // TILE) * TILE, max(_LANES, n_outputs)))
     products = np.zeros((len(table), len(table)))
     grams[:] = 0.0
@@ -50,13 +52,18 @@ def normal_equations(
         for first in range(rows.segments[segment, FIRST], stop, rows_at_once):
             last = min(first + rows_at_once, stop)
             _differentiate(
-                wiring, values, places, rows, trace, scales, first, last, size, slopes, total, table
-            )
+                wiring, values, places, rows, trace, scales, whitening, first, last, slopes, levels,
+                total, table,
+            )  # fmt: skip
             add_gram(table, (last - first) * n_outputs, products)
             for state in range(states_at, states_at + n_states):
                 for column in range(size):
                     if abs(slopes[state, column]) < _NEGLIGIBLE:
                         slopes[state, column] = 0.0
+            for output in range(n_outputs):
+                for column in range(size):
+                    if abs(levels[output, column]) < _NEGLIGIBLE:
+                        levels[output, column] = 0.0
         gram = grams[rows.segments[segment, FOLD] % len(grams)]
         for i in range(size + 1):
             row = _position(i, n_free, size, slot, len(gram))
@@ -77,7 +84,8 @@ def _position(local: int, n_free: int, size: int, slot: int, width: int) -> int:
 @kernel
 def _differentiate(
     wiring: Wiring, values: Floats, places: Ints, rows: Rows, trace: Floats, scales: Floats,
-    first: int, last: int, size: int, slopes: Floats, total: Floats, table: Floats,
+    whitening: Floats, first: int, last: int, slopes: Floats, levels: Floats, total: Floats,
+    table: Floats,
 ) -> None:  # fmt: skip
     """Carry `slopes` from row `first` to `last`, and put a column in `table` for each residual."""
     offsets, columns, kinds, shape_offsets, n_states = wiring
@@ -88,6 +96,7 @@ def _differentiate(
     units_at = states_at + n_states
     sums_at = units_at + n_units + n_outputs
     width = len(total)
+    size = levels.shape[1] - 1
     for now in range(first, last):
         for place in range(n_units + n_outputs + n_states):
             link = np.int64(offsets[place])
@@ -118,10 +127,15 @@ def _differentiate(
                 output = place - n_units
                 slope = 0.0 if math.isnan(targets[now, output]) else -1.0
                 lane = np.uint32((now - first) * n_outputs + output)
-                scale = -slope * scales[output]
+                scale = whitening[now, output, WEIGHT] * scales[output]
+                decay, gain = whitening[now, output, DECAY], whitening[now, output, GAIN]
                 for i in range(size):
-                    table[i, lane] = scale * total[i]
-                table[size, lane] = scale * trace[now, signal]
+                    table[i, lane] = scale * (total[i] - levels[output, i])
+                for i in range(size):
+                    levels[output, i] = (decay - gain) * levels[output, i] + gain * total[i]
+                surprise = trace[now, signal] - levels[output, size]
+                table[size, lane] = scale * surprise
+                levels[output, size] = decay * levels[output, size] + gain * surprise
             elif kinds[place] == CURVE:
                 z = trace[now, sums_at + place]
                 shape = shape_offsets[place]

@@ -1,7 +1,8 @@
 """Several fitted networks, each of which runs on its own. Their trajectories are then combined."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from evoplug.identification import Estimate
 from evoplug.numerics.arrays import Floats
 from evoplug.numerics.scaling import Scaling
 from evoplug.series.running import Series
-from evoplug_state_space.model.filtering import Filter
+from evoplug_state_space.model.filtering import NUDGE, Filter
 
 _ROWS_TO_START = 20  # A longer `y_start` is used if it is given.
 _WILD = 1000.0  # Standard deviations beyond the measured outputs, at which a run has diverged.
@@ -36,23 +37,31 @@ class Ensemble:
     def run(self, y: Floats, u: Floats) -> Estimate:
         y = self.output_scaling.apply(y)
         u = self.input_scaling.apply(u)
-        paths = np.array([member.run(y, u) for member in self.filters])
-        is_tame = np.abs(paths - y[-1]) < _WILD * max(np.abs(u).max(), 1.0)
-        return self._combined(np.where(np.logical_and.accumulate(is_tame, axis=1), paths, np.inf))
+        runs = [member.runs(y, u) for member in self.filters]
+        paths = np.array([next(own) for own in runs])
+        values, disagreement = self._combined(paths)
+        distances = np.abs(self.output_scaling.apply(values) - y[-1])
+        is_tame = np.logical_and.accumulate(distances < _WILD * max(np.abs(u).max(), 1.0))
+
+        @cache
+        def spread() -> Floats:
+            return np.hypot(disagreement, _doubt(paths, runs) * self.output_scaling.unit)
+
+        return Estimate(np.where(is_tame, values, np.inf), spread)
 
     def ahead(self, series: Series, history: int, steps: int) -> Estimate:
-        estimate = Estimate(*np.full((2, *series.outputs.shape), np.nan))
+        values, spread = np.full((2, *series.outputs.shape), np.nan)
         for run in series.free_runs(history):
             rows = slice(run.start + history + steps - 1, run.stop)
             if rows.start < rows.stop:
                 y = self.output_scaling.apply(series.outputs[run])
                 u = self.input_scaling.apply(series.inputs[run])
                 paths = np.array([member.ahead(y, u, history, steps) for member in self.filters])
-                estimate.values[rows], estimate.spread[rows] = self._combined(paths)
-        return estimate
+                values[rows], spread[rows] = self._combined(paths)
+        return Estimate(values, spread)
 
-    def _combined(self, paths: Floats) -> Estimate:
-        """The mean of the middle half of the members that have not diverged, row by row."""
+    def _combined(self, paths: Floats) -> tuple[Floats, Floats]:
+        """The mean of the middle half of the members that have not diverged, and its spread."""
         ranked = np.sort(paths, axis=0)
         counts = np.isfinite(ranked).sum(axis=0)
         trimmed = (counts + 1) // 4
@@ -62,4 +71,15 @@ class Ensemble:
         mean = np.where(is_kept, ranked, 0.0).sum(axis=0) / n_kept
         spread = np.sqrt((np.where(is_kept, ranked - mean, 0.0) ** 2).sum(axis=0) / n_kept)
         values = np.where(counts > 0, self.output_scaling.invert(mean), np.inf)
-        return Estimate(values, spread * self.output_scaling.unit)
+        return values, spread * self.output_scaling.unit
+
+
+def _doubt(paths: Floats, nudged_paths: Sequence[Iterator[Floats]]) -> Floats:
+    """The standard deviation that doubt about the weights gives to the median member's run."""
+    doubts = np.zeros_like(paths)
+    with np.errstate(invalid="ignore"):
+        for doubt, path, others in zip(doubts, paths, nudged_paths, strict=True):
+            for count, other in enumerate(others, 1):
+                doubt += ((other - path) ** 2 - doubt) / count
+    doubts = np.ma.masked_invalid(np.sqrt(doubts) / NUDGE)
+    return np.asarray(np.ma.median(doubts, axis=0).filled(0.0))

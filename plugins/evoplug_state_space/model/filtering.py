@@ -1,11 +1,12 @@
 """A network that follows measured outputs: it finds its state from them, and predicts ahead."""
 
-import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from evoplug.equations import most_probable
 from evoplug.numerics.arrays import Floats
 from evoplug_state_space.fitting import WILD, LeastSquares
 from evoplug_state_space.kernels.simulation import FIRST, SLOT, Rows
@@ -13,11 +14,11 @@ from evoplug_state_space.network import Network, delayed, one_run
 from evoplug_state_space.search.subspace import covariance_root
 
 _GUESSES = 16  # States from the training run, of which the nearest starts an estimate.
-_STARTING_ROWS = 100  # Of `y_start`, beyond the dead time. The filter has forgotten earlier ones.
+NUDGE = 1e-6  # So slight that a run changes in proportion.
+STARTING_ROWS = 100  # Of `y_start`, beyond the dead time. The filter has forgotten earlier ones.
 _GAIN_STEPS = 12
-_STATE_STEPS = 15
 _WORTH_A_GAIN = 0.98  # Of the error without one.
-_NUDGE = 0.01
+_WRONG_STATE = 0.01
 _TOLERANCE = 1e-3
 _ROWS_AT_ONCE = 50_000
 _MOST_CORRELATION = 0.999  # Keeps the errors' own model clearly stable.
@@ -29,18 +30,20 @@ class Filter:
 
     Those two carry the part of the error that lingers. All states are uncorrelated and of unit size
     in training, and the network's `starts` are examples of them. `noise` is the one-step error.
+    The `nudged` networks differ from it by `NUDGE` times what the data leave in doubt.
     """
 
     network: Network
     noise: Floats
+    nudged: Sequence[Network] = ()
 
     @classmethod
-    def fit(cls, squares: LeastSquares) -> Self:
+    def fit(cls, squares: LeastSquares, nudged: Sequence[Network] = ()) -> Self:
         """Choose the gains that predict best one step ahead. The plant's model stays as it is."""
-        plant = squares.network
-        states = squares.trace[:, plant.states]
-        plant = plant.in_basis(covariance_root(states), states.mean(axis=0))
-        network = _with_error_states(plant, squares.trace[:, plant.errors], squares.loss.noise)
+        states = squares.trace[:, squares.network.states]
+        basis = covariance_root(states), states.mean(axis=0)
+        plant = squares.network.in_basis(*basis)
+        network = _with_error_states(plant, squares.trace[:, plant.errors], squares.error_sizes)
         if start := LeastSquares.of(network, squares.rows):
             # Free first states could be tuned to hide a filter that is unstable.
             fitted = start.with_fixed_starts().fit(_GAIN_STEPS, _TOLERANCE).network
@@ -51,18 +54,28 @@ class Filter:
         guesses = np.zeros((_GUESSES, network.n_states))
         guesses[1:, : plant.n_states] = squares.trace[rows[1:], plant.states]
         fixed = replace(network, free=np.zeros_like(network.free), starts=guesses)
-        return cls(fixed, squares.loss.noise)
+        others = []
+        for other in nudged:
+            change = replace(plant, weights=other.in_basis(*basis).weights - plant.weights)
+            weights = fixed.weights + change.with_states(2 * plant.n_outputs).weights
+            others.append(replace(fixed, weights=weights, shapes=other.shapes))
+        return cls(fixed, squares.error_sizes, others)
 
     @property
     def dead_time(self) -> int:
         return int(self.network.delays.max())
 
-    def run(self, y: Floats, u: Floats) -> Floats:
-        """The outputs after `y`, to the end of `u`. They are infinite once the run has diverged."""
-        first = max(len(y) - _STARTING_ROWS, self.dead_time)
+    def runs(self, y: Floats, u: Floats) -> Iterator[Floats]:
+        """The outputs after `y` to the end of `u`: its own, and then each nudged network's.
+
+        They are infinite where the run has diverged.
+        """
+        first = max(len(y) - STARTING_ROWS, self.dead_time)
         inputs = delayed(u, self.network.delays)[first:]
-        started = self._started(y[first:], inputs)
-        return _outputs(started, started.run(one_run(inputs, y[first:])))[len(y) - first :]
+        starts = self._started(y[first:], inputs).starts
+        rows = one_run(inputs, y[first:])
+        for network in (self.network, *self.nudged):
+            yield _outputs(network, replace(network, starts=starts).run(rows))[len(y) - first :]
 
     def ahead(self, y: Floats, u: Floats, history: int, steps: int) -> Floats:
         """The rows from ``history + steps - 1`` on, each from the outputs `steps` rows before."""
@@ -85,21 +98,13 @@ class Filter:
     def _started(self, y: Floats, inputs: Floats) -> Network:
         """The network at its most probable first state, given these first outputs."""
         network = self.network
-        inputs = inputs[: len(y)]
-        guesses = network.starts
-        trace = network.run(_side_by_side(np.tile(inputs, (len(guesses), 1, 1)), y))
-        with np.errstate(all="ignore"):
-            misfits = ((trace[:, network.errors] / self.noise) ** 2).reshape(len(guesses), -1)
-        nearest = np.nan_to_num(misfits.sum(axis=1), nan=math.inf).argmin()
-        best = replace(network, starts=guesses[:1])
-        least = math.inf
-        for guess in {0, nearest} if network.n_units else {0}:
-            start = replace(network, starts=guesses[guess : guess + 1])
-            if squares := LeastSquares.of(start, one_run(inputs, y), self.noise):
-                fitted = squares.fit(_STATE_STEPS, _TOLERANCE)
-                if fitted.cost < least:
-                    best, least = fitted.network, fitted.cost
-        return best
+
+        def misfits_of(starts: Floats) -> Floats:
+            rows = _side_by_side(np.tile(inputs[: len(y)], (len(starts), 1, 1)), y)
+            trace = replace(network, starts=starts).run(rows)
+            return np.reshape(trace[:, network.errors] / self.noise, (len(starts), -1))
+
+        return replace(network, starts=most_probable(misfits_of, network.starts)[None])
 
 
 def _is_clear_gain(corrected: LeastSquares, plain: LeastSquares) -> bool:
@@ -108,10 +113,10 @@ def _is_clear_gain(corrected: LeastSquares, plain: LeastSquares) -> bool:
     if not ratio * corrected.optimism() < _WORTH_A_GAIN:
         return False
     network = corrected.network
-    trace = replace(network, starts=network.starts + _NUDGE).run(corrected.rows)
+    trace = replace(network, starts=network.starts + _WRONG_STATE).run(corrected.rows)
     ends = corrected.rows.segments[corrected.rows.segments[:, SLOT] >= 0, FIRST] - 1
     changes = (trace[ends] - corrected.trace[ends])[:, network.errors]
-    return bool(np.abs(changes).mean() < _NUDGE)
+    return bool(np.abs(changes).mean() < _WRONG_STATE)
 
 
 def _outputs(network: Network, trace: Floats) -> Floats:

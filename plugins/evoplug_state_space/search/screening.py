@@ -5,12 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from evoplug.numerics.arrays import Bools, Floats, Indices
+from evoplug.numerics.arrays import Bools, Indices
 from evoplug_state_space.fitting import LeastSquares
 from evoplug_state_space.network import Network
 from evoplug_state_space.search.problem import SimulationProblem
-
-_JITTER = 1e-12  # Of the curvature, which keeps its inverse accurate.
 
 
 def most_promising(
@@ -24,7 +22,7 @@ def most_promising(
     if (squares := problem.least_squares(widened)) is None:
         return None
     groups = [np.flatnonzero(offer[widened.free]) for offer in offers]
-    curvature = _curvature(squares)
+    curvature = squares.curvature()
     is_new = np.zeros(len(curvature), bool)
     is_new[np.concatenate([*groups, [-1]])] = True
     across = curvature[~is_new][:, is_new]
@@ -48,7 +46,7 @@ def without_weakest(squares: LeastSquares, count: int, rng: np.random.Generator)
     places: Indices = np.flatnonzero(removable[network.free])
     if len(places) <= count:
         return None
-    covariance = np.linalg.inv(_curvature(squares)[:-1, :-1])
+    covariance = np.linalg.inv(squares.curvature()[:-1, :-1])
     parameters = squares.parameters.copy()
     is_kept = np.ones(np.count_nonzero(network.free), bool)
     for _ in range(count):
@@ -62,19 +60,7 @@ def without_weakest(squares: LeastSquares, count: int, rng: np.random.Generator)
         covariance -= np.outer(following, covariance[weakest])
         is_kept[weakest] = False
         places = places[places != weakest]
-    values = network.compiled()[1]
-    coordinates = squares.coordinates
-    values[coordinates.moved] = coordinates.centres + coordinates.units * parameters
-    pruned = network.with_values(values)
+    pruned = squares.at(parameters)
     free = network.free.copy()
     free[network.free] = is_kept
     return replace(pruned, free=free, weights=np.where(network.free & ~free, 0.0, pruned.weights))
-
-
-def _curvature(squares: LeastSquares) -> Floats:
-    """The normal equations with the prior added, and the residuals in the last row and column."""
-    curvature: Floats = squares.grams()[0]
-    diagonal = np.arange(len(squares.precisions))
-    curvature[diagonal, diagonal] *= 1 + _JITTER
-    curvature[diagonal, diagonal] += squares.precisions
-    return curvature

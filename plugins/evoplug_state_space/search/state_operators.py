@@ -170,7 +170,7 @@ class Restart(Mutation):
         self, network: Network, problem: SimulationProblem, rng: np.random.Generator
     ) -> Network | None:
         squares = problem.least_squares(network)
-        if squares and rng.random() > 2 * np.mean(squares.loss.noise**2):
+        if squares and rng.random() > 2 * np.mean(squares.error_sizes**2):
             return None
         order = max(int(rng.integers(2, 5)), problem.orders.start)
         order = min(order, problem.orders.stop - 1)

@@ -17,9 +17,9 @@ from evoplug_state_space.search.first_models import Budget, restarted
 from evoplug_state_space.search.problem import SimulationProblem
 from evoplug_state_space.search.recipe import structure_search
 
-_EVALUATIONS_A_ROW = 20
-_FEWEST_EVALUATIONS = 3000
-_ROWS_OF_THE_LARGEST_BUDGET = 12_000
+# The default budget for one output. It is interpolated between these, and constant beyond them.
+_ROWS = (150, 400, 1000, 12_000)
+_EVALUATIONS = (3000, 8000, 12_000, 240_000)
 _SHARE_IF_WARM = 0.4
 _SHARE_OF_FIRST_MODELS = 0.15
 _SHARE_OF_SEARCH = 0.7  # Of the time. The final fits take most of the rest.
@@ -49,10 +49,13 @@ class Options:
 
 
 class Trained(NamedTuple):
-    """`members` are the networks worth combining, the best first, on the search's windows."""
+    """`members` are the networks worth combining, the best first, on the search's windows.
+
+    Those are this `share` of the rows to which they were fitted.
+    """
 
     members: list[LeastSquares]
-    optimism: float
+    share: float
     result: ep.Result
 
 
@@ -89,15 +92,11 @@ def train(data: Data, options: Options, earlier: Sequence[Network] = ()) -> Trai
             members = _refitted(members, whole, problem, budget) or members
         except KeyboardInterrupt:
             result = replace(result, stopped_by="interrupt")
-    optimism = float(np.median([member.optimism() for member in members]))
-    if len(whole) > len(problem.windows):
-        optimism **= len(problem.windows) / len(whole)
-    return Trained(members, optimism, result)
+    return Trained(members, len(problem.windows) / len(whole), result)
 
 
 def default_budget(data: Data) -> float:
-    rows = min(data.n_rows, _ROWS_OF_THE_LARGEST_BUDGET)
-    return max(_EVALUATIONS_A_ROW * rows * math.sqrt(data.outputs.shape[1]), _FEWEST_EVALUATIONS)
+    return float(np.interp(data.n_rows, _ROWS, _EVALUATIONS)) * math.sqrt(data.outputs.shape[1])
 
 
 def _has_settled(state: ep.State) -> bool:

@@ -21,6 +21,7 @@ LAYER_KINDS = ("smooth", "saturating")
 _OFFERED_WEIGHTS = 48  # New outgoing weights that are screened at once.
 _FEWEST_OFFERS = 3
 _KNOTS = (7, 13, 25)
+_SOURCES = ("output", "rate", "unit", "state", "any", "any")  # Of a new unit's sum.
 _SAMPLE = 512  # Rows from which a signal's size and shape are judged.
 
 
@@ -190,16 +191,19 @@ def sampled_trace(network: Network, problem: SimulationProblem) -> Floats:
 
 def _offer(network: Network, kind: int, signals: Floats, rng: np.random.Generator) -> Offer:
     linear = signals[:, : network.states.stop]
-    place = rng.choice(["input", "output", "inside"], p=[0.15, 0.2, 0.65])
+    chance = rng.random()
+    place = "input" if chance < 0.15 else "output" if chance < 0.35 else "inside"
     sums = []
     for _ in range(1 + (kind == PRODUCT)):
         weights = _direction(network, linear, place == "input", rng)
-        z = linear @ weights
+        z = np.sort(linear @ weights)
+        mean = z.sum() / len(z)
         # Corners and steps belong at a sum's mean or its zero as often as anywhere else.
-        centre = rng.choice([z.mean(), np.median(z), rng.choice(z), rng.uniform(z.min(), z.max())])
+        centres = mean, z[len(z) // 2], z[rng.integers(len(z))], rng.uniform(z[0], z[-1])
         gain = rng.lognormal(0.3, 0.6) if kind in (units.SMOOTH, units.SATURATING) else 1.0
-        weights[0] -= z.mean() if kind in (units.CUBIC, PRODUCT) else centre
-        sums.append(weights * gain / (z.std() or 1.0))
+        weights[0] -= mean if kind in (units.CUBIC, PRODUCT) else centres[rng.integers(4)]
+        spread = np.linalg.norm(z - mean) / len(z) ** 0.5
+        sums.append(weights * gain / (spread or 1.0))
     return Offer(np.array(sums), place != "input", place != "output")
 
 
@@ -208,7 +212,7 @@ def _direction(
 ) -> Floats:
     """Weights on 1, the inputs and the states: a signal that a nonlinearity may well depend on."""
     weights = np.zeros(linear.shape[1])
-    source = "input" if of_inputs else rng.choice(["output", "rate", "unit", "state", "any", "any"])
+    source = "input" if of_inputs else _SOURCES[rng.integers(len(_SOURCES))]
     output = network.weights[network.outputs, : len(weights)][rng.integers(network.n_outputs)]
     if source == "input":
         weights[1 + rng.integers(network.n_inputs)] = 1.0
