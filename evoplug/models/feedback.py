@@ -18,13 +18,15 @@ class Feedback(NamedTuple):
     table every `horizon` rows, or never if that is None.
 
     `line` may hold a linear model that is known to simulate well, for a fit to fall back on. It has
-    a row of slopes for each column, and then one of intercepts.
+    a row of slopes for each column, and then one of intercepts. `names` may say how each column
+    will be written, so that a formula can be kept short enough to read.
     """
 
     loops: Ints
     ages: Ints
     horizon: int | None = None
     line: Floats | None = None
+    names: tuple[str, ...] = ()
 
 
 class DivergenceError(EvoplugError, ArithmeticError):

@@ -19,6 +19,18 @@ def text(write: Callable[[list[str]], Any], differences: Differences, names: Seq
     return _in_levels(write, differences, value)
 
 
+def regressors(differences: Differences, names: Sequence[str]) -> tuple[str, ...]:
+    """Each of the estimator's columns as `text` writes it."""
+    levels = differences.levels
+    written = dict(zip(levels.pairs, levels.names(names), strict=True))
+    return tuple(
+        f"({written[signal, lag]} - {written[signal, lag + 1]})"
+        if signal in differences.outputs
+        else written[signal, lag]
+        for signal, lag in differences.lags.pairs
+    )
+
+
 def latex(write: Callable[[list[str]], Any], differences: Differences, names: Sequence[str]) -> Any:
     def value(signal: int, lag: int) -> str:
         plain = re.sub(r"([#$%&_{}])", r"\\\1", re.sub(r"[\\^~\s]+", " ", names[signal]))

@@ -4,16 +4,26 @@ import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Floats, Indices
 from evoplug.numerics.scaling import Scaling
-from evoplug_neural_tree.formula.beside import Rival, find_law, summarise
-from evoplug_neural_tree.formula.dynamics import refitted_in_free_run
-from evoplug_neural_tree.formula.fit import FormulaOptions, FormulaSearch, shuffled_rows
-from evoplug_neural_tree.formula.language.printing import READABLE
+from evoplug_neural_tree.formula.attempts import searched
+from evoplug_neural_tree.formula.beside import (
+    CLEAR_LEAD,
+    OUTRIGHT,
+    TIE,
+    Finding,
+    Rival,
+    find_law,
+    summarise,
+)
+from evoplug_neural_tree.formula.dynamics import Record, refitted_in_free_run, summary_in_free_run
+from evoplug_neural_tree.formula.fit import EVALUATIONS, MOST_INPUTS, FormulaOptions, shuffled_rows
+from evoplug_neural_tree.formula.language.printing import READABLE, is_readable
 from evoplug_neural_tree.formula.language.units import Dimensions
 from evoplug_neural_tree.formula.model import FormulaFront
 from evoplug_neural_tree.formula.search.data import FormulaData
@@ -26,9 +36,7 @@ from evoplug_neural_tree.training import Trained
 FORMULA_SETTINGS = ("functions", "units", "formulas")
 # A formula's evaluations for each of the committee's. They cost about a fifth as much.
 _EVALUATIONS_BESIDE = 1.3
-_AS_CLOSE = (
-    0.01  # Of the committee's squared error, by which a tree may miss it more than a summary.
-)
+_AS_CLOSE = 0.01  # Of the committee's squared error, by which a tree may miss it more.
 _ROWS_COMPARED = 2000
 
 
@@ -36,7 +44,7 @@ def train_formulas(
     examples: Examples, settings: Mapping[str, Any], seed: int, names: Sequence[str]
 ) -> tuple[Trained, list[FormulaFront]]:
     """`names` are the inputs' and then the targets'. Targets share `max_time`."""
-    X, Y, weights, feedback = examples.X, examples.Y, examples.weights, examples.feedback
+    X, Y, weights = examples.X, examples.Y, examples.weights
     targets = range(Y.shape[1])
     all_options = [_options(settings, seed, names, X.shape[1], target) for target in targets]
     scalings = Scaling.to_standard(X, weights), Scaling.to_standard(Y, weights)
@@ -47,16 +55,19 @@ def train_formulas(
             options = replace(
                 options, seconds=1e-9, running={**options.running, "checkpoint": None}
             )
-        search = FormulaSearch(shuffled_rows(X, Y[:, target], weights, seed), options)
-        result = search.run()
-        front = search.front(result)
-        if feedback is not None and _runs_free(examples) and result.stopped_by != "interrupt":
-            rows = np.asarray(X, float), np.asarray(Y[:, target], float), weights
-            front = refitted_in_free_run(front, *rows, feedback, target)
+        data = shuffled_rows(X, Y[:, target], weights, seed)
+        attempt = searched(data, options)
+        result = attempt.result
+        front = attempt.front()
+        outliers = data.places[attempt.is_outlier]
+        if _runs_free(examples) and result.stopped_by != "interrupt":
+            record = _record(examples, target, outliers)
+            front = refitted_in_free_run(front, record, attempt.search.compared)
         fronts.append(front)
+        trained.wild_rows += examples.positions[outliers].tolist()
         trained.logbook = trained.logbook or result.logbook
         trained.stopped_by.append(result.stopped_by)
-        trained.evaluations += result.state.evaluations
+        trained.evaluations += attempt.evaluations
         trained.generations = trained.generations or result.state.generation
     return trained, fronts
 
@@ -81,7 +92,7 @@ def _options(
         if units is None
         else Dimensions.of(units, inputs, names[n_inputs + target]),
         given=settings["formulas"],
-        evaluations=settings["max_evaluations"],
+        evaluations=settings["max_evaluations"] or EVALUATIONS,
         seconds=settings["max_time"] and settings["max_time"] / (len(names) - n_inputs),
         seed=seed,
         running=running,
@@ -94,41 +105,88 @@ def _runs_free(examples: Examples) -> bool:
     return feedback is not None and feedback.horizon != 1 and len(feedback.loops) > 0
 
 
+def _record(examples: Examples, target: int, outliers: Indices | None = None) -> Record:
+    assert examples.feedback is not None
+    weights = examples.weights.copy()
+    weights[[] if outliers is None else outliers] = 0.0
+    rows = np.asarray(examples.X, float), np.asarray(examples.Y[:, target], float), weights
+    return Record(*rows, examples.feedback, target)
+
+
 def formulas_beside(
     trained: Trained, examples: Examples, settings: Mapping[str, Any], seed: int,
     names: Sequence[str], deadline: float | None,
 ) -> tuple[list[FormulaFront], bool]:  # fmt: skip
-    """Laws for all the targets and True, or else summaries and False. None are for showing trees.
+    """Laws for all the targets and True, or else formulas to show and False. None are for trees.
 
-    `deadline` is by `time.perf_counter`.
+    `deadline` is by `time.perf_counter`. The laws' outliers become the wild rows of `trained`.
     """
-    if _runs_free(examples) or "interrupt" in trained.stopped_by:
+    if "interrupt" in trained.stopped_by:
         return [], False
-    targets = range(examples.Y.shape[1])
-    inputs = names[: examples.X.shape[1]]
-    tables = [shuffled_rows(examples.X, examples.Y[:, t], examples.weights, seed) for t in targets]
-    rivals = [_rival(trained.committees[t], trained.units, t) for t in targets]
-    if not (settings["warm_start"] or settings["algorithm"]):
-        options = FormulaOptions(
-            inputs,
-            evaluations=_EVALUATIONS_BESIDE * trained.evaluations / len(targets),
-            seed=seed,
-            running={"progress": False},
+    inputs = (examples.feedback and examples.feedback.names) or names[: examples.X.shape[1]]
+    targets = [
+        _Target(
+            t, shuffled_rows(examples.X, y, examples.weights, seed), _rival(c, trained.units, t)
         )
-        laws = []
-        for data, rival in zip(tables, rivals, strict=True):
-            seconds = deadline and deadline - time.perf_counter()
-            if seconds is not None and seconds <= 0:
+        for t, (y, c) in enumerate(zip(examples.Y.T, trained.committees, strict=True))
+    ]
+    found: list[Finding] = []
+    if not (settings["warm_start"] or settings["algorithm"]) and len(inputs) <= MOST_INPUTS:
+        evaluations = _EVALUATIONS_BESIDE * trained.evaluations / len(targets)
+        options = FormulaOptions(
+            inputs, evaluations=evaluations, seed=seed, running={"progress": False}
+        )
+        for target in targets:
+            if not (finding := _law(target, examples, options, deadline)):
                 break
-            must_lead = examples.feedback is not None
-            if not (law := find_law(data, rival, replace(options, seconds=seconds), must_lead)):
-                break
-            laws.append(law)
-        else:
-            return laws, True
-    fronts = [summarise(data, rival, inputs) for data, rival in zip(tables, rivals, strict=True)]
-    trees_suffice = all(_tree_suffices(trained, t, tables[t], fronts[t], inputs) for t in targets)
-    return [] if trees_suffice else fronts, False
+            found.append(finding)
+    if len(found) == len(targets):
+        fronts = [finding.front for finding in found]
+        if all(finding.is_law for finding in found):
+            rows = [t.data.places[f.is_outlier] for t, f in zip(targets, found, strict=True)]
+            trained.wild_rows = examples.positions[np.concatenate(rows)].tolist()
+            return fronts, True
+        if all(is_readable(front.chosen.terms, inputs) for front in fronts):
+            return fronts, False
+    short_trees = all(_has_short_tree(trained, target.number, inputs) for target in targets)
+    if _runs_free(examples) and short_trees:  # They were fitted in free run already.
+        return [], False
+    fronts = [_summary(target, examples, inputs) for target in targets]
+    if short_trees and all(map(partial(_tree_is_as_close, trained), targets, fronts)):
+        return [], False
+    return fronts, False
+
+
+class _Target(NamedTuple):
+    number: int
+    data: FormulaData
+    rival: Rival
+
+
+def _law(
+    target: _Target, examples: Examples, options: FormulaOptions, deadline: float | None
+) -> Finding | None:
+    seconds = deadline and deadline - time.perf_counter()
+    if seconds is not None and seconds <= 0:
+        return None
+    # One step ahead it is easy to beat a committee that was fitted in free run.
+    allowed = OUTRIGHT if _runs_free(examples) else CLEAR_LEAD if examples.feedback else TIE
+    found = find_law(target.data, target.rival, replace(options, seconds=seconds), allowed)
+    if not (found and _runs_free(examples)):
+        return found
+    rows = target.data.only(~found.is_outlier).first(_ROWS_COMPARED)
+    record = _record(examples, target.number, target.data.places[found.is_outlier])
+    front = refitted_in_free_run(found.front, record, rows)
+    holds = front.chosen.rmse < target.rival.held_out_error(rows)
+    return found._replace(front=front) if holds else None
+
+
+def _summary(target: _Target, examples: Examples, names: Sequence[str]) -> FormulaFront:
+    summary = summarise(target.data, target.rival, names)
+    if not _runs_free(examples):
+        return summary
+    rows = target.data.first(_ROWS_COMPARED)
+    return summary_in_free_run(summary, _record(examples, target.number), rows, names)
 
 
 def _rival(committee: Committee, units: Units, target: int) -> Rival:
@@ -147,20 +205,21 @@ def _rival(committee: Committee, units: Units, target: int) -> Rival:
     return Rival(predict, log_density, committee.optimism, committee.relevance)
 
 
-def _tree_suffices(
-    trained: Trained, target: int, data: FormulaData, summary: FormulaFront, names: Sequence[str]
-) -> bool:
-    """Whether the best tree can be read, and is about as close to the committee as the summary."""
+def _has_short_tree(trained: Trained, target: int, names: Sequence[str]) -> bool:
     committee = trained.committees[target]
     units = trained.units
     tree = committee.front[committee.best].fitted_tree.tree
     scalings = units.x_scaling, committee.ensemble.warps, units.y_scaling
     formula = expressions.formula_of(tree, *scalings, target, committee.link)
-    if len(expressions.Python(names, None).write(formula)) > READABLE:
-        return False
-    rows = data.first(_ROWS_COMPARED)
-    predictions = _rival(committee, units, target).predict(rows.X)
-    alone = _rival(committee.alone(committee.best), units, target).predict(rows.X)
+    return len(expressions.Python(names, None).write(formula)) <= READABLE
+
+
+def _tree_is_as_close(trained: Trained, target: _Target, summary: FormulaFront) -> bool:
+    """Whether the best tree is about as close to the committee as the summary."""
+    committee = trained.committees[target.number]
+    rows = target.data.first(_ROWS_COMPARED)
+    predictions = target.rival.predict(rows.X)
+    alone = _rival(committee.alone(committee.best), trained.units, target.number).predict(rows.X)
     others = np.array([alone, summary.chosen.predict(rows.X), rows.y])
     with np.errstate(all="ignore"):
         of_tree, of_summary, error = np.mean(((others - predictions) / rows.floors[0]) ** 2, axis=1)

@@ -3,22 +3,32 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 import evoplug as ep
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Bools, Floats
+from evoplug_neural_tree.formula.attempts import searched
 from evoplug_neural_tree.formula.fit import FormulaOptions, FormulaSearch
-from evoplug_neural_tree.formula.language.evaluating import values_of
+from evoplug_neural_tree.formula.language.expression import Program
+from evoplug_neural_tree.formula.language.printing import is_readable
 from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
 from evoplug_neural_tree.formula.search.data import FormulaData
 from evoplug_neural_tree.formula.summary import rows_to_match, summaries
 
 _ROWS_COMPARED = 5000
 _EVALUATIONS_WHILE_AHEAD = 1_000_000
-_CLEAR_LEAD = 0.8  # Of the committee's error.
+# A law's error, over the committee's:
+TIE = 1.02
+CLEAR_LEAD = 0.8
+OUTRIGHT = 0.1
+# A formula's error, over the most that a law may have:
 _WORTH_FINISHING = 1.1
-_TIE = 0.02  # Of the error, or in nats for each row.
+_WELL_BEHIND = 1.2
+# The shares of its evaluations after which a search that is well behind may give up:
+_SHARE_FOR_NOISY_DATA = 0.2
+_SHARE_FOR_A_STALL = 0.5
 # Where more of the target's variance is left than this, the data cannot single out a form, and a
 # formula that fits as well as the committee is no ground for extrapolating.
 _MOST_LEFT_BY_A_LAW = 0.1
@@ -43,68 +53,120 @@ class Rival:
         return float(seen) - (1 - min(self.optimism, _MOST_OPTIMISM) ** -2) / 2
 
 
+class Finding(NamedTuple):
+    """Formulas whose choice is about as good as a rival. A law is good enough to replace it."""
+
+    front: FormulaFront
+    is_outlier: Bools
+    is_law: bool
+
+
 def find_law(
-    data: FormulaData, rival: Rival, options: FormulaOptions, must_lead: bool
-) -> FormulaFront | None:
-    """A front whose choice should predict new rows as well as the rival, if a search finds one.
+    data: FormulaData, rival: Rival, options: FormulaOptions, allowed: float
+) -> Finding | None:
+    """A law's error on new rows may be `allowed` times the rival's.
 
-    The search spends the options' evaluations, and more only while it is clearly ahead. With
-    `must_lead` a tie will not do.
+    The search spends the options' evaluations: more while it is clearly ahead, and fewer if no law
+    is in sight.
     """
-    search = FormulaSearch(data, replace(options, evaluations=_EVALUATIONS_WHILE_AHEAD))
-    mean = np.full(len(data.y), np.average(data.y, weights=data.weights))
-    most_left = math.sqrt(_MOST_LEFT_BY_A_LAW) * data.rmse(mean)
-    bar = min(rival.held_out_error(search.sample), most_left)
-
-    typical_miss = np.median(np.abs(rival.predict(search.sample.X) - search.sample.y))
-
-    def predictions_of_best(state: ep.State) -> Floats:
-        scaled = values_of(state.best.genome.program, search.problem.data.blocks)[0]
-        return np.asarray(search.y_unit * scaled[: len(search.sample.y)])
-
-    def error_of_best(state: ep.State) -> float:
-        return search.sample.rmse(predictions_of_best(state))
-
-    def is_spent(state: ep.State) -> bool:
-        if state.evaluations < (options.evaluations or 0):
-            return False
-        # A lead that rests on a few far rows comes from bending to them.
-        miss = np.median(np.abs(predictions_of_best(state) - search.sample.y))
-        is_ahead = error_of_best(state) * optimism_of(state) < _CLEAR_LEAD * bar
-        return not (is_ahead and miss < typical_miss)
-
-    def optimism_of(state: ep.State) -> float:
-        return _optimism(
-            state.best.genome.program.description(search.sample.input_cost), search.sample
-        )
-
-    result = search.run(is_spent)
-    if result.stopped_by == "interrupt":
+    race = _Race(rival, options.evaluations, allowed)
+    attempt = searched(data, replace(options, evaluations=_EVALUATIONS_WHILE_AHEAD), race.is_over)
+    if attempt.result.stopped_by == "interrupt":
         raise KeyboardInterrupt
-    if not error_of_best(result.state) * optimism_of(result.state) < _WORTH_FINISHING * bar:
+    if not race.lag(attempt.search, attempt.result.state) < _WORTH_FINISHING:
         return None
-    formulas = search.front(result)
+    formulas = attempt.front()
     law = formulas.chosen
+    if not is_readable(law.terms, options.names):
+        allowed = min(allowed, CLEAR_LEAD)
+    optimism = _optimism(law.program, data)
     rows = data.first(_ROWS_COMPARED)
-    optimism = _optimism(law.program.description(data.input_cost), data)
-    error = optimism * rows.rmse(law.predict(rows.X))
-    log_density = np.average(law.log_density(rows.X, rows.y), weights=rows.weights) - math.log(
-        optimism
-    )
-    is_as_close = error <= min(
-        (_CLEAR_LEAD if must_lead else 1 + _TIE) * rival.held_out_error(rows), most_left
-    )
-    is_as_likely = not log_density < rival.held_out_log_density(rows) - _TIE
-    return formulas if is_as_close and is_as_likely and np.isfinite(law.rmse) else None
+    sound = attempt.search.everything.first(_ROWS_COMPARED)
+    error = optimism * sound.rmse(law.predict(sound.X))
+    bar = _bar(rival, sound, allowed)
+    if not error < _WORTH_FINISHING * bar:
+        return None
+    # Outliers on one side are part of the mean, which a committee predicts.
+    keeps_mean = rows.rmse(law.predict(rows.X)) <= TIE * rival.held_out_error(rows)
+    log_density = np.average(law.log_density(rows.X, rows.y), weights=rows.weights)
+    is_as_likely = not log_density - math.log(optimism / TIE) < rival.held_out_log_density(rows)
+    # They also swamp the rival's measure of its own optimism, so then the densities decide a tie.
+    is_as_close = error <= bar or bool(attempt.is_outlier.any())
+    return Finding(formulas, attempt.is_outlier, is_as_close and keeps_mean and is_as_likely)
 
 
-def _optimism(description: tuple[float, int], data: FormulaData) -> float:
+def _bar(rival: Rival, data: FormulaData, allowed: float) -> float:
+    """The error that a law must be under."""
+    mean = np.full(len(data.y), np.average(data.y, weights=data.weights))
+    return min(
+        allowed * rival.held_out_error(data), math.sqrt(_MOST_LEFT_BY_A_LAW) * data.rmse(mean)
+    )
+
+
+class _Marks(NamedTuple):
+    """On a search's rows: the error that a law must be under, and the rival's error and miss."""
+
+    bar: float
+    error: float
+    median_miss: float
+
+
+class _Race:
+    """Says when a search beside a rival should end."""
+
+    def __init__(self, rival: Rival, evaluations: float, allowed: float) -> None:
+        self.rival = rival
+        self.evaluations = evaluations
+        self.allowed = allowed
+        self.marks: dict[FormulaSearch, _Marks] = {}
+        self.lags: list[tuple[float, float]] = []  # With the share of the evaluations spent.
+
+    def is_over(self, search: FormulaSearch, state: ep.State, spent: int) -> bool:
+        lag = self.lag(search, state)
+        share = spent / self.evaluations
+        self.lags.append((share, lag))
+        if share < 1:
+            return self._is_hopeless(share, lag, self._marks(search))
+        # A lead that rests on a few far rows comes from bending to them.
+        miss = np.median(np.abs(_predictions(search, state) - search.sample.y))
+        return not (lag < CLEAR_LEAD and miss < self._marks(search).median_miss)
+
+    def _is_hopeless(self, share: float, lag: float, marks: _Marks) -> bool:
+        """Whether it is well behind, and either the data look too noisy or it has stalled."""
+        if lag < _WELL_BEHIND:
+            return False
+        if marks.bar < self.allowed * marks.error and lag * marks.bar > CLEAR_LEAD * marks.error:
+            return share > _SHARE_FOR_NOISY_DATA
+        halfway = min((then for spent, then in self.lags if spent <= share / 2), default=math.inf)
+        return share > _SHARE_FOR_A_STALL and lag > CLEAR_LEAD * halfway
+
+    def lag(self, search: FormulaSearch, state: ep.State) -> float:
+        """The best formula's expected error on new rows, over the most that a law may have."""
+        optimism = _optimism(state.best.genome.program, search.sample)
+        error = optimism * search.sample.rmse(_predictions(search, state))
+        return error / (self._marks(search).bar or math.ulp(0))
+
+    def _marks(self, search: FormulaSearch) -> _Marks:
+        if search not in self.marks:
+            rows = search.sample
+            miss = float(np.median(np.abs(self.rival.predict(rows.X) - rows.y)))
+            self.marks[search] = _Marks(
+                _bar(self.rival, rows, self.allowed), self.rival.held_out_error(rows), miss
+            )
+        return self.marks[search]
+
+
+def _predictions(search: FormulaSearch, state: ep.State) -> Floats:
+    return search.y_unit * search.problem.data.predictions(state.best.genome.program)
+
+
+def _optimism(program: Program, data: FormulaData) -> float:
     """How many times larger a formula's error should be on new rows than on these.
 
     This is Akaike's final prediction error, with each nat of structure that the search could choose
     counted as half a constant.
     """
-    cost, constants = description
+    cost, constants = program.description(data.input_cost)
     n_rows = len(data.y)
     return math.sqrt((n_rows + constants + cost / 2) / max(n_rows - constants - cost / 2, 0.5))
 

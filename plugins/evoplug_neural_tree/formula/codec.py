@@ -36,7 +36,8 @@ def decode_front(fields: Fields, n_inputs: int) -> FormulaFront:
 def _encode_formula(formula: FittedFormula) -> dict[str, Any]:
     names = function_names()
     used = {names[code] for code, _ in formula.program.links if code < GROUP}
-    numbers = ("noise", "floor", "deviation", "spare", "root", "rmse", "score")
+    numbers: tuple[str, ...] = ("noise", "floor", "deviation", "spare", "root", "rmse", "score")
+    numbers += ("outlier_share", "outlier_deviation")
     fields = {name: getattr(formula, name) for name in numbers}
     return formula.program.arrays() | fields | {"activations": sorted(used - set(FUNCTIONS))}
 
@@ -61,9 +62,15 @@ def _decode_formula(fields: Fields, n_inputs: int) -> FittedFormula:
         fields.array("root", float, None, None),
         fields.get("rmse", float),
         fields.get("score", float),
+        fields.get("outlier_share", float),
+        fields.get("outlier_deviation", float),
     )
     is_sized = formula.root.shape == (formula.program.is_constant.sum(),) * 2
     has_noise = formula.noise in NOISE_KINDS and formula.floor > 0 and formula.deviation > 0
+    share = formula.outlier_share
+    has_noise &= share == 0 or (
+        0 < share < 1 and formula.deviation <= formula.outlier_deviation < np.inf
+    )
     if not (is_sized and has_noise and formula.spare > 0):
         raise ValueError("a formula has no noise, or no covariance for its constants")
     return formula

@@ -20,19 +20,19 @@ from evoplug_neural_tree.formula.language.expression import (
     scaled,
 )
 from evoplug_neural_tree.formula.language.rewrites import rewrites
-from evoplug_neural_tree.formula.search.data import EXACT, FormulaData
+from evoplug_neural_tree.formula.search.data import EXACT, STEPS, TOLERANCE, FormulaData
 from evoplug_neural_tree.formula.search.edits import without
 from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 from evoplug_neural_tree.formula.search.refiner import pruned
 from evoplug_neural_tree.formula.search.shapes import reshapings
 
-STEPS = 30
-TOLERANCE = 1e-3
 _MOST_SHORTENINGS = 12
 _MOST_RESHAPED = 4  # Sums.
 _SHAPES = 12
 # Nats by which a simple value must be likelier than an arbitrary one, since a false one misleads.
 _SNAPPING_MARGIN = 0.5
+_MARGIN_BESIDE_MEASURED = 2.5
+_COST_OF_THE_PLAINEST = 2.0  # Of 1, 2 and a half, which need no such margin.
 _FARTHEST_SNAP = 3.5  # Standard errors.
 _VAGUEST_SNAP = 0.2  # A constant whose relative error is larger is near many simple values.
 _ROUNDING_LOSS = 0.02  # Of the log likelihood, that dropping digits may cost.
@@ -173,7 +173,17 @@ def _leading(terms: Sum) -> Term:
 
 
 def snapped(terms: Sum, noise: int, data: FormulaData) -> tuple[Sum, float]:
-    """With simple constants where those are likelier than others, and the nats that they cost."""
+    """With simple constants where those are likelier than others, and the nats that they cost.
+
+    A law with one measured constant is likely to have more, so it needs stronger evidence.
+    """
+    exact, cost = _snapped(terms, noise, data, 0.0)
+    if cost and Program(exact).is_constant.any():
+        return _snapped(terms, noise, data, _MARGIN_BESIDE_MEASURED)
+    return exact, cost
+
+
+def _snapped(terms: Sum, noise: int, data: FormulaData, margin: float) -> tuple[Sum, float]:
     program = Program(terms)
     fitted = data.fit(program, noise, STEPS, TOLERANCE)
     program = Program(program.with_values(fitted.values.tolist()))
@@ -192,6 +202,7 @@ def snapped(terms: Sum, noise: int, data: FormulaData) -> tuple[Sum, float]:
             ):
                 simple, total = likeliest_simple(value, error)
                 gain = math.log(abs(value) / error) - _SNAPPING_MARGIN - total
+                gain -= margin * (simple.cost > _COST_OF_THE_PLAINEST)
                 if gain > 0 and total - simple.cost < _FARTHEST_SNAP**2 / 2:
                     offers.append((gain, node, math.copysign(simple.value, value), simple.cost))
         if not offers:
@@ -221,17 +232,21 @@ def with_fewest_digits(terms: Sum, noise: int, data: FormulaData, spare: float =
     program = Program(terms)
     squares = data.fit(program, noise, 0, TOLERANCE).squares
     allowed = squares + spare + 2 * _ROUNDING_LOSS * _noise_variance(program, squares, noise, data)
-    # A constant term that dwarfs the target's spread needs digits that the others do not.
-    extra = np.zeros(len(program), int)
-    if terms and not terms[0].factors:
-        extra[1] = min(
-            math.log10(1 + abs(terms[0].coefficient) / (data.y.std() or math.inf) / 10), 17
-        )
-    entries = list(zip(program.values.tolist(), program.is_constant, extra.tolist(), strict=True))
+    for trial in roundings(program, float(data.y.std())):
+        if data.fit(trial, noise, 0, TOLERANCE).squares <= allowed:
+            return trial.terms
+    return terms
+
+
+def roundings(program: Program, spread: float) -> Iterator[Program]:
+    """With ever more digits in its fitted constants, for a target with this standard deviation."""
+    # A constant term that dwarfs the spread needs digits that the others do not.
+    extra = [0] * len(program)
+    if program.terms and not program.terms[0].factors and spread:
+        extra[1] = int(min(17, math.log10(1 + abs(program.terms[0].coefficient) / spread / 10)))
+    entries = list(zip(program.values.tolist(), program.is_constant, extra, strict=True))
     for digits in range(3, 17):
         values = [float(f"{v:.{digits + more}g}") if is_free else v for v, is_free, more in entries]
         trial = Program(program.with_values(values))
-        is_alike = np.array_equal(trial.is_constant, program.is_constant)
-        if is_alike and data.fit(trial, noise, 0, TOLERANCE).squares <= allowed:
-            return trial.terms
-    return terms
+        if np.array_equal(trial.is_constant, program.is_constant):
+            yield trial

@@ -22,12 +22,12 @@ from evoplug_neural_tree.formula.language.parsing import parse
 from evoplug_neural_tree.formula.language.units import Dimensions
 from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
 from evoplug_neural_tree.formula.search.data import EXACT, FormulaData, typical_sizes
-from evoplug_neural_tree.formula.search.problem import FormulaProblem
+from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 from evoplug_neural_tree.formula.search.recipe import Progress, by_fronts, formula_search
 from evoplug_neural_tree.formula.search.settling import HasSettled
 
-_EVALUATIONS = 4_000_000
-_MOST_INPUTS = 1000
+EVALUATIONS = 4_000_000
+MOST_INPUTS = 1000
 _ROWS_SEARCHED = 1000
 _ROWS_COMPARED = 10_000  # On which formulas are snapped and chosen. The choice is fitted to all.
 _KEPT_FOR_FINISHING = 0.1  # Of the time.
@@ -43,7 +43,7 @@ class FormulaOptions:
     functions: Sequence[str] = tuple(FUNCTIONS)
     dimensions: Dimensions | None = None
     given: Sequence[str] = ()
-    evaluations: float | None = None
+    evaluations: float = EVALUATIONS
     seconds: float | None = None
     seed: int = 0
     running: Mapping[str, Any] = field(default_factory=dict)
@@ -55,16 +55,23 @@ def shuffled_rows(X: Table, y: Table, weights: Floats, seed: int) -> FormulaData
     positions, counts = observations(np.column_stack([X, y]), weights)
     order = np.random.default_rng(seed).permutation(len(positions))
     rows = positions[order]
-    return FormulaData.of(np.asarray(X[rows], float), np.asarray(y[rows], float), counts[order])
+    return FormulaData.of(
+        np.asarray(X[rows], float), np.asarray(y[rows], float), counts[order], rows
+    )
 
 
 class FormulaSearch:
-    """It searches a sample of the rows, in units of each column's typical size."""
+    """It searches a sample of the rows, in units of each column's typical size.
 
-    def __init__(self, everything: FormulaData, options: FormulaOptions) -> None:
-        if (n_inputs := everything.X.shape[1]) > _MOST_INPUTS:
+    `starts` join the user's formulas in the first population.
+    """
+
+    def __init__(
+        self, everything: FormulaData, options: FormulaOptions, starts: Sequence[Sum] = ()
+    ) -> None:
+        if (n_inputs := everything.X.shape[1]) > MOST_INPUTS:
             raise ValueError(
-                f"{n_inputs:,} inputs are above the limit of {_MOST_INPUTS:,}. Use fewer columns."
+                f"{n_inputs:,} inputs are above the limit of {MOST_INPUTS:,}. Use fewer columns."
             )
         self.options = options
         self.everything = everything
@@ -74,12 +81,13 @@ class FormulaSearch:
         self.y_unit = float(self.sample.floors[ABSOLUTE])
         self.algorithm = chosen_algorithm(options.algorithm, formula_search())
         self.given = list(map(self._as_given, options.given))
+        self.starts = [*starts, *(formula.terms for formula in self.given)]
 
     @cached_property
     def problem(self) -> FormulaProblem:
         sample = self.sample
         data = FormulaData.of(sample.X / self.x_units, sample.y / self.y_unit, sample.weights)
-        starts = [finishing.rescaled(f.terms, self.x_units, 1 / self.y_unit) for f in self.given]
+        starts = [finishing.rescaled(terms, self.x_units, 1 / self.y_unit) for terms in self.starts]
         functions = codes_of(self.options.functions)
         return FormulaProblem(data, self.x_units, functions, self.options.dimensions, tuple(starts))
 
@@ -89,19 +97,21 @@ class FormulaSearch:
             self.problem,
             self.algorithm,
             seed=options.seed,
-            evaluations=options.evaluations or _EVALUATIONS,
+            evaluations=options.evaluations,
             seconds=options.seconds and (1 - _KEPT_FOR_FINISHING) * options.seconds,
             hooks=[HasSettled(self.problem), *hooks],
             **options.running,
         )
+
+    def in_data_units(self, formula: Formula) -> Sum:
+        return finishing.rescaled(formula.terms, 1 / self.x_units, self.y_unit)
 
     def front(self, result: ep.Result) -> FormulaFront:
         """The run's formulas in the data's units, shortened, snapped and chosen among."""
         problem = self.algorithm.as_scored(self.problem)
         formulas = []
         for formula, score in _finalists(result, problem):
-            terms = finishing.rescaled(formula.terms, 1 / self.x_units, self.y_unit)
-            terms = finishing.conventional(terms)
+            terms = finishing.conventional(self.in_data_units(formula))
             terms, cost = finishing.snapped(terms, formula.noise, self.compared)
             fitted = FittedFormula.of(terms, self.compared, cost)
             formulas.append(replace(fitted, score=score) if problem.has_own_score else fitted)
@@ -109,7 +119,7 @@ class FormulaSearch:
             units = self.options.dimensions
             formulas += [f for f in self.given if not units or units.allows(f.terms)]
         formulas = [formula for formula in formulas if formula.score > -math.inf]
-        formulas = formulas or [FittedFormula.of(mean_of(self.compared), self.compared)]
+        formulas = formulas or [FittedFormula.of(_mean_of(self.compared), self.compared)]
         rough = FormulaFront.of(formulas, self.compared.X, self.given)
         front = [
             self._rounded(self._fitted_to_all(f), self.everything)
@@ -140,7 +150,7 @@ class FormulaSearch:
         return replace(FittedFormula.of(terms, data), score=formula.score)
 
 
-def mean_of(data: FormulaData) -> Sum:
+def _mean_of(data: FormulaData) -> Sum:
     mean = float(np.average(data.y, weights=data.weights))
     return (Term((), mean),) if mean else ()
 
@@ -148,8 +158,7 @@ def mean_of(data: FormulaData) -> Sum:
 def _refitted(terms: Sum, data: FormulaData, noise: int | None = None) -> Sum:
     program = Program(terms)
     noise = data.assess(program).noise if noise is None else noise
-    fitted = data.fit(program, noise, finishing.STEPS, finishing.TOLERANCE)
-    return program.with_values(fitted.values.tolist())
+    return data.refitted(program, noise).terms
 
 
 def _finalists(result: ep.Result, problem: FormulaProblem) -> list[Scored]:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from evoplug.numerics.arrays import Bools, Floats
-from evoplug_neural_tree.formula.finishing import STEPS, TOLERANCE, rescaled
+from evoplug.numerics.arrays import Floats
+from evoplug_neural_tree.formula.finishing import rescaled
 from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE, GROUP
 from evoplug_neural_tree.formula.language.expression import Program, Sum
 from evoplug_neural_tree.formula.search.data import FormulaData
@@ -26,17 +26,12 @@ def fitted_as_given(terms: Sum, data: FormulaData, x_units: Floats) -> Sum:
             signs = np.where(rng.random(len(natural)) < 0.2, -1, np.sign(values[coefficients]))
             values[coefficients] = natural * signs * np.exp(rng.normal(0, 1.5, len(natural)))
         trial = Program(program.with_values(values.tolist()))
-        trial = _refitted(trial, data, ABSOLUTE, is_linear)
-        trial = _refitted(trial, data, ABSOLUTE, program.is_constant)
-        trial = _refitted(trial, data, data.assess(trial).noise, program.is_constant)
+        trial = data.refitted(trial, ABSOLUTE, is_linear)
+        trial = data.refitted(trial, ABSOLUTE, program.is_constant)
+        trial = data.refitted(trial, data.assess(trial).noise, program.is_constant)
         if (score := data.assess(trial).score) > best[0]:
             best = score, trial.terms
     return best[1]
-
-
-def _refitted(program: Program, data: FormulaData, noise: int, is_free: Bools) -> Program:
-    values = data.fit(program, noise, STEPS, TOLERANCE, is_free).values
-    return Program(program.with_values(values.tolist()))
 
 
 def _natural_coefficients(program: Program, x_units: Floats) -> Floats:

@@ -13,6 +13,7 @@ from evoplug.models import Front, Picture, PosteriorSummary
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug_neural_tree.formula import dynamics
 from evoplug_neural_tree.formula.language import printing
+from evoplug_neural_tree.formula.language.printing import READABLE
 from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.model.draws import Draws
@@ -63,7 +64,7 @@ class FormulaMixin(InspectionMixin, FreeRunMixin):
         def listed(formulas: FormulaFront) -> list[GivenFormula]:
             best = formulas.chosen.score
             return [
-                GivenFormula(_python(f, names, None), f.nodes, f.rmse, f.score - best)
+                GivenFormula(printing.as_python(f.terms, names), f.nodes, f.rmse, f.score - best)
                 for f in formulas.given
             ]
 
@@ -107,13 +108,15 @@ class FormulaMixin(InspectionMixin, FreeRunMixin):
         return None if self.formulas_ else super().posterior_summary()
 
     def report_pictures(self, rows: "pd.DataFrame | None" = None) -> list[Picture]:
-        """The first target's formula, and its `tree_` if there is one."""
+        """The formulas that are short enough to read, and the first target's `tree_` if any."""
         trees = super().report_pictures(rows) if self.committees_ else []
-        if not self.formulas_:
+        if not self.formulas_ and max(map(len, np.atleast_1d(self.to_text()))) > 2 * READABLE:
             return trees
-        latex = printing.Latex(self._names(None), 4)
-        terms = [latex.write((term,)) for term in printing.in_order(self._chosen()[0].terms)]
-        return [*formula_picture(latex.words.name(self.target_names_[0]), terms), *trees]
+
+        def write(names: Sequence[str]) -> list[str]:
+            return list(map(str, np.atleast_1d(self.to_latex(names))))
+
+        return [*formula_picture(self.target_names_, self._names(None), write), *trees]
 
     def pick(self, nodes: int | None = None, *, given: int | None = None) -> Self:
         """A model whose predictions are those of one formula.
@@ -150,7 +153,9 @@ class FormulaMixin(InspectionMixin, FreeRunMixin):
         if not self.formulas_:
             return super().to_text(input_names, digits)
         names = self._names(input_names)
-        return self._for_each(lambda target: _python(self._chosen()[target], names, digits))
+        return self._for_each(
+            lambda target: printing.as_python(self._chosen()[target].terms, names, digits)
+        )
 
     def to_latex(self, input_names: Names = None, digits: int | None = 4) -> Any:
         if not self.formulas_:
@@ -174,7 +179,7 @@ class FormulaMixin(InspectionMixin, FreeRunMixin):
             lines.append(f"{text.words.name(name)} = {text.write(formula.terms)}")
             lines += formula.notes() if self.predicts_by_formula_ else []
         if len(self.wild_rows_):
-            lines.append(f"{len(self.wild_rows_)} training row(s) bent no tree: see wild_rows_.")
+            lines.append(f"{len(self.wild_rows_)} training row(s) were set aside: see wild_rows_.")
         if not self.predicts_by_formula_:
             lines.append(f"This is a summary. Predictions come from {self.n_members_} trees.")
         return "\n".join(lines)
@@ -209,7 +214,3 @@ class FormulaMixin(InspectionMixin, FreeRunMixin):
         if not self.committees_:
             raise AttributeError("Only a model fitted with method='posterior' has this.")
         return super()._draws(target)
-
-
-def _python(formula: FittedFormula, names: Sequence[str], digits: int | None) -> str:
-    return printing.Python(names, digits, formula.terms).write(formula.terms)

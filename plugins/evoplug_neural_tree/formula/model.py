@@ -8,8 +8,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 from scipy import special
+from scipy.optimize import brentq
 
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Bools, Floats
 from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE
 from evoplug_neural_tree.formula.language.evaluating import as_blocks, derivatives_of, values_of
 from evoplug_neural_tree.formula.language.expression import Program, Sum
@@ -32,6 +33,7 @@ class FittedFormula:
 
     `root` times its transpose is the covariance of the fitted constants, and `spare` the rows less
     those constants. `score` approximates the log posterior probability, but for a constant.
+    A share of the rows may be outliers, which `rmse` leaves out, with a deviation of their own.
     """
 
     terms: Sum
@@ -42,6 +44,8 @@ class FittedFormula:
     root: Floats
     rmse: float
     score: float
+    outlier_share: float = 0.0
+    outlier_deviation: float = 0.0
 
     @classmethod
     def of(cls, terms: Sum, data: FormulaData, extra_cost: float = 0.0) -> Self:
@@ -50,7 +54,7 @@ class FittedFormula:
         score, noise, error, _ = data.assess(program)
         floor = float(data.floors[noise])
         deviation = error * data.spreads[noise]
-        rmse = data.rmse(values_of(program, data.blocks)[0, : len(data.y)])
+        rmse = data.rmse(data.predictions(program))
         slopes = derivatives_of(program, program.is_constant, data.blocks, noise, floor)
         with np.errstate(all="ignore"):
             root = deviation * _inverse_root(slopes.T)
@@ -80,7 +84,19 @@ class FittedFormula:
             least = self.deviation * self.floor
             noise = f"{100 * self.deviation:.3g}% of the value, and at least {least:.3g}"
         lines = [f"Fitted constants, with standard errors: {errors}."] * bool(errors)
-        return [*lines, f"The noise's standard deviation is {noise}."]
+        lines.append(f"The noise's standard deviation is {noise}.")
+        if self.outlier_share:
+            lines.append(
+                f"That leaves out {100 * self.outlier_share:.2g}% of the rows, as outliers."
+            )
+        return lines
+
+    def with_outliers(self, outliers: FormulaData, share: float) -> Self:
+        scaled = (self.predict(outliers.X), outliers.y)
+        predicted, measured = (on_noise_scale(y, self.noise, self.floor) for y in scaled)
+        deviation = np.hypot.reduce(measured - predicted) / math.sqrt(len(measured))
+        deviation = float(np.fmax(np.nan_to_num(deviation, posinf=0), self.deviation))
+        return replace(self, outlier_share=share, outlier_deviation=deviation)
 
     def is_exact(self, spread: float) -> bool:
         return self.rmse <= 10 * EXACT * spread
@@ -92,18 +108,42 @@ class FittedFormula:
     def interval(self, X: Floats, coverage: float) -> Floats:
         """Its two ends as rows. They allow for the noise, and for the constants' errors."""
         centre, spread = self._distribution(X)
-        reach = special.stdtrit(self.spare, (1 + coverage) / 2) * spread
+        reach = self._reach(coverage) * spread
         ends = np.array([centre - reach, centre + reach])
         with np.errstate(over="ignore"):
             return ends if self.noise == ABSOLUTE else self.floor * np.sinh(ends)
 
     def log_density(self, X: Floats, y: Floats) -> Floats:
         centre, spread = self._distribution(X)
-        deviations = (on_noise_scale(y, self.noise, self.floor) - centre) / spread
+        misses = on_noise_scale(y, self.noise, self.floor) - centre
         stretch = 1.0 if self.noise == ABSOLUTE else np.hypot(y, self.floor)
         peak = -special.betaln(0.5, self.spare / 2) - 0.5 * math.log(self.spare)
-        tails = (self.spare + 1) / 2 * np.log1p(deviations**2 / self.spare)
-        return np.asarray(peak - tails - np.log(spread * stretch))
+        logs = [
+            math.log(share)
+            - (self.spare + 1) / 2 * np.log1p((misses / (width * spread)) ** 2 / self.spare)
+            - math.log(width)
+            for share, width in self._parts
+        ]
+        return np.asarray(peak + np.logaddexp.reduce(logs) - np.log(spread * stretch))
+
+    @property
+    def _parts(self) -> list[tuple[float, float]]:
+        """The noise is a mixture of Student's t: each one's share, and its width in deviations."""
+        share = self.outlier_share
+        return [(1 - share, 1.0)] + [(share, self.outlier_deviation / self.deviation)] * (share > 0)
+
+    def _reach(self, coverage: float) -> float:
+        """Half the width of a central interval, in deviations."""
+        plain = float(special.stdtrit(self.spare, (1 + coverage) / 2))
+        if not (self.outlier_share and plain > 0):
+            return plain
+        shares, widths = np.transpose(self._parts)
+
+        def excess(log_reach: float) -> float:
+            tails = special.stdtr(self.spare, -math.exp(log_reach) / widths)
+            return float(2 * shares @ tails - (1 - coverage))
+
+        return math.exp(brentq(excess, math.log(plain / 2), math.log(2 * plain * widths[1])))
 
     def _distribution(self, X: Floats) -> tuple[Floats, Floats]:
         """The centre and the spread of a new measurement, on the noise's scale."""
@@ -158,6 +198,18 @@ class FormulaFront:
     def chosen(self) -> FittedFormula:
         return self.front[self.best]
 
+    def with_outliers(self, data: FormulaData, is_outlier: Bools) -> Self:
+        """With those rows, which were not fitted, allowed for in intervals and densities."""
+        if not is_outlier.any():
+            return self
+        outliers = data.only(is_outlier)
+        share = float(np.average(is_outlier, weights=data.weights))
+        front, given = (
+            tuple(formula.with_outliers(outliers, share) for formula in formulas)
+            for formulas in (self.front, self.given)
+        )
+        return replace(self, front=front, given=given)
+
     def with_given(self, place: int) -> Self:
         return replace(self, front=(self.given[place],), best=0)
 
@@ -172,7 +224,7 @@ def _relevance(formula: FittedFormula, X: Floats) -> Floats:
     rows = X[:_ROWS_SHUFFLED]
     predictions = formula.predict(rows)
     changes = np.zeros(rows.shape[1])
-    for column in {code for code, _ in formula.program.links if code >= 0}:
+    for column in formula.program.inputs:
         shuffled = rows.copy()
         shuffled[:, column] = np.random.default_rng(0).permutation(rows[:, column])
         differences = np.abs(formula.predict(shuffled) - predictions)

@@ -12,12 +12,12 @@ from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.formula.finishing import conventional, with_fewest_digits
 from evoplug_neural_tree.formula.kernels.codes import ABS, ABSOLUTE, EXP, GROUP, LOG, TANH
 from evoplug_neural_tree.formula.language.algebra import simplified
-from evoplug_neural_tree.formula.language.evaluating import values_of
 from evoplug_neural_tree.formula.language.expression import Factor, Program, Sum, Term
-from evoplug_neural_tree.formula.language.printing import READABLE, Python, Text
+from evoplug_neural_tree.formula.language.printing import as_python, is_readable
 from evoplug_neural_tree.formula.search.data import FormulaData
 
 _ROWS = 800
+_MADE_UP = 8  # Rows for each real one.
 _MOST_INPUTS = 20
 _MOST_CURVED = 8  # Inputs, the most relevant, that may enter through a function.
 _FAR_FROM_ZERO = 30  # Standard deviations.
@@ -39,7 +39,8 @@ def rows_to_match(X: Floats) -> Floats:
     if len(X) >= _ROWS:
         return X[:_ROWS]
     rng = np.random.default_rng(0)
-    own, first, second = X[rng.integers(len(X), size=(3, _ROWS - len(X)))]
+    count = min(_ROWS - len(X), _MADE_UP * len(X))
+    own, first, second = X[rng.integers(len(X), size=(3, count))]
     moved = own + _JITTER * (first - second)
     for column, values in zip(moved.T, X.T, strict=True):
         levels = np.unique(values)
@@ -97,20 +98,27 @@ def summaries(
     data = FormulaData.of(X, predictions, np.ones(len(X)))
     varying = [int(column) for column in np.argsort(-relevance) if np.ptp(X[:, column]) > 0]
     inputs = [Factor(column) for column in varying[:_MOST_INPUTS]]
-    curves = [curve for c in varying[:_MOST_CURVED] for curve in _curves(c, X[:, c])]
+    # Any function of an input with two values, such as a category's, is a line.
+    graded = [column for column in varying[:_MOST_INPUTS] if len(np.unique(X[:, column])) > 2]
+    curves = [curve for c in graded[:_MOST_CURVED] for curve in _curves(c, X[:, c])]
     formulas: dict[int, Sum] = {}
     failures = 0
-    for terms in _forward_selection(data, inputs, curves, noise, Text(names, 3).write):
+
+    def write(terms: Sum) -> str:
+        return as_python(_about(terms, origins), names, 3)
+
+    for terms in _forward_selection(data, inputs, curves, noise, write):
         program = Program(conventional(simplified(terms, data.positive)))
         fitted = data.fit(program, ABSOLUTE, _STEPS, 0.5).values.tolist()
         allowed = _LEAST_GAIN * len(X) * noise**2
         rounded = with_fewest_digits(program.with_values(fitted), ABSOLUTE, data, allowed)
-        if not formulas or len(Python(names, None, rounded).write(rounded)) <= READABLE:
+        rounded = _about(rounded, origins)
+        if not formulas or is_readable(rounded, names):
             formulas = {count: old for count, old in formulas.items() if count < len(rounded)}
             formulas[len(rounded)] = rounded
         elif (failures := failures + 1) > 1:
             break
-    return [_about(terms, origins) for terms in formulas.values()]
+    return list(formulas.values())
 
 
 def _forward_selection(
@@ -122,7 +130,7 @@ def _forward_selection(
     yield (Term((), float(data.y.mean())),)
     if not factors:
         return
-    table = np.array([values_of(Program((Term((f,)),)), data.blocks)[0, :n_rows] for f in factors])
+    table = np.array([data.predictions(Program((Term((f,)),))) for f in factors])
     sizes = np.abs(table).max(axis=1)
     table = np.nan_to_num(table / sizes[:, None]).T
     squares = table**2

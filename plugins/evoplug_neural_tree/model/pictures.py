@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import TYPE_CHECKING
 
 from evoplug.models import Picture
 from evoplug_neural_tree.genome.tree import NeuralTree
+from evoplug_neural_tree.model.expressions import Latex
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -13,6 +15,8 @@ if TYPE_CHECKING:
 _POINTS = 13
 _POINTS_IN_AN_INCH = 72
 _LINE_LENGTH = 70  # Characters of a typeset formula.
+_MOST_FORMULAS = 8
+_UNSET = "\\^~#$%&{}"  # Matplotlib lacks the escapes of these.
 _CAPTION = "The tree, in scaled units. Blue weights are positive and orange negative."
 # In inches.
 _ROOM_FOR_NAMES = 3.2
@@ -29,8 +33,13 @@ def tree_picture(tree: NeuralTree, draw: Callable[..., object]) -> Picture:
     return Picture("tree", _CAPTION, draw, (width, _MARGINS + _LINE_HEIGHT * leaves))
 
 
-def formula_picture(name: str, terms: Sequence[str]) -> list[Picture]:
-    """The sum of LaTeX `terms` as outlines, which need no font. None if it cannot be typeset."""
+def formula_picture(
+    targets: Sequence[str], inputs: Sequence[str], write: Callable[[Sequence[str]], list[str]]
+) -> list[Picture]:
+    """The formulas as outlines, which need no font. `write` gives their LaTeX in any names.
+
+    A name that Matplotlib cannot typeset gets a stand-in, which the caption explains.
+    """
     from matplotlib import font_manager
     from matplotlib.textpath import TextPath
 
@@ -39,18 +48,29 @@ def formula_picture(name: str, terms: Sequence[str]) -> list[Picture]:
 
     font = font_manager.FontProperties(family="DejaVu Sans", math_fontfamily="dejavusans")
     letters = font_manager.get_font(font_manager.findfont(font)).get_charmap()
-    first, *others = terms or ["0"]
-    lines = [f"{name} = {first}"]
-    if not all(ord(letter) in letters for letter in "".join([*lines, *others])):
-        return []
-    for term in others:
-        signed = term if term.startswith("-") else f"+{term}"
-        if _printed_length(lines[-1] + signed) > _LINE_LENGTH:
-            lines.append("{}")
-        lines[-1] += signed
+    names = [*inputs, *targets]
+    stand_ins = (name for number in count(1) if (name := f"column {number}") not in names)
+    shown = [
+        name if all(ord(c) in letters and c not in _UNSET for c in name) else next(stand_ins)
+        for name in names
+    ]
+    lines = []
+    formulas = write(shown[: len(inputs)])[:_MOST_FORMULAS]
+    for target, formula in zip(shown[len(inputs) :], formulas, strict=False):
+        first, *others = _terms_of(formula)
+        lines.append(f"{Latex([], None).name(target)} = {first}")
+        for term in others:
+            if _printed_length(lines[-1] + term) > _LINE_LENGTH:
+                lines.append("{}")
+            lines[-1] += term
+    legend = [
+        f" {new.capitalize()} is {old}."
+        for old, new in zip(names, shown, strict=True)
+        if new != old and any(f"{{{new}}}" in line for line in lines)
+    ]
     try:
         paths = list(map(outline, lines))
-    except ValueError:  # Matplotlib lacks a few of the escapes that odd names need.
+    except ValueError:  # A plugin's function may have any symbol.
         return []
     # From the vertices, since the curves' own extents are slow to find.
     boxes = [(path.vertices.min(axis=0), path.vertices.max(axis=0)) for path in paths]
@@ -70,7 +90,19 @@ def formula_picture(name: str, terms: Sequence[str]) -> list[Picture]:
         ax.set_axis_off()
 
     size = min(width / _POINTS_IN_AN_INCH, _PAGE_WIDTH), height / _POINTS_IN_AN_INCH + 0.1
-    return [Picture("formula", "The formula, to four digits.", draw, size)]
+    return [Picture("formula", "".join(["The formula, to four digits.", *legend]), draw, size)]
+
+
+def _terms_of(latex: str) -> list[str]:
+    """Those of the outermost sum, with their signs."""
+    terms = [""]
+    depth = 0
+    for token in re.findall(r"\\left|\\right|\\.| [+-] |.", latex):
+        depth += (token in ("{", r"\left")) - (token in ("}", r"\right"))
+        if depth == 0 and token in (" + ", " - "):
+            terms.append("")
+        terms[-1] += token
+    return terms
 
 
 def _printed_length(latex: str) -> int:

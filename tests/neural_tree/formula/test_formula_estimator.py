@@ -13,7 +13,16 @@ from scipy.integrate import trapezoid
 from scipy.special import erf
 
 import evoplug as ep
+from evoplug.models import Feedback
 from evoplug_neural_tree import Activation, NeuralTreeRegressor
+from evoplug_neural_tree.formula.dynamics import Record
+from evoplug_neural_tree.formula.language.expression import Program
+from evoplug_neural_tree.formula.language.parsing import parse
+from evoplug_neural_tree.formula.language.printing import Latex, as_python
+from evoplug_neural_tree.formula.outliers import screened
+from evoplug_neural_tree.formula.search.data import FormulaData
+from evoplug_neural_tree.formula.summary import summaries
+from evoplug_neural_tree.model.pictures import formula_picture
 
 
 def table(rows, seed=0, **ranges):
@@ -114,6 +123,14 @@ def test_the_formula_is_typeset_in_outlines(decay):
     assert len(figure.axes[0].patches[0].get_path()) > 100
 
 
+def test_a_name_that_cannot_be_typeset_gets_a_stand_in():
+    def write(names):
+        return [Latex(names, 4).write(parse("a/b - 2*c_1", ["a", "b", "c_1"]))]
+
+    (picture,) = formula_picture(["y"], ["温度", "area [m^2]", "c_1"], write)
+    assert picture.caption.endswith("Column 1 is 温度. Column 2 is area [m^2].")
+
+
 def test_units_and_functions_restrict_the_search():
     X = table(100, length=(1, 2), g=(2, 20))
     units = {"length": "m", "g": "m/s**2", "y": "s"}
@@ -157,6 +174,85 @@ def test_ctrl_c_leaves_the_best_so_far():
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, X.a + np.sin(X.a))
     assert model.score(X, X.a + np.sin(X.a)) > 0.8
+
+
+@pytest.mark.parametrize("method", ["formula", "auto"])
+def test_a_few_outliers_do_not_hide_a_law(method, tmp_path):
+    X = table(200, a=(1, 3), b=(1, 3))
+    y = X.a**2 / X.b + noise(0.01, 200)
+    wrong = [3, 50, 51, 120, 170, 199]
+    y[wrong] += [4.0, -3.0, 0.5, -5.0, 2.0, -0.3]
+    settings = {"n_members": 2, "max_evaluations": 2e4} if method == "auto" else {}
+    model = NeuralTreeRegressor(method, random_state=0, **settings).fit(X, y)
+    assert (model.to_text(), model.wild_rows_.tolist()) == ("a**2/b", wrong)
+    ep.save(model, tmp_path / "law")
+    for coverage in (0.9, 0.99):  # The second must reach out to the outliers.
+        low, high = ep.load(tmp_path / "law").predict_interval(X[:1], coverage)[0]
+        grid = np.linspace(low, high, 4000)
+        density = np.exp(model.log_density(X.iloc[[0] * len(grid)], grid))
+        assert trapezoid(density, grid) == pytest.approx(coverage, abs=1e-4)
+    assert high - low > 1
+
+
+def test_rows_that_are_missed_alike_or_are_the_only_events_are_no_outliers():
+    x = np.random.default_rng(0).uniform(0, 1, 400)
+    line = Program(parse("2.0*x", ["x"]))
+    for y, count in [
+        (2 * x + noise(0.01, 400) + (x > 0.95), 0),
+        (2 * x + noise(0.01, 400) + (np.arange(400) < 20), 20),
+        (1.0 * (np.arange(400) < 20), 0),
+    ]:
+        found = screened(line, FormulaData.of(x[:, None], y, np.ones(400))).is_outlier
+        assert found[np.abs(x - 0.95) > 0.005].sum() == count  # A step's edge can go either way.
+
+
+def test_a_summary_is_short_in_long_names_and_far_from_zero():
+    names = [f"temperature at inlet {number} [K]" for number in range(4)]
+    X = np.random.default_rng(0).random((300, 4))
+    y = np.sin(5 * X[:, 0] * X[:, 1]) + np.abs(X[:, 2] - X[:, 3])
+    formulas = summaries(X + 1.7e9, y, np.ones(4), 0.01, names)
+    text = as_python(formulas[-1], names)
+    values = eval(text, vars(np) | {"X": pd.DataFrame(X + 1.7e9, columns=names)})
+    assert 150 < len(text) <= 300
+    assert np.var(values - y) < 0.7 * np.var(y)
+
+
+def test_the_free_runs_slopes_agree_with_differences():
+    rng = np.random.default_rng(0)
+    ages = np.r_[np.arange(30), np.arange(30)].astype(np.int32)
+    feedback = Feedback(np.array([[0, 1, 0], [1, 3, 0]], np.int32), ages)
+    record = Record(rng.normal(size=(60, 3)), rng.normal(size=60), np.ones(60), feedback, 0)
+    program = Program(parse("0.6*a - 0.3*tanh(1.2*b)*u + 0.4*u", ["a", "b", "u"]))
+    misses = record.misses(program, ages)
+    slopes = record.slopes(program, ages)
+    for node, line in zip(np.flatnonzero(program.is_constant), slopes.T, strict=True):
+        moved = Program(program.with_values(program.values + 1e-7 * np.eye(len(program))[node]))
+        np.testing.assert_allclose(line, (record.misses(moved, ages) - misses) / 1e-7, atol=1e-4)
+
+
+def driven(step):
+    u = np.repeat(np.random.default_rng(0).uniform(-2, 2, 130), 3)
+    y = np.zeros(len(u))
+    for t in range(1, len(u)):
+        y[t] = step(y[t - 1], u[t - 1])
+    return y, u
+
+
+def test_the_default_finds_an_exact_law_with_an_input():
+    y, u = driven(lambda y, u: 0.9 * y + 0.4 * u**2)
+    learner = NeuralTreeRegressor(n_members=2, max_evaluations=2e4, random_state=0)
+    model = ep.Narx(learner, 2, 2, horizon="free").fit(y, u)
+    np.testing.assert_allclose(model.simulate(y[:2], 3 * u)[-50:], 9 * y[-50:], rtol=1e-8)
+
+
+def test_a_committee_in_free_run_is_shown_as_a_short_formula_that_simulates():
+    y, u = driven(lambda y, u: 0.8 * y + np.tanh(2 * u - y) + 0.3 * np.abs(u) * np.sin(2 * y))
+    learner = NeuralTreeRegressor(n_members=2, max_evaluations=2e4, random_state=0)
+    model = ep.Narx(learner, 2, 2, horizon="free").fit(y + noise(0.1, len(y)), u)
+    assert model.estimator_.formulas_
+    assert len(model.estimator_.to_text()) <= 300
+    misses = model.pick().simulate(y[:2], u) - y
+    assert np.sqrt(np.mean(misses**2)) < 0.25 * y.std()
 
 
 def test_henons_map_is_found():

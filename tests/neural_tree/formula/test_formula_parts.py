@@ -60,11 +60,12 @@ def test_a_score_of_ones_own_steers_the_search(problem):
 
 def test_a_run_resumes_across_a_restart(problem, tmp_path):
     algorithm = formula_search(8).replace(survival=Fronts(patience=2))
-    whole = ep.run(problem, algorithm, seed=1, generations=16).state
+    states = islice(ep.iterate(problem, algorithm, seed=1), 100)
+    restart = next(state.generation for state in states if state.part_states["survival"].archive)
+    whole = ep.run(problem, algorithm, seed=1, generations=restart + 4).state
     file = tmp_path / "run"
-    halfway = ep.run(problem, algorithm, seed=1, generations=12, checkpoint=file).state
-    assert halfway.part_states["survival"].archive
-    resumed = ep.run(problem, algorithm, generations=16, checkpoint=file, n_jobs=2).state
+    ep.run(problem, algorithm, seed=1, generations=restart, checkpoint=file)
+    resumed = ep.run(problem, algorithm, generations=restart + 4, checkpoint=file, n_jobs=2).state
     assert [one.genome for one in resumed.population] == [one.genome for one in whole.population]
 
 

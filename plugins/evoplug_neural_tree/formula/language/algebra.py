@@ -91,9 +91,11 @@ def _simplified_term(term: Term, positive: Container[int]) -> Term:
 
 
 def _can_open(term: Term, exponent: float, positive: Container[int]) -> bool:
-    return exponent % 1 == 0 or (
-        term.coefficient > 0 and all(_is_positive(f.code, positive) for f in term.factors)
-    )
+    """Whether a power of the product is the product of its factors' powers."""
+    unsure = [f.exponent for f in term.factors if not _is_positive(f.code, positive)]
+    # A lone odd power is positive wherever its root is defined.
+    has_sign = not unsure or (len(unsure) == 1 and unsure[0] % 2 != 0)
+    return exponent % 1 == 0 or (term.coefficient > 0 and has_sign)
 
 
 def _is_positive(code: int, positive: Container[int]) -> bool:

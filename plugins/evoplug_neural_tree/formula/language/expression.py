@@ -165,6 +165,11 @@ class Program:
     def factor_nodes(self) -> list[int]:
         return [node for node, (code, _) in enumerate(self.links) if code != TERM and node]
 
+    @property
+    def inputs(self) -> list[int]:
+        """The columns that it reads."""
+        return sorted({code for code, _ in self.links if code >= 0})
+
     def children(self, node: int) -> list[int]:
         return [child for child, (_, parent) in enumerate(self.links) if parent == node]
 

@@ -61,6 +61,8 @@ class _Reader:
 
     def read(self, node: ast.expr) -> Sum:
         match node:
+            case ast.Compare() | ast.Call() if ast.unparse(node) in self.columns:
+                return _one(Factor(self.columns[ast.unparse(node)]))  # Such as alloy == 'brass'.
             case ast.Constant(value=int() | float() as number):
                 return (Term((), float(number), isinstance(number, int)),)
             case ast.Name(id=name) | ast.Constant(value=str() as name) if name in self.columns:

@@ -127,6 +127,14 @@ class Python(Text):
         self.words = expressions.Python(names, digits, [*called, *["pi"] * _has_pi(formula)])
 
 
+def as_python(formula: Sum, names: Sequence[str], digits: int | None = None) -> str:
+    return Python(names, digits, formula).write(formula)
+
+
+def is_readable(formula: Sum, names: Sequence[str]) -> bool:
+    return len(as_python(formula, names)) <= READABLE
+
+
 def _has_pi(terms: Sum) -> bool:
     inner = [term for factor in factors_in(terms) for term in factor.terms]
     return any(simple and simple.pi_power for simple in map(_simple, [*terms, *inner]))

@@ -4,7 +4,17 @@ import math
 from collections.abc import Container, Iterator
 from itertools import combinations
 
-from evoplug_neural_tree.formula.kernels.codes import ABS, COS, COSH, EXP, GROUP, LOG, SIN, TANH
+from evoplug_neural_tree.formula.kernels.codes import (
+    ABS,
+    ASIN,
+    COS,
+    COSH,
+    EXP,
+    GROUP,
+    LOG,
+    SIN,
+    TANH,
+)
 from evoplug_neural_tree.formula.language.algebra import exponents_of, product_of, raised
 from evoplug_neural_tree.formula.language.expression import (
     Factor,
@@ -23,7 +33,7 @@ def rewrites(program: Program, functions: Container[int]) -> Iterator[Sum]:
     """Constants that are nearly alike count as equal, so each form needs refitting."""
     for node in program.sum_nodes:
         terms = program.parts[node].terms
-        for other in (*_factorings(terms), *_squares(terms)):
+        for other in (*_factorings(terms), *_squares(terms), *_over_one_divisor(terms)):
             yield program.with_sum(node, other)
     for node in program.term_nodes:
         for terms in _expansions(program.parts[node]):
@@ -58,6 +68,19 @@ def _identities(factor: Factor) -> Iterator[tuple[Factor, ...]]:
         yield (_one_plus(-1.0, Factor(SIN + COS - code, terms, 2.0)),)
     if code == COS:
         yield (_one_plus(-2.0, Factor(SIN, scaled(terms, 0.5), 2.0)).to(exponent),)
+    if code in (SIN, COS) and len(terms) == 1 and [f[::2] for f in terms[0].factors] == [(ASIN, 1)]:
+        sine = Factor(GROUP, terms[0].factors[0].terms)
+        if code == COS:  # Of twice the angle.
+            yield (_one_plus(-2.0, sine.to(2.0)).to(exponent),)
+        yield (
+            sine.to(exponent) if code == SIN else _one_plus(-1.0, sine.to(2.0)).to(exponent / 2),
+        )
+    if code == LOG and len(terms) == 1 and terms[0].coefficient > 0:
+        logs = [
+            Term((Factor(LOG, (Term((f.to(1.0),), 1.0, True),)),), f.exponent)
+            for f in terms[0].factors
+        ]
+        yield (Factor(GROUP, (Term((), math.log(terms[0].coefficient)), *logs), exponent),)
     if code == TANH:
         logistic = _one_plus(1.0, Factor(EXP, scaled(terms, 2.0))).to(-1.0)
         yield (_one_plus(-2.0, logistic).to(exponent),)
@@ -115,6 +138,16 @@ def _factorings(terms: Sum) -> Iterator[Sum]:
         inner = tuple([terms[place].times(1.0, factor.to(-factor.exponent)) for place in places])
         others = [term for place, term in enumerate(terms) if place not in places]
         yield (*others, Term((factor, Factor(GROUP, inner))))
+
+
+def _over_one_divisor(terms: Sum) -> Iterator[Sum]:
+    """``a + b/(c + d)`` as ``(a*c + a*d + b)/(c + d)``."""
+    brackets = [f for term in terms for f in term.factors if f[::2] == (GROUP, -1)]
+    for divisor in dict.fromkeys(brackets if len(terms) > 1 else ()):
+        above = [term.times(1.0, divisor.to(1.0)) for term in terms if divisor in term.factors]
+        others = [term for term in terms if divisor not in term.factors]
+        above += [product_of(term, part) for term in others for part in divisor.terms]
+        yield (Term((Factor(GROUP, tuple(above)), divisor)),)
 
 
 def _squares(terms: Sum) -> Iterator[Sum]:

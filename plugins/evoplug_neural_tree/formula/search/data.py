@@ -7,13 +7,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from evoplug.numerics.arrays import Bools, Floats
+from evoplug.numerics.arrays import Bools, Floats, Indices
 from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE, NOISE_KINDS
 from evoplug_neural_tree.formula.kernels.fitting import fit
 from evoplug_neural_tree.formula.language.evaluating import as_blocks, values_of
 from evoplug_neural_tree.formula.language.expression import Program
 
 EXACT = 1e-11  # An error below this share of the target's spread is rounding.
+STEPS = 30  # Of a close fit.
+TOLERANCE = 1e-3
 _PROBES = 300
 _NOISE_COSTS = (0.0, 3.0, 3.0)  # Nats, so that noise is absolute unless the data say otherwise.
 # A formula with a pole among the inputs must more than halve the error of those without one.
@@ -54,28 +56,29 @@ class FormulaData:
     """Rows in random order, with weights of about 1 for an ordinary row.
 
     Noise that grows with the target stops shrinking below its kind's entry in `floors`.
-    The entry of absolute noise is the target's typical size.
+    The entry of absolute noise is the target's typical size. `places` say where the rows came from.
     """
 
     X: Floats
     y: Floats
     weights: Floats
     floors: Floats
+    places: Indices
 
     @classmethod
-    def of(cls, X: Floats, y: Floats, weights: Floats) -> Self:
+    def of(cls, X: Floats, y: Floats, weights: Floats, places: Indices | None = None) -> Self:
         sizes = np.abs(y[y != 0]) if y.any() else np.ones(1)
         median = float(np.median(sizes))
         has_one_sign = y.min() > 0 or y.max() < 0
         least = sizes.min() / 10 if has_one_sign else np.quantile(sizes, 0.05)
         floors = np.array([median, median, max(least, 1e-100 * median)])
-        return cls(X, y, weights, floors)
+        return cls(X, y, weights, floors, np.arange(len(y)) if places is None else places)
 
     def first(self, n_rows: int) -> Self:
-        return self if n_rows >= len(self.y) else self.of(*self._rows(slice(n_rows)))
+        return self if n_rows >= len(self.y) else self.only(slice(n_rows))
 
-    def _rows(self, rows: slice) -> tuple[Floats, Floats, Floats]:
-        return self.X[rows], self.y[rows], self.weights[rows]
+    def only(self, rows: slice | Bools) -> Self:
+        return self.of(self.X[rows], self.y[rows], self.weights[rows], self.places[rows])
 
     @cached_property
     def targets(self) -> Floats:
@@ -106,7 +109,7 @@ class FormulaData:
         return list(map(float, np.maximum(self.targets.std(axis=1), least)))
 
     @cached_property
-    def _baselines(self) -> list[float]:
+    def baselines(self) -> list[float]:
         """The log likelihood of a constant under each kind of noise, less that under the first."""
         stretches = [0.0, *(np.log(np.hypot(self.y, floor)).sum() for floor in self.floors[1:])]
         return [
@@ -132,14 +135,15 @@ class FormulaData:
         n_rows = len(self.y)
         cost, constants = program.description(self.input_cost)
         spare = n_rows - constants
-        squares = self._squared_errors(values_of(program, self.blocks)[0, :n_rows])
+        residuals = self.residuals(program)
+        squares = np.einsum("kr,kr,r->k", residuals, residuals, self.weights)
         if spare < 1 or not squares.sum() < math.inf:
             return Assessment(-math.inf, ABSOLUTE, math.inf, False)
         errors = [
             max(math.sqrt(total / spare) / spread, EXACT)
             for total, spread in zip(squares.tolist(), self.spreads, strict=True)
         ]
-        fits = [base - spare * math.log(e) for base, e in zip(self._baselines, errors, strict=True)]
+        fits = [base - spare * math.log(e) for base, e in zip(self.baselines, errors, strict=True)]
         noise = ABSOLUTE if errors[ABSOLUTE] == max(errors) == EXACT else fits.index(max(fits))
         score = fits[noise] - cost - constants * (0.5 * math.log(n_rows) + 1)
         has_pole = self._has_pole(program)
@@ -153,12 +157,15 @@ class FormulaData:
             mean = np.average(shares**2, weights=self.weights)
         return float(self.floors[ABSOLUTE] * np.sqrt(mean))
 
-    def _squared_errors(self, predictions: Floats) -> Floats:
-        """For each kind of noise."""
+    def predictions(self, program: Program) -> Floats:
+        return values_of(program, self.blocks)[0, : len(self.y)]
+
+    def residuals(self, program: Program) -> Floats:
+        """A line for each kind of noise, on its scale."""
+        predictions = self.predictions(program)
         with np.errstate(all="ignore"):
-            residuals = np.array([predictions, *np.arcsinh(predictions / self.floors[1:, None])])
-            residuals -= self.targets
-            return np.asarray(np.einsum("kr,kr,r->k", residuals, residuals, self.weights))
+            scaled = np.array([predictions, *np.arcsinh(predictions / self.floors[1:, None])])
+            return np.asarray(self.targets - scaled)
 
     def _has_pole(self, program: Program) -> bool:
         """Whether it is undefined within the inputs' ranges, or a divisor changes sign there."""
@@ -191,3 +198,8 @@ class FormulaData:
             steps, tolerance, variances,
         )  # fmt: skip
         return Fitted(values, variances, squares, passes)
+
+    def refitted(self, program: Program, noise: int, is_free: Bools | None = None) -> Program:
+        """With its constants fitted closely, to all the rows."""
+        fitted = self.fit(program, noise, STEPS, TOLERANCE, is_free)
+        return Program(program.with_values(fitted.values.tolist()))

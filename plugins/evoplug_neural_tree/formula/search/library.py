@@ -1,6 +1,7 @@
 """Factors that laws often have, and that no product of powers comes near."""
 
 from collections.abc import Container
+from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -20,6 +21,7 @@ def families_of(X: Floats, x_units: Floats, functions: Container[int]) -> list[l
     A family is tried together, since a law that has one of its members often has another.
     """
     columns = range(min(X.shape[1], _MOST_INPUTS))
+    inputs = [(Factor(column),) for column in columns]
     units = x_units.tolist()
     lowest = X.min(axis=0)
     sizes = np.abs(X).max(axis=0) * x_units
@@ -29,15 +31,21 @@ def families_of(X: Floats, x_units: Floats, functions: Container[int]) -> list[l
         if 1 / _LIKE_SIZE < units[a] / units[b] < _LIKE_SIZE
     ]
 
+    @cache  # Wide tables have thousands of pairs, which share their terms.
+    def term(column: int, weight: float) -> Term:
+        return Term(inputs[column], weight)
+
     def line(*weights: tuple[int, float]) -> Sum:
-        return tuple(Term((Factor(column),), weight) for column, weight in weights)
+        return tuple([term(*weighted) for weighted in weights])
 
     differences = [Factor(GROUP, line((a, 1.0), (b, -units[b] / units[a]))) for a, b in pairs]
     sums = [Factor(GROUP, line((a, 1.0), (b, units[b] / units[a]))) for a, b in pairs]
     angles = [column for column in columns if _ANGLE_SIZES[0] < sizes[column] < _ANGLE_SIZES[1]]
     arguments = [line((column, units[column])) for column in angles]
     waves = [Factor(code, argument) for argument in arguments for code in (SIN, COS)]
-    arguments = [line((a, units[a]), (b, -units[b])) for a, b in pairs if {a, b} <= set(angles)]
+    arguments = [
+        line((a, units[a]), (b, -units[b])) for a, b in pairs if a in angles and b in angles
+    ]
     beats = [Factor(code, argument) for argument in arguments for code in (SIN, COS)]
     logs = [Factor(LOG, line((column, units[column]))) for column in columns if lowest[column] > 0]
     logs += [
@@ -46,12 +54,9 @@ def families_of(X: Floats, x_units: Floats, functions: Container[int]) -> list[l
         if min(lowest[a], lowest[b]) > 0
     ]
     shifts = [Factor(ABS, line((column, 1.0))) for column in columns if lowest[column] < 0]
+    quartiles = np.quantile(X[:, columns], [0.25, 0.5, 0.75], axis=0).T
     for column in columns:
-        offsets = [
-            1.0,
-            1 / units[column],
-            *(-np.quantile(X[:, column], [0.25, 0.5, 0.75])).tolist(),
-        ]
+        offsets = [1.0, 1 / units[column], *(-quartiles[column]).tolist()]
         shifts += [Factor(GROUP, (Term((), c), *line((column, 1.0)))) for c in offsets]
         shifts.append(Factor(GROUP, (Term(), Term((Factor(column, (), 2.0),)))))
     families = [differences, differences + sums, waves, waves + beats, logs, shifts]

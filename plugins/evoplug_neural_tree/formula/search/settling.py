@@ -6,8 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 import evoplug as ep
-from evoplug_neural_tree.formula.language.evaluating import values_of
-from evoplug_neural_tree.formula.search.data import EXACT, FormulaData, on_noise_scale
+from evoplug_neural_tree.formula.search.data import EXACT, FormulaData
 from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 
 _PATIENCE = 16  # Generations.
@@ -54,12 +53,10 @@ class HasSettled:
 def has_pattern(formula: Formula, data: FormulaData) -> bool:
     """Whether rows that are neighbours have like residuals, in all the inputs or those in use."""
     n_rows = len(data.y)
-    floor = data.floors[formula.noise]
-    predictions = values_of(formula.program, data.blocks)[0, :n_rows]
-    residuals = data.targets[formula.noise] - on_noise_scale(predictions, formula.noise, floor)
+    residuals = data.residuals(formula.program)[formula.noise]
     residuals = residuals.argsort().argsort() - (n_rows - 1) / 2
     ranks = data.X.argsort(axis=0, kind="stable").argsort(axis=0)
-    used = sorted({code for code, _ in formula.program.links if code >= 0})
+    used = formula.program.inputs
     for table in (ranks, ranks[:, used])[: 1 + bool(used)]:
         neighbours = KDTree(table).query(table, min(4, n_rows))[1][:, 1:]
         agreement = np.mean(residuals[:, None] * residuals[neighbours]) / np.mean(residuals**2)
