@@ -11,7 +11,8 @@ import evoplug as ep
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug_neural_tree.formula.attempts import searched
 from evoplug_neural_tree.formula.fit import FormulaOptions, FormulaSearch
-from evoplug_neural_tree.formula.language.expression import Program
+from evoplug_neural_tree.formula.language.algebra import simplified
+from evoplug_neural_tree.formula.language.expression import Program, Term
 from evoplug_neural_tree.formula.language.printing import is_readable
 from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
 from evoplug_neural_tree.formula.search.data import FormulaData
@@ -32,6 +33,8 @@ _SHARE_FOR_A_STALL = 0.5
 # Where more of the target's variance is left than this, the data cannot single out a form, and a
 # formula that fits as well as the committee is no ground for extrapolating.
 _MOST_LEFT_BY_A_LAW = 0.1
+# Standard errors. Outliers that lean further are part of the mean, which the committee predicts.
+_LEAN = 2.6
 _MOST_OPTIMISM = 1.3  # A larger estimate is too unsure to count against the committee.
 
 
@@ -86,13 +89,28 @@ def find_law(
     bar = _bar(rival, sound, allowed)
     if not error < _WORTH_FINISHING * bar:
         return None
-    # Outliers on one side are part of the mean, which a committee predicts.
-    keeps_mean = rows.rmse(law.predict(rows.X)) <= TIE * rival.held_out_error(rows)
+    if offset := _offset(law, data, attempt.is_outlier):
+        shifted = [_shifted(formula, offset, rows) for formula in formulas.front]
+        return Finding(replace(formulas, front=tuple(shifted)), attempt.is_outlier, False)
     log_density = np.average(law.log_density(rows.X, rows.y), weights=rows.weights)
     is_as_likely = not log_density - math.log(optimism / TIE) < rival.held_out_log_density(rows)
-    # They also swamp the rival's measure of its own optimism, so then the densities decide a tie.
+    # Outliers swamp the rival's measure of its own optimism, so then the densities decide a tie.
     is_as_close = error <= bar or bool(attempt.is_outlier.any())
-    return Finding(formulas, attempt.is_outlier, is_as_close and keeps_mean and is_as_likely)
+    return Finding(formulas, attempt.is_outlier, is_as_close and is_as_likely)
+
+
+def _offset(law: FittedFormula, data: FormulaData, is_outlier: Bools) -> float:
+    """What outliers add to the mean, if they lean to one side by more than chance."""
+    if not is_outlier.any():
+        return 0.0
+    misses = data.weights[is_outlier] * (data.y[is_outlier] - law.predict(data.X[is_outlier]))
+    leans = abs(misses.sum()) > _LEAN * np.hypot.reduce(np.abs(misses))
+    return float(f"{misses.sum() / data.weights.sum():.3g}") if leans else 0.0
+
+
+def _shifted(formula: FittedFormula, offset: float, rows: FormulaData) -> FittedFormula:
+    terms = simplified((*formula.terms, Term((), offset)), rows.positive)
+    return replace(FittedFormula.of(terms, rows), score=formula.score)
 
 
 def _bar(rival: Rival, data: FormulaData, allowed: float) -> float:

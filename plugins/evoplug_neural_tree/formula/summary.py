@@ -73,14 +73,28 @@ def _origin(values: Floats) -> float:
     return round(float(values.mean()), -math.floor(math.log10(spread)))
 
 
+def _less(column: int, origin: float) -> Sum:
+    return Term((Factor(column),), 1.0, True), Term((), -origin, True)
+
+
+def _shift_in(line: Sum, origins: Sequence[float]) -> Sum:
+    """For ``abs((x - origin) - c)``, x less one number. Empty if x has no origin."""
+    constant, term = min(line), max(line)
+    column = term.factors[0].code
+    if constant.factors or not origins[column] or abs(term.coefficient) != 1:
+        return ()
+    return _less(column, float(f"{origins[column] - constant.coefficient / term.coefficient:.15g}"))
+
+
 def _about(terms: Sum, origins: Sequence[float]) -> Sum:
     """With each input less its origin."""
 
     def moved(factor: Factor) -> Factor:
+        if factor.code == ABS and (shift := _shift_in(factor.terms, origins)):
+            return factor._replace(terms=shift)
         if factor.code < 0 or not origins[factor.code]:
             return factor._replace(terms=_about(factor.terms, origins))
-        difference = Term((Factor(factor.code),), 1.0, True), Term((), -origins[factor.code], True)
-        return Factor(GROUP, difference, factor.exponent)
+        return Factor(GROUP, _less(factor.code, origins[factor.code]), factor.exponent)
 
     return tuple(term._replace(factors=tuple(map(moved, term.factors))) for term in terms)
 
@@ -128,7 +142,7 @@ def _forward_selection(
     n_rows = len(data.y)
     factors = inputs + curves
     yield (Term((), float(data.y.mean())),)
-    if not factors:
+    if not (factors and np.ptp(data.y) > 0):
         return
     table = np.array([data.predictions(Program((Term((f,)),))) for f in factors])
     sizes = np.abs(table).max(axis=1)
@@ -164,7 +178,7 @@ def _forward_selection(
             stems.append(places)
         design = np.column_stack([table[:, term].prod(axis=1) for term in chosen])
         basis, coefficients, losses = _least_squares(design, data.y)
-        while losses[weakest := 1 + int(losses[1:].argmin())] < _OUTDONE * gain:
+        while len(chosen) > 2 and losses[weakest := 1 + int(losses[1:].argmin())] < _OUTDONE * gain:
             del chosen[weakest]
             design = np.delete(design, weakest, axis=1)
             basis, coefficients, losses = _least_squares(design, data.y)

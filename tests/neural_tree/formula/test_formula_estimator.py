@@ -165,6 +165,12 @@ def test_degenerate_data_give_a_finite_model(y):
     assert np.abs(model.predict(X) - y).max() <= np.ptp(y)
 
 
+def test_the_default_shows_a_constant_target_as_that_constant():
+    X = np.random.default_rng(0).normal(size=(200, 1))
+    model = NeuralTreeRegressor(n_members=2, max_evaluations=1500, random_state=0)
+    assert float(model.fit(X, np.full(200, 3.0)).to_text()) == 3
+
+
 def test_ctrl_c_leaves_the_best_so_far():
     def interrupt(delta, log_ratio, rng):
         raise KeyboardInterrupt

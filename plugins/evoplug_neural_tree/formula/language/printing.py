@@ -53,13 +53,19 @@ class Text:
 
     def _term(self, term: Term) -> str:
         simple = _simple(term)
-        above, below = (
-            self._simple(simple) if simple else ([self.words.number(abs(term.coefficient))], [])
-        )
+        above, below = self._simple(simple) if simple else ([self._number(term)], [])
         for factor in sorted(term.factors, key=lambda f: (f.code < 0, abs(f.code))):
             (above if factor.exponent > 0 else below).append(self._factor(factor))
         top = self.words.times.join(above) or "1"
         return self.quotient(top, below) if below else top
+
+    def _number(self, term: Term) -> str:
+        """An exact one, such as the time from which an input is measured, keeps all its digits."""
+        size = abs(term.coefficient)
+        if not term.is_exact:
+            return self.words.number(size)
+        digits = len(repr(size).partition("e")[0].replace(".", "").strip("0"))
+        return min((self.style([], count).number(size) for count in (digits, None)), key=len)
 
     def _simple(self, simple: Simple) -> tuple[list[str], list[str]]:
         sides = []
