@@ -99,14 +99,14 @@ def test_columns_match_by_name_and_a_missing_one_is_named(evoplug, plant):
 def test_a_simulation_reads_only_its_start_and_begins_again_after_a_gap(evoplug, plant):
     y, u, model = plant["level"].to_numpy(copy=True), plant[FLOW].to_numpy(), ep.load("m")
     plant.loc[2:90, "level"] = 1e6
-    plant.loc[100, FLOW] = np.nan
+    plant.loc[100:109, FLOW] = np.nan
     plant.to_csv("new.csv", index=False)
     captured = evoplug("simulate m new.csv")
     found = table(captured)
-    expected = [*free_run(model, y, u[:100]), np.nan, *free_run(model, y[101:], u[101:])]
+    expected = [*free_run(model, y, u[:100]), *[np.nan] * 10, *free_run(model, y[110:], u[110:])]
     np.testing.assert_allclose(found["prediction"], expected)
     assert ((found["lower"] <= y) & (y <= found["upper"])).mean() > 0.75
-    assert "at lines 2, 103" in captured.err
+    assert "at lines 2, 112" in captured.err
 
     pd.DataFrame({FLOW: [0.1] * 5 + [9] + [0.1] * 3}).to_csv("new.csv", index=False)
     found = table(evoplug("simulate m new.csv --start 0.5"))
