@@ -97,6 +97,10 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, ValidatedModel, BaseEstim
             self._baseline = Arx(self.horizon_).holding(models, *names)
         return self._baseline.reading(self.layout_)
 
+    @property
+    def one_step_errors_(self) -> Floats:
+        return self.error_growth_.one_step
+
     def shared_fields(self) -> dict[str, Any]:
         """What a codec saves of this class's part of the model. `restored` reads it."""
         check_is_fitted(self)

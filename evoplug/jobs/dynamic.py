@@ -61,7 +61,8 @@ def fit_and_test(model: DynamicModel, kind: str, data: Dataset, holdout: Holdout
     for horizon in dict.fromkeys([1, model.horizon_, "free"]):
         rows = shown & (shown.cumsum() <= LONGEST_FREE_RUN) if horizon == "free" else shown
         comparisons[horizon] = compare(predictors, series, rows, horizon, mean, COVERAGE, periods)
-    rows = series.within(shown).in_use
+    # On a grid, a row may be there for an input alone.
+    rows = series.within(shown).in_use & (measured | (series.times is None))
     curves = error_curves(model, predictors[LINEAR], series, held) if tested else []
     results = []
     for output, target in enumerate(data.targets):

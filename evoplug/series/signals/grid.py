@@ -51,7 +51,7 @@ class Grid:
         """Each stretch's grid is in step with its outputs' clock, less `shift` steps."""
         series = Series.of_record(given)
         assert series.times is not None
-        is_measured = ~np.isnan(series.outputs).all(axis=1)
+        is_measured = np.asarray(~np.isnan(series.outputs).all(axis=1))
         places = np.empty(len(series.times))
         edges = [0]
         for rows in series.stretches:
@@ -83,7 +83,8 @@ class Grid:
         gridded = self.record.values[:, : given.n_outputs].T
         smooth = np.column_stack([np.interp(self.places, rows, own) for own in gridded])
         squares = (given.values[:, : given.n_outputs] - smooth) ** 2
-        return np.sqrt(np.nansum(squares, axis=0) / np.maximum(np.isfinite(squares).sum(axis=0), 1))
+        counts = np.maximum(np.isfinite(squares).sum(axis=0), 1)
+        return np.asarray(np.sqrt(np.nansum(squares, axis=0) / counts))
 
     def origins(self, earlier: Indices) -> Indices:
         """The last grid row that reads nothing after each `earlier` row; -1 where that is -1."""
@@ -107,8 +108,8 @@ class Grid:
                 known = outputs.reshape(outputs.shape + (1,) * len(trailing))
                 values = ahead(self.record, horizon) if horizon else known
             except DivergenceError as error:
-                row = min(self.places.searchsorted(error.step), len(self.places) - 1)
-                raise DivergenceError(int(row)) from None
+                row = min(int(self.places.searchsorted(error.step)), len(self.places) - 1)
+                raise DivergenceError(row) from None
             found[horizons == horizon] = values[rows[horizons == horizon]]
         return blended(found[0], found[1], share)
 

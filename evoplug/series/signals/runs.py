@@ -104,8 +104,8 @@ class Run:
                 [shaped(self.start.y[-1:]), run(replace(self.start, first_step=1))]
             )
         except DivergenceError as error:
-            row = min(self.places.searchsorted(error.step - TINY), len(self.places) - 1)
-            raise DivergenceError(self.start.first_step + int(row)) from None
+            row = min(int(self.places.searchsorted(error.step - TINY)), len(self.places) - 1)
+            raise DivergenceError(self.start.first_step + row) from None
         below = np.floor(self.places + TINY).astype(np.intp)
         shares = np.where(self.places - below > TINY, self.places - below, 0.0)
         after = blended(path[below], path[below + (shares > 0)], shares)

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import starmap, zip_longest
 from typing import Any, Self
 
 import numpy as np
@@ -105,7 +106,7 @@ def _read(pairs: Sequence[tuple[Any, Any]]) -> tuple[Layout, list[Recording]]:
     layout = Layout(y_names, u_names, has_names)
     if encoding:
         layout = replace(layout, encoding=encoding, encoded_columns=columns)
-    return layout, list(map(Recording.of, outputs, inputs or [None] * len(outputs)))
+    return layout, list(starmap(Recording.of, zip_longest(outputs, inputs)))
 
 
 def _sampling(recordings: Sequence[Recording]) -> Sampling | None:
