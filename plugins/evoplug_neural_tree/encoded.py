@@ -92,26 +92,25 @@ class EncodedMixin(FormulaMixin):
         latex = expressions.Latex([], digits)
         definitions = "".join(
             rf",\quad {latex.name(name)} = {latex.spelt_out(name)}"
-            for name in self._effects(input_names)
+            for name in self._derived(input_names, "effect")
         )
         if isinstance(formulas, list):
             return [formula + definitions for formula in formulas]
         return formulas + definitions
 
     def to_sympy(self, input_names: Names = None) -> Any:
-        """The formula for SymPy. A symbol such as ``alloy == 'brass'`` stands for 1 or 0."""
+        """The formula for SymPy. A symbol such as ``(alloy == 'brass')`` stands for 1 or 0."""
         formulas = super().to_sympy(input_names)
-        if not (effects := self._effects(input_names)):
+        if not (derived := self._derived(input_names, "level", "effect")):
             return formulas
         import sympy
 
         sums = {}
-        for name in effects:
-            terms = [
-                sympy.Float(value, 17) * sympy.Symbol(f"{name.source} == {level!r}")
-                for level, value in name.values.items()
-            ]
-            sums[sympy.Symbol(name)] = sympy.Add(sympy.Float(name.base, 17), *terms)
+        for name in derived:
+            marks = [sympy.Symbol(f"({name.source} == {level!r})") for level in name.values]
+            values = [sympy.Float(value, 17) for value in (name.base, *name.values.values())]
+            effect = sympy.Add(*map(sympy.Mul, values, [1, *marks]))
+            sums[sympy.Symbol(name)] = marks[0] if name.kind == "level" else effect
         with sympy.evaluate(False):
             if isinstance(formulas, list):
                 return [formula.xreplace(sums) for formula in formulas]
@@ -131,6 +130,6 @@ class EncodedMixin(FormulaMixin):
         columns = self._columns(given)
         return self.encoding_.names(columns) if self.encoding_ else columns
 
-    def _effects(self, given: Names) -> list[FeatureName]:
+    def _derived(self, given: Names, *kinds: str) -> list[FeatureName]:
         names = self._names(given)
-        return [name for name in names if isinstance(name, FeatureName) and name.kind == "effect"]
+        return [name for name in names if isinstance(name, FeatureName) and name.kind in kinds]

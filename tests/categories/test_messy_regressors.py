@@ -105,7 +105,8 @@ def test_formulas_name_levels_and_evaluate_to_the_predictions(tree, nodes):
     assert r"\text{the site} = \text{s7}" in single.to_latex()
     formula = single.to_sympy()
     row = COMPLETE.iloc[0]
-    values = {"load": row.load} | {f"{name} == {row[name]!r}": 1 for name in ("alloy", "the site")}
+    values = {f"({name} == {row[name]!r})": 1 for name in ("alloy", "the site")}
+    values["load"] = row.load
     value = formula.xreplace({s: values.get(s.name, 0) for s in formula.free_symbols})
     assert float(value) == pytest.approx(single.predict(COMPLETE[:1])[0])
 
