@@ -1,6 +1,7 @@
 """The estimator's predictions, whose intervals widen for what a row does not say."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -49,7 +50,7 @@ class PredictionMixin(EncodedMixin):
         features = self._features(cells)
         ends = self._ends(features, coverage)
         if (stretches := self._stretches(cells, features)) is not None:
-            means = self._means(features)
+            means = self._means(features).clip(*ends)  # A very skewed mean may lie beyond them.
             has_floor = [bool(committee.floor) for committee in self.committees_] or [False]
             limits = np.where(has_floor & (ends[0] >= 0), 0.0, -np.inf)
             stretched = np.maximum(means + stretches * (ends - means), limits)
@@ -95,7 +96,9 @@ class PredictionMixin(EncodedMixin):
         """Ends x rows x targets."""
         if self.predicts_by_formula_:
             return self._by_formula(features, lambda f, X, _: f.interval(X, coverage), 2)
-        scaled = self._in_batches(features, lambda c, X, _: c.interval(X, coverage), 2)
+        scaled = self._in_batches(
+            features, lambda c, X, at: self._narrowed(c, at[1]).interval(X, coverage), 2
+        )
         return self._unscaled(scaled)
 
     def _log_density(self, features: Table, columns: Floats) -> Floats:
@@ -104,16 +107,24 @@ class PredictionMixin(EncodedMixin):
             return np.asarray(logs.sum(axis=1))
         unit = np.where(self.y_scaling_.unit > 0, self.y_scaling_.unit, 1.0)
         scaled = self.y_scaling_.middle + (columns - self.y_scaling_.centre) / unit
-        logs = self._in_batches(features, lambda c, X, at: c.log_density(X, scaled[at]))
+        logs = self._in_batches(
+            features, lambda c, X, at: self._narrowed(c, at[1]).log_density(X, scaled[at])
+        )
         return np.asarray(logs.sum(axis=1) - np.log(unit).sum())
 
+    def _narrowed(self, committee: Committee, target: int) -> Committee:
+        """With the noise of a complete row."""
+        if (share := float(self.noise_shares_[target])) == 1:
+            return committee
+        noise = replace(committee.noise, stretch=committee.noise.stretch * share**0.5)
+        return replace(committee, noise=noise)
+
     def _stretches(self, cells: Floats, features: Floats) -> Floats | None:
-        """Rows x targets: the factors on the noise's width, or None if all are 1."""
-        shares = np.ones(1) if self.predicts_by_formula_ else self.noise_shares_
-        if not self.encoding_ or not (self.encoding_.unknown(cells).any() or shares.min() < 1):
+        """Rows x targets: the factors on a complete row's width, or None if all are 1."""
+        if not (self.encoding_ and self.encoding_.unknown(cells).any()):
             return None
         is_unseen = self.encoding_.unseen(cells).any(axis=1, keepdims=True)
-        widths = np.sqrt(shares + self._doubts(cells, features))
+        widths = np.sqrt(1 + self._doubts(cells, features))
         return np.asarray(np.where(is_unseen, UNSEEN_WIDENING, 1.0) * widths)
 
     def _doubts(self, cells: Floats, features: Floats) -> Floats:
@@ -135,8 +146,9 @@ class PredictionMixin(EncodedMixin):
 
     def _measured_noise_shares(self, cells: Floats, filled: Examples) -> Floats:
         """Those at which the training rows' own doubts explain the rest of the fitted noise."""
-        if not (self.encoding_ and self.committees_ and np.isnan(cells).any()):
-            return np.ones(len(self.target_names_))
+        self.noise_shares_ = np.ones(len(self.target_names_))
+        if self.predicts_by_formula_ or not (self.encoding_ and np.isnan(cells).any()):
+            return self.noise_shares_
         rows = slice(None, None, 1 + len(cells) // _ROWS_EXAMINED)
         doubts = self._doubts(cells[rows], filled.X[rows])
         inside = 2 * special.ndtr(_REACH / np.sqrt(_NOISE_SHARES + doubts[:, :, None])) - 1

@@ -117,6 +117,15 @@ def test_relevance_is_by_column_and_by_level(tree):
     assert {"load", "alloy == 'brass'", "effect(the site)"} < set(relevance_of(tree))
 
 
+def test_gaps_do_not_lift_intervals_off_a_target_that_is_often_zero(rng):
+    rows = rng.normal(size=(300, 2))
+    claims = np.exp(rows[:, 0] + rng.normal(size=300)) * (rng.random(300) < 0.5)
+    model = NeuralTreeRegressor(n_members=4, max_evaluations=1000, random_state=0)
+    model.fit(np.where(rng.random(rows.shape) < 0.2, np.nan, rows), claims)
+    assert model.noise_shares_[0] < 1
+    assert (model.predict_interval(rows)[:, 0] == 0).mean() > 0.8
+
+
 def test_a_law_stays_exact_beside_gaps_that_tell_something(rng):
     rows = pd.DataFrame({"v": rng.uniform(1, 3, 200), "gear": rng.choice(["high", "low"], 200)})
     law = rows.v**2 - (rows.gear == "low")
