@@ -13,6 +13,7 @@ from evoplug.models import DivergenceError, Feedback, HasIntervals, Horizon, Reg
 from evoplug.narx import intervals
 from evoplug.narx.dynamics import Dynamics
 from evoplug.narx.fitted import FittedMixin
+from evoplug.narx.formulas import regressors
 from evoplug.narx.habits import as_cross_validated, refuse_if_swapped
 from evoplug.narx.lags import for_each
 from evoplug.narx.planning import Plan, plan
@@ -102,7 +103,9 @@ class Narx(Displayed, FittedMixin, BaseEstimator):  # type: ignore[misc]
         differences, horizon, behaviours, line = planned
         X, Y, ages = training_rows(record, differences.levels)
         restarts = None if horizon == "free" else int(horizon)
-        feedback = Feedback(differences.lags.loops, ages, restarts, line)
+        y_names, u_names = record.names()
+        written = regressors(differences, y_names + u_names)
+        feedback = Feedback(differences.lags.loops, ages, restarts, line, written)
         estimators, is_interrupted = fitted_estimators(
             without_flag_search(self.estimator), differences.table(X), Y - differences.base(X),
             feedback, self._warm_estimators(planned),
