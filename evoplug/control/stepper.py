@@ -16,7 +16,8 @@ class Stepper:
     """A dynamic model that keeps its own state, and takes one sample at a time.
 
     Left alone it gives the rows of ``model.simulate``. Given every measurement, it gives those of
-    ``model.predict``. Outputs are floats if `y_start` is a plain series, and otherwise arrays.
+    ``model.predict``. The two differ for some models, so a first step without `y_now` is that of
+    ``simulate``. Outputs are floats if `y_start` is a plain series, and otherwise arrays.
 
     Parameters
     ----------
@@ -66,9 +67,11 @@ class Stepper:
         """The outputs of the next row, whose inputs are `u_now`.
 
         That is a number, a sequence, or values by name. If the row's measured outputs are known
-        already, pass them as `y_now`: they do not change the result, but `correct` the state.
+        already, pass them as `y_now`, and they `correct` the state after the result is found.
         """
         self._given[0, 0] = self._read_inputs(u_now) + self._read_measured(y_now)
+        if not self._steps:
+            self._note_measurement()
         self._before[:] = self._states
         self._advance(self._states, self._given, self._outputs)
         if self._was_measured and self._predict:

@@ -61,7 +61,8 @@ def assert_all_agree(model, y, u, folder, start=None, codes=None):
     for make in (model.stepper, module.Stepper):
         stepper = make(y[:start], u[:start])
         stepped = [stepper.step(*pair) for pair in zip(rows[start:], y[start:], strict=True)]
-        assert_same(stepped[1:], predictions[1:])  # The first is a row of the free run.
+        assert_same(stepped, predictions)
+    # No measurement comes before the first step, which is thus that of a free run.
     assert_same(c_steps(library, y, codes, start, corrected=True)[1:], predictions[1:])
 
 
@@ -99,7 +100,7 @@ def test_a_category_and_a_flag(rng, tmp_path):
 
 def test_the_average_that_identify_keeps(rng, tmp_path):
     y, u = plant(rng)
-    model = ep.identify(y, u, kinds=["linear"], random_state=0)
+    model = ep.identify(y, u, kinds=["arx"], random_state=0)
     model.models_ = {kind: MODELS[kind].fit(y, u) for kind in ("tuned", "committee", "hidden")}
     model.history_ = model.models_["hidden"].history_
     model.candidates_ = pd.DataFrame({"weight": [0.2, 0.3, 0.5]}, list(model.models_))

@@ -41,7 +41,7 @@ def test_every_operation_in_every_back_end(rng, tmp_path):
         ((a < b) + (a < 0.5), lambda a, b: 1.0 * (a < b) + (a < 0.5)),
         ((a < b) / ((a < 2) + (b < 2)), lambda a, b: (a < b) / (1.0 * (a < 2) + (b < 2))),
         (a - (b - a) - -b, lambda a, b: 2 * a),
-        (a / (b * a) / (2 * b), lambda a, b: 0.5 / b**2 + 0 * a),
+        (a / (b * (a + 2)) / (2 * b), lambda a, b: 0.5 * a / (a + 2) / b**2),
         (-(a - b) * -(a + 1), lambda a, b: (a - b) * (a + 1)),
         (where(a > b, np.log(-a), where(a, -2, b)), lambda a, b: np.where(a > b, np.log(-a), -2)),
         (softmax([900 * a, 900 * b])[0], lambda a, b: 1 / (1 + np.exp(900 * (b - a)))),

@@ -59,7 +59,7 @@ class EquationsMixin(RegressorTools):
 
     def member_equations(self, loops: Ints) -> Members | None:
         """What `simulate` runs. `evoplug.Narx` calls this."""
-        if self.predicts_by_formula_:
+        if self.predicts_by_formula_ or len(self.committees_[0].ensemble.fitted_trees) == 1:
             return None
         ensembles = [committee.ensemble for committee in self.committees_]
         inputs = list(map(symbol, input_names(self)))
