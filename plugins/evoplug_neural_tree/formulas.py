@@ -23,6 +23,7 @@ from evoplug_neural_tree.formula.beside import (
 )
 from evoplug_neural_tree.formula.dynamics import Record, refitted_in_free_run, summary_in_free_run
 from evoplug_neural_tree.formula.fit import EVALUATIONS, MOST_INPUTS, FormulaOptions, shuffled_rows
+from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE
 from evoplug_neural_tree.formula.language.printing import READABLE, is_readable
 from evoplug_neural_tree.formula.language.units import Dimensions
 from evoplug_neural_tree.formula.model import FormulaFront
@@ -38,6 +39,8 @@ FORMULA_SETTINGS = ("functions", "units", "formulas")
 _EVALUATIONS_BESIDE = 1.3
 _AS_CLOSE = 0.01  # Of the committee's squared error, by which a tree may miss it more.
 _ROWS_COMPARED = 2000
+_WIDEST = 1e135  # Of a target's typical size, or its inverse.
+_FINER_IN_FREE_RUN = 0.5  # Small errors of one step add up, so slighter terms are worth having.
 
 
 def train_formulas(
@@ -56,6 +59,11 @@ def train_formulas(
                 options, seconds=1e-9, running={**options.running, "checkpoint": None}
             )
         data = shuffled_rows(X, Y[:, target], weights, seed)
+        if not 1 / _WIDEST < data.floors[ABSOLUTE] < _WIDEST:
+            raise ValueError(
+                f"{names[X.shape[1] + target]!r} is about {data.floors[ABSOLUTE]:.0e} in size, and "
+                f"its squares would not fit in a float. Give it in another unit."
+            )
         attempt = searched(data, options)
         result = attempt.result
         front = attempt.front()
@@ -182,9 +190,9 @@ def _law(
 
 
 def _summary(target: _Target, examples: Examples, names: Sequence[str]) -> FormulaFront:
-    summary = summarise(target.data, target.rival, names)
     if not _runs_free(examples):
-        return summary
+        return summarise(target.data, target.rival, names)
+    summary = summarise(target.data, target.rival, names, _FINER_IN_FREE_RUN)
     rows = target.data.first(_ROWS_COMPARED)
     return summary_in_free_run(summary, _record(examples, target.number), rows, names)
 

@@ -189,11 +189,16 @@ def _optimism(program: Program, data: FormulaData) -> float:
     return math.sqrt((n_rows + constants + cost / 2) / max(n_rows - constants - cost / 2, 0.5))
 
 
-def summarise(data: FormulaData, rival: Rival, names: Sequence[str]) -> FormulaFront:
-    """Short formulas that follow the rival, of which the longest is chosen."""
+def summarise(
+    data: FormulaData, rival: Rival, names: Sequence[str], fineness: float = 1.0
+) -> FormulaFront:
+    """Short formulas that follow the rival, of which the longest is chosen.
+
+    A term must matter against `fineness` times the rival's own error.
+    """
     rows = data.first(_ROWS_COMPARED)
     matched = rows_to_match(rows.X)
-    noise = rival.held_out_error(rows)
+    noise = fineness * rival.held_out_error(rows)
     formulas = summaries(matched, rival.predict(matched), rival.relevance, noise, names)
     fitted = [FittedFormula.of(terms, rows) for terms in formulas]
     ranked = [replace(f, score=float(place)) for place, f in enumerate(fitted)]

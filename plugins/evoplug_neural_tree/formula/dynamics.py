@@ -24,7 +24,7 @@ from evoplug_neural_tree.formula.search.data import FormulaData
 
 _MOST_ROWS = 3000
 _MOST_REFITTED = 8
-_MOST_SUMMARIES = 5
+_MOST_SUMMARIES = 4  # Every second one, from the longest.
 _STEPS = 15
 _WORST_MISS = 10.0  # Of the target's spread. A run that blows up counts as missing by this.
 _ROUNDING_LOSS = 0.005  # Of the squared error.
@@ -163,7 +163,7 @@ def summary_in_free_run(
     summary: FormulaFront, record: Record, data: FormulaData, names: Sequence[str]
 ) -> FormulaFront:
     """With constants for the free run. Of those that can still be read, the closest is chosen."""
-    starts = summary.front[:1] + summary.front[1:][-_MOST_SUMMARIES:]
+    starts = summary.front[:1] + summary.front[:0:-2][:_MOST_SUMMARIES]
     runs = [record.refitted(formula.terms) for formula in starts]
     runs = runs[:1] + [run for run in runs[1:] if is_readable(run.terms, names)]
     fitted = [record.described(run, data, -run.squares) for run in runs]

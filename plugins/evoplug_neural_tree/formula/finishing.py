@@ -120,6 +120,12 @@ def rescaled(terms: Sum, multiples: Floats, unit: float = 1.0) -> Sum:
     return scaled(tuple(result), unit)
 
 
+def without_origins(terms: Sum, noise: int, data: FormulaData) -> Sum:
+    """With each origin merged into the constant beside it, which is dropped if it is then idle."""
+    problem = FormulaProblem(data, np.ones(data.X.shape[1]))
+    return conventional(pruned(terms, problem, data.blocks, noise)[0]) or terms
+
+
 def conventional(terms: Sum) -> Sum:
     """With a coefficient of exactly 1 in each bracket, and few minus signs."""
     result = []
@@ -216,7 +222,7 @@ def _snapped(terms: Sum, noise: int, data: FormulaData, margin: float) -> tuple[
             spent += cost
         else:
             refused.add(node)
-    return simplified(program.terms, data.positive), spent
+    return simplified(program.terms, data.positive, keeps_ties=True), spent
 
 
 def _noise_variance(program: Program, squares: float, noise: int, data: FormulaData) -> float:

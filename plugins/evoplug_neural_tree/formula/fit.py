@@ -17,10 +17,12 @@ from evoplug_neural_tree.formula import finishing
 from evoplug_neural_tree.formula.finishing import Scored
 from evoplug_neural_tree.formula.given import fitted_as_given
 from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE
+from evoplug_neural_tree.formula.language.algebra import simplified
 from evoplug_neural_tree.formula.language.expression import FUNCTIONS, Program, Sum, Term, codes_of
 from evoplug_neural_tree.formula.language.parsing import parse
 from evoplug_neural_tree.formula.language.units import Dimensions
 from evoplug_neural_tree.formula.model import FittedFormula, FormulaFront
+from evoplug_neural_tree.formula.origins import about, origins_of
 from evoplug_neural_tree.formula.search.data import EXACT, FormulaData, typical_sizes
 from evoplug_neural_tree.formula.search.problem import Formula, FormulaProblem
 from evoplug_neural_tree.formula.search.recipe import Progress, by_fronts, formula_search
@@ -28,6 +30,7 @@ from evoplug_neural_tree.formula.search.settling import HasSettled
 
 EVALUATIONS = 4_000_000
 MOST_INPUTS = 1000
+_FAR_FROM_ZERO = 1000  # Standard deviations, at which any power of an input is a line.
 _ROWS_SEARCHED = 1000
 _ROWS_COMPARED = 10_000  # On which formulas are snapped and chosen. The choice is fitted to all.
 _KEPT_FOR_FINISHING = 0.1  # Of the time.
@@ -77,7 +80,9 @@ class FormulaSearch:
         self.everything = everything
         self.compared = everything.first(_ROWS_COMPARED)
         self.sample = everything.first(_ROWS_SEARCHED)
-        self.x_units = typical_sizes(self.sample.X)
+        # A shift would have a unit, which constants lack.
+        self.origins = origins_of(self.sample.X, math.inf if options.dimensions else _FAR_FROM_ZERO)
+        self.x_units = typical_sizes(self.sample.X - self.origins)
         self.y_unit = float(self.sample.floors[ABSOLUTE])
         self.algorithm = chosen_algorithm(options.algorithm, formula_search())
         self.given = list(map(self._as_given, options.given))
@@ -86,8 +91,10 @@ class FormulaSearch:
     @cached_property
     def problem(self) -> FormulaProblem:
         sample = self.sample
-        data = FormulaData.of(sample.X / self.x_units, sample.y / self.y_unit, sample.weights)
-        starts = [finishing.rescaled(terms, self.x_units, 1 / self.y_unit) for terms in self.starts]
+        X = (sample.X - self.origins) / self.x_units
+        data = FormulaData.of(X, sample.y / self.y_unit, sample.weights)
+        starts = [simplified(about(terms, [-o for o in self.origins])) for terms in self.starts]
+        starts = [finishing.rescaled(terms, self.x_units, 1 / self.y_unit) for terms in starts]
         functions = codes_of(self.options.functions)
         return FormulaProblem(data, self.x_units, functions, self.options.dimensions, tuple(starts))
 
@@ -104,17 +111,21 @@ class FormulaSearch:
         )
 
     def in_data_units(self, formula: Formula) -> Sum:
-        return finishing.rescaled(formula.terms, 1 / self.x_units, self.y_unit)
+        terms = finishing.rescaled(formula.terms, 1 / self.x_units, self.y_unit)
+        return about(finishing.conventional(terms), self.origins)
 
     def front(self, result: ep.Result) -> FormulaFront:
         """The run's formulas in the data's units, shortened, snapped and chosen among."""
         problem = self.algorithm.as_scored(self.problem)
         formulas = []
         for formula, score in _finalists(result, problem):
-            terms = finishing.conventional(self.in_data_units(formula))
-            terms, cost = finishing.snapped(terms, formula.noise, self.compared)
-            fitted = FittedFormula.of(terms, self.compared, cost)
-            formulas.append(replace(fitted, score=score) if problem.has_own_score else fitted)
+            forms = [self.in_data_units(formula)]
+            if any(self.origins):  # The law may not need them.
+                forms.append(finishing.without_origins(forms[0], formula.noise, self.compared))
+            for form in forms:
+                terms, cost = finishing.snapped(form, formula.noise, self.compared)
+                fitted = FittedFormula.of(terms, self.compared, cost)
+                formulas.append(replace(fitted, score=score) if problem.has_own_score else fitted)
         if not problem.has_own_score:
             units = self.options.dimensions
             formulas += [f for f in self.given if not units or units.allows(f.terms)]
@@ -131,7 +142,7 @@ class FormulaSearch:
 
     def _as_given(self, text: str) -> FittedFormula:
         terms = parse(text, self.options.names, self.everything.positive)
-        terms = fitted_as_given(terms, self.sample, self.x_units)
+        terms = fitted_as_given(terms, self.sample)
         formula = FittedFormula.of(_refitted(terms, self.compared), self.compared)
         if formula.score == -math.inf:
             raise ValueError(

@@ -6,18 +6,18 @@ from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.formula.finishing import rescaled
 from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE, GROUP
 from evoplug_neural_tree.formula.language.expression import Program, Sum
-from evoplug_neural_tree.formula.search.data import FormulaData
+from evoplug_neural_tree.formula.search.data import FormulaData, typical_sizes
 
 _STARTS = 40
 
 
-def fitted_as_given(terms: Sum, data: FormulaData, x_units: Floats) -> Sum:
+def fitted_as_given(terms: Sum, data: FormulaData) -> Sum:
     """The best fit from the formula's own constants, and from others that suit the inputs."""
     program = Program(terms)
     coefficients = [node for node in program.term_nodes if program.is_constant[node]]
     is_linear = np.zeros(len(program), np.bool_)
     is_linear[program.children(0)] = program.is_constant[program.children(0)]
-    natural = _natural_coefficients(program, x_units)[coefficients]
+    natural = _natural_coefficients(program, typical_sizes(data.X))[coefficients]
     rng = np.random.default_rng(0)
     best = data.assess(program).score, terms
     for start in range(_STARTS if coefficients else 1):

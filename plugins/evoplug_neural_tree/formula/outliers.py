@@ -12,11 +12,13 @@ from scipy import special
 from scipy.spatial import KDTree
 
 from evoplug.numerics.arrays import Bools, Floats
+from evoplug_neural_tree.formula.kernels.codes import ABSOLUTE
 from evoplug_neural_tree.formula.language.expression import Program
 from evoplug_neural_tree.formula.search.data import EXACT, FormulaData
 from evoplug_neural_tree.model.noise import MEDIAN_DEVIATION
 
 _FEWEST_ROWS = 12
+_FEW_ROWS = 100  # Among which an outlier can pull a fit far enough to hide itself.
 _MOST_OUTLIERS = 0.12  # Of the rows. More are part of the noise.
 _FALSE_ALARMS = 1e-4  # The chance that normal noise shows any.
 _EFFICIENCY = 0.37  # Of a median deviation, against a standard deviation.
@@ -37,6 +39,10 @@ def screened(program: Program, data: FormulaData) -> Screened:
     """Refit without the outliers, which shows the lesser ones, until no more turn up."""
     rows = data.first(_ROWS_REFITTED)
     left_out = np.zeros(len(rows.y), np.bool_)
+    if _FEWEST_ROWS < len(rows.y) <= _FEW_ROWS:
+        misses = np.abs(rows.residuals(program)[ABSOLUTE])
+        left_out[np.argsort(-misses)[: int(_MOST_OUTLIERS * len(misses))]] = True
+        program = rows.only(~left_out).refitted(program, ABSOLUTE)
     for _ in range(_MOST_REFITS):
         found, noise = _outliers(program, rows)
         if np.array_equal(found.is_outlier, left_out):
@@ -53,7 +59,7 @@ def _outliers(program: Program, data: FormulaData) -> tuple[Screened, int]:
     none = Screened(program, np.zeros(n_rows, np.bool_), 0.0)
     misses = np.abs(data.residuals(program)) * np.sqrt(data.weights)
     if spare < _FEWEST_ROWS or not np.isfinite(misses).all():
-        return none, 0
+        return none, ABSOLUTE
     misses = np.maximum(misses / np.array(data.spreads)[:, None], EXACT)
     limit = -special.stdtrit(_EFFICIENCY * spare, _FALSE_ALARMS / n_rows) * math.sqrt(
         n_rows / spare

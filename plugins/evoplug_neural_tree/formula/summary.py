@@ -3,17 +3,17 @@
 Fitted to a committee and not to the noisy target, it keeps much of the committee's accuracy.
 """
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.formula.finishing import conventional, with_fewest_digits
-from evoplug_neural_tree.formula.kernels.codes import ABS, ABSOLUTE, EXP, GROUP, LOG, TANH
+from evoplug_neural_tree.formula.kernels.codes import ABS, ABSOLUTE, EXP, LOG, TANH
 from evoplug_neural_tree.formula.language.algebra import simplified
 from evoplug_neural_tree.formula.language.expression import Factor, Program, Sum, Term
 from evoplug_neural_tree.formula.language.printing import as_python, is_readable
+from evoplug_neural_tree.formula.origins import about, origins_of
 from evoplug_neural_tree.formula.search.data import FormulaData
 
 _ROWS = 800
@@ -65,40 +65,6 @@ def _curves(column: int, values: Floats) -> Iterator[Factor]:
             yield Factor(ABS, line(1.0, -centre))
 
 
-def _origin(values: Floats) -> float:
-    """A round number among values that are far from 0, such as times; otherwise 0."""
-    spread = float(values.std())
-    if not 0 < _FAR_FROM_ZERO * spread < abs(values.mean()):
-        return 0.0
-    return round(float(values.mean()), -math.floor(math.log10(spread)))
-
-
-def _less(column: int, origin: float) -> Sum:
-    return Term((Factor(column),), 1.0, True), Term((), -origin, True)
-
-
-def _shift_in(line: Sum, origins: Sequence[float]) -> Sum:
-    """For ``abs((x - origin) - c)``, x less one number. Empty if x has no origin."""
-    constant, term = min(line), max(line)
-    column = term.factors[0].code
-    if constant.factors or not origins[column] or abs(term.coefficient) != 1:
-        return ()
-    return _less(column, float(f"{origins[column] - constant.coefficient / term.coefficient:.15g}"))
-
-
-def _about(terms: Sum, origins: Sequence[float]) -> Sum:
-    """With each input less its origin."""
-
-    def moved(factor: Factor) -> Factor:
-        if factor.code == ABS and (shift := _shift_in(factor.terms, origins)):
-            return factor._replace(terms=shift)
-        if factor.code < 0 or not origins[factor.code]:
-            return factor._replace(terms=_about(factor.terms, origins))
-        return Factor(GROUP, _less(factor.code, origins[factor.code]), factor.exponent)
-
-    return tuple(term._replace(factors=tuple(map(moved, term.factors))) for term in terms)
-
-
 def summaries(
     X: Floats, predictions: Floats, relevance: Floats, noise: float, names: Sequence[str]
 ) -> list[Sum]:
@@ -107,7 +73,7 @@ def summaries(
     Each adds the term that removes most error for its length: an input or a curve in one input,
     perhaps times an input or an earlier term.
     """
-    origins = [_origin(column) for column in X.T]
+    origins = origins_of(X, _FAR_FROM_ZERO)
     X = X - origins
     data = FormulaData.of(X, predictions, np.ones(len(X)))
     varying = [int(column) for column in np.argsort(-relevance) if np.ptp(X[:, column]) > 0]
@@ -119,14 +85,14 @@ def summaries(
     failures = 0
 
     def write(terms: Sum) -> str:
-        return as_python(_about(terms, origins), names, 3)
+        return as_python(about(terms, origins), names, 3)
 
     for terms in _forward_selection(data, inputs, curves, noise, write):
         program = Program(conventional(simplified(terms, data.positive)))
         fitted = data.fit(program, ABSOLUTE, _STEPS, 0.5).values.tolist()
         allowed = _LEAST_GAIN * len(X) * noise**2
         rounded = with_fewest_digits(program.with_values(fitted), ABSOLUTE, data, allowed)
-        rounded = _about(rounded, origins)
+        rounded = about(rounded, origins)
         if not formulas or is_readable(rounded, names):
             formulas = {count: old for count, old in formulas.items() if count < len(rounded)}
             formulas[len(rounded)] = rounded

@@ -62,6 +62,12 @@ def test_magnitudes_do_not_matter():
     assert fitted(X, 6.674e-11 * X.m * X.M / X.r**2).to_text() == "6.674e-11*m*M/r**2"
 
 
+def test_a_time_far_from_zero_is_measured_from_a_round_number():
+    X = 1.7e9 + table(100, t=(0, 3600))
+    model = fitted(X, 61.3 * np.exp(-(X.t - 1.7e9) / 900) + noise(0.01, 100))
+    assert model.to_text(digits=3) == "61.3*exp(-0.00111*(t - 1.7e+09))"
+
+
 def test_eight_planets_are_enough():
     X = pd.DataFrame({"distance": [0.387, 0.723, 1, 1.524, 5.203, 9.537, 19.19, 30.07]})
     years = [0.241, 0.615, 1, 1.881, 11.86, 29.46, 84.01, 164.8]
@@ -256,7 +262,7 @@ def test_a_committee_in_free_run_is_shown_as_a_short_formula_that_simulates():
     learner = NeuralTreeRegressor(n_members=2, max_evaluations=2e4, random_state=0)
     model = ep.Narx(learner, 2, 2, horizon="free").fit(y + noise(0.1, len(y)), u)
     assert model.estimator_.formulas_
-    assert len(model.estimator_.to_text()) <= 300
+    assert len(model.to_text()) <= 300
     misses = model.pick().simulate(y[:2], u) - y
     assert np.sqrt(np.mean(misses**2)) < 0.25 * y.std()
 

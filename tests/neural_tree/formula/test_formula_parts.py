@@ -92,6 +92,17 @@ def test_derived_units_are_written_in_base_units():
     assert powers_in("V*A") == powers_in("J/s") | {"A": 0} == {"kg": 1, "m": 2, "s": -3, "A": 0}
 
 
+def test_units_may_be_written_as_in_print():
+    assert powers_in("mol/(L min)") == powers_in("mol·L⁻¹·min^-1") == {"mol": 1, "L": -1, "min": -1}
+    assert powers_in("°C/in²") == {"°C": 1, "in": -2}
+    with pytest.raises(ValueError, match="product of powers"):
+        powers_in("m + s")
+
+
+def test_a_constant_before_a_bracket_stays_one_constant():
+    assert Program(parse("k*(a - b)", ["a", "b"])).is_constant.sum() == 1
+
+
 def test_with_units_every_formula_that_is_kept_is_consistent():
     names = ["v", "t", "x"]
     units = Dimensions.of({"v": "m/s", "t": "s", "x": "m", "y": "m"}, names, "y")

@@ -26,17 +26,20 @@ def raised(base: float, exponent: float) -> float:
         return math.nan
 
 
-def simplified(terms: Sum, positive: Container[int] = ()) -> Sum:
+def simplified(terms: Sum, positive: Container[int] = (), keeps_ties: bool = False) -> Sum:
     """In a standard order, with constants folded, and like terms and factors merged.
 
-    `positive` holds the inputs that are never negative.
+    `positive` holds the inputs that are never negative. With `keeps_ties`, ``k*(a - b)`` keeps its
+    bracket if k is a fitted constant, which opening it would turn into two.
     """
     merged: dict[tuple[Factor, ...], Term] = {}
     for given in terms:
-        term = _simplified_term(given, positive)
+        term = _simplified_term(given, positive, keeps_ties)
         parts: Sum = (term,)
         if len(term.factors) == 1 and term.factors[0][::2] == (GROUP, 1):
-            parts = tuple([product_of(term._replace(factors=()), t) for t in term.factors[0].terms])
+            inner = term.factors[0].terms
+            if not keeps_ties or term.is_exact or sum([t.is_exact for t in inner]) <= 1:
+                parts = tuple([product_of(term._replace(factors=()), t) for t in inner])
         for part in parts:
             if like := merged.get(part.factors):
                 total = like.coefficient + part.coefficient
@@ -51,7 +54,7 @@ def product_of(first: Term, second: Term) -> Term:
     return Term(first.factors + second.factors, coefficient, first.is_exact and second.is_exact)
 
 
-def _simplified_term(term: Term, positive: Container[int]) -> Term:
+def _simplified_term(term: Term, positive: Container[int], keeps_ties: bool) -> Term:
     coefficient = term.coefficient
     is_exact = term.is_exact
     exponents: dict[Base, float] = {}
@@ -65,7 +68,7 @@ def _simplified_term(term: Term, positive: Container[int]) -> Term:
             in_exponential += scaled(inner, exponent)
             continue
         if code < 0:
-            inner = simplified(inner, positive)
+            inner = simplified(inner, positive, keeps_ties)
             if not inner or (len(inner) == 1 and not inner[0].factors):
                 value = inner[0].coefficient if inner else 0.0
                 value = value if code == GROUP else function_value(code, value)
@@ -79,7 +82,7 @@ def _simplified_term(term: Term, positive: Container[int]) -> Term:
                 continue
         exponents[code, inner] = exponents.get((code, inner), 0.0) + exponent
     factors = [Factor(*base, exponent) for base, exponent in exponents.items() if exponent]
-    if in_exponential := in_exponential and simplified(in_exponential, positive):
+    if in_exponential := in_exponential and simplified(in_exponential, positive, keeps_ties):
         first = in_exponential[0]
         if not first.factors and abs(first.coefficient) < _LARGEST_POWER:
             coefficient *= math.exp(first.coefficient)

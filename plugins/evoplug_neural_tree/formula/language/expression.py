@@ -34,7 +34,7 @@ FUNCTIONS = {
 
 # The nats that it takes to state each part. Rarer functions take more.
 _TERM_COST = 1.0
-_FUNCTION_COSTS = {GROUP: 1.0, EXP: 3.0, SIN: 3.0, COS: 3.0, LOG: 3.5, TANH: 4.5, ABS: 4.5}
+_FUNCTION_COSTS = {GROUP: 1.0, EXP: 3.0, SIN: 3.0, COS: 3.0, LOG: 3.5, TANH: 4.5, ABS: 4.0}
 _RARE_FUNCTION_COST = 5.5
 _HIGH_POWER_COST = 2.0  # Of anything but an input.
 _FITTED_EXPONENT_COST = 7.0

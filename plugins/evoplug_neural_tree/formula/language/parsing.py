@@ -34,7 +34,7 @@ def parse(text: str, names: Sequence[str], positive: Container[int] = ()) -> Sum
         )
     try:
         tree = ast.parse(text.strip().replace("^", "**"), mode="eval")
-        terms = simplified(_Reader(names).read(tree.body), positive)
+        terms = simplified(_Reader(names).read(tree.body), positive, keeps_ties=True)
     except (SyntaxError, ValueError, OverflowError, RecursionError, MemoryError) as error:
         reason = getattr(error, "msg", error)
         raise ValueError(f"Cannot read the formula {text!r:.80}: {reason}.") from None
@@ -95,7 +95,7 @@ class _Reader:
         if name in self.unknowns:
             raise ValueError(
                 f"{name!r} is not one of the inputs {list(self.columns)}, and as a constant it can "
-                f"stand in only one place"
+                f"stand in only one place. Rewrite the formula so, or name it anew in each place"
             )
         self.unknowns.add(name)
         return (Term((), _UNKNOWN),)

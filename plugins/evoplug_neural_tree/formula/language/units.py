@@ -18,6 +18,9 @@ _DERIVED = {
     "C": "A*s", "V": "W/A", "F": "C/V", "ohm": "V/A", "S": "A/V", "Wb": "V*s", "T": "Wb/m**2",
     "H": "Wb/A",
 }  # fmt: skip
+_NAME = re.compile(r"(?:[^\W\d]|[%°])[\w%°]*")
+_RAISED = re.compile("[⁻⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_LOWERED = str.maketrans("⁻⁰¹²³⁴⁵⁶⁷⁸⁹", "-0123456789")
 _TOLERANCE = 1e-9
 _MOST_SUBSETS = 3000  # Of the inputs, tried for a product with given dimensions.
 
@@ -26,10 +29,19 @@ def powers_in(unit: str) -> dict[str, float]:
     """The power of each base unit. Any name but those of SI's derived units is a base unit."""
     if not isinstance(unit, str):
         raise ValueError(f"A unit must be text such as 'kg*m/s**2' or '1', but is {unit!r:.60}.")
-    names = list(dict.fromkeys(re.findall(r"[^\W\d]\w*", unit)))
-    terms = parse(unit.strip() or "1", names, range(len(names)))
+    text = _RAISED.sub(lambda digits: f"**{digits[0].translate(_LOWERED)}", unit)
+    text = re.sub(r"[·⋅]|(?<=[\w)%°])\s+(?=[\w(%°])", "*", text.strip() or "1")
+    names = list(dict.fromkeys(_NAME.findall(text)))
+    # Names such as "in" and "°C" are not Python's.
+    text = _NAME.sub(lambda name: f"u{names.index(name[0])}", text)
+    try:
+        terms = parse(text, [f"u{place}" for place in range(len(names))], range(len(names)))
+    except ValueError:
+        terms = ()
     if len(terms) != 1 or terms[0].coefficient != 1 or any(f.code < 0 for f in terms[0].factors):
-        raise ValueError(f"A unit must be a product of powers, as 'kg*m/s**2' is, not {unit!r}.")
+        raise ValueError(
+            f"A unit must be a product of powers, as 'kg*m/s**2' is, not {unit!r:.60}."
+        )
     powers: dict[str, float] = {}
     for code, _, exponent in terms[0].factors:
         name = names[code]
