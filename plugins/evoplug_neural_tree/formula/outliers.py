@@ -42,7 +42,9 @@ def screened(program: Program, data: FormulaData) -> Screened:
     if _FEWEST_ROWS < len(rows.y) <= _FEW_ROWS:
         misses = np.abs(rows.residuals(program)[ABSOLUTE])
         left_out[np.argsort(-misses)[: int(_MOST_OUTLIERS * len(misses))]] = True
-        program = rows.only(~left_out).refitted(program, ABSOLUTE)
+        program = rows.only(~left_out).refitted(
+            program, ABSOLUTE, rows.adjustable(program, rows.blocks)
+        )
     for _ in range(_MOST_REFITS):
         found, noise = _outliers(program, rows)
         if np.array_equal(found.is_outlier, left_out):
