@@ -89,6 +89,8 @@ class EncodedMixin(FormulaMixin):
     def to_latex(self, input_names: Names = None, digits: int | None = 4) -> Any:
         """The formula in LaTeX, and after it the effects of any category with many levels."""
         formulas = super().to_latex(input_names, digits)
+        if self._are_features(input_names):  # A picture has no room for the effects.
+            return formulas
         latex = expressions.Latex([], digits)
         definitions = "".join(
             rf",\quad {latex.name(name)} = {latex.spelt_out(name)}"
@@ -127,8 +129,17 @@ class EncodedMixin(FormulaMixin):
         return super()._names(given)
 
     def _names(self, given: Names) -> list[str]:
+        if given is not None and self._are_features(given):
+            return list(given)
         columns = self._columns(given)
         return self.encoding_.names(columns) if self.encoding_ else columns
+
+    def _are_features(self, given: Names) -> bool:
+        """Whether these name the features already, as `_names` does, and not the columns."""
+        encoding = getattr(self, "encoding_", None)
+        if given is None or not encoding or len(given) != len(encoding.features):
+            return False
+        return len(given) != self.n_features_in_ or any(isinstance(n, FeatureName) for n in given)
 
     def _derived(self, given: Names, *kinds: str) -> list[FeatureName]:
         names = self._names(given)

@@ -111,6 +111,12 @@ def test_formulas_name_levels_and_evaluate_to_the_predictions(tree, nodes):
     assert float(value) == pytest.approx(single.predict(COMPLETE[:1])[0])
 
 
+def test_a_notebook_shows_the_levels_as_text(model):
+    page = model._repr_html_()
+    assert "brass" in page
+    assert "__import__('os')" not in page  # Its quotes are escaped.
+
+
 def test_relevance_is_by_column_and_by_level(tree):
     assert tree.feature_importances_.shape == (3,)
     assert tree.feature_importances_.sum() == pytest.approx(1)

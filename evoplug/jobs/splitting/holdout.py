@@ -110,10 +110,14 @@ def _groups_in_a_series(data: Dataset) -> Indices:
 
 
 def _copies(data: Dataset) -> Indices:
-    """By the numbers alone, since rows that merely share a level are no copies."""
-    if not len(data.numeric_inputs.columns):
-        return np.arange(len(data))
-    return copy_groups(data.numeric_inputs, data.target)
+    """By the numbers alone, since rows that merely share a level or a gap are no copies."""
+    numbers = data.numeric_inputs
+    known = numbers.notna().any(axis=1).to_numpy()
+    groups = len(data) + np.arange(len(data))
+    if np.count_nonzero(known) > 1:
+        target = None if data.target is None else data.target[known]
+        groups[known] = copy_groups(numbers[known], target)
+    return np.asarray(np.unique(groups, return_inverse=True)[1])
 
 
 def _earliest(times: Floats, groups: Indices, parts_ties: bool) -> Floats:
