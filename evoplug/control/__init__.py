@@ -13,13 +13,15 @@ if TYPE_CHECKING:
     from evoplug.control.mixins import RegressorTools as RegressorTools
     from evoplug.control.stepper import Stepper as Stepper
     from evoplug.control.watching import HasErrors as HasErrors
+    from evoplug.control.watching import HasScaledErrors as HasScaledErrors
     from evoplug.control.watching import alarms as alarms
+    from evoplug.control.watching import scaled_errors as scaled_errors
 
 _NAMES_IN = {
     "linear": "SteadyStateError linearize steady_state",
     "mixins": "DensityTools DynamicTools RegressorTools",
     "stepper": "Stepper",
-    "watching": "HasErrors alarms",
+    "watching": "HasErrors HasScaledErrors alarms scaled_errors",
 }
 _MODULE_OF = {name: module for module, names in _NAMES_IN.items() for name in names.split()}
 __all__ = list(_MODULE_OF)

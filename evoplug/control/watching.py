@@ -1,15 +1,20 @@
 """Flags measurements that a model finds improbable, at a stated rate of false alarms."""
 
+import warnings
+from collections.abc import Callable
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
 from evoplug.errors import require_between
 from evoplug.models import Density, DynamicModel, HasIntervals, supports
-from evoplug.numerics.arrays import Bools, Floats
+from evoplug.numerics.arrays import Bools, Floats, Indices
 
-_LEAST_RATE = 1e-9
+LEAST_RATE = 1e-9
 _FEWEST_HEALTHY = 20
+_MATCHED = 0.9  # The coverage of the intervals by which errors are scaled.
+_ERRORS_KEPT = 2000
+_FEWEST_SCALED = 100  # With fewer errors, a model's own distribution is the better guide.
 _ROWS_DRAWN = 20_000
 _ROWS_DRAWN_IN_ALL = 2_000_000  # Shared among the patterns of missing values.
 _FEWEST_DRAWN = 1000
@@ -24,6 +29,35 @@ class HasErrors(Protocol):
         """Rows x outputs in time order, as large as they would be on new healthy rows."""
 
 
+@runtime_checkable
+class HasScaledErrors(Protocol):
+    """For a regressor with intervals, whose tails need then not be right for its alarms to be."""
+
+    @property
+    def scaled_errors_(self) -> Floats:
+        """Rows x targets from `scaled_errors`, as large as they would be on new healthy rows."""
+
+
+def scaled_errors(model: HasIntervals, X: Any, y: Floats, rows: Indices) -> Floats:
+    """The errors of some of these `rows`, in half-widths of their intervals. `y` is 2-D."""
+    rows = rows[:: 1 + (len(rows) - 1) // _ERRORS_KEPT]
+    table = X if hasattr(X, "iloc") or isinstance(X, np.ndarray) else np.asarray(X, object)
+    with warnings.catch_warnings(action="ignore"):  # The fit has spoken of these rows already.
+        ends = model.predict_interval(getattr(table, "iloc", table)[rows], coverage=_MATCHED)
+    errors = _scaled(y[rows], ends)
+    return np.asarray(errors[np.isfinite(errors).all(axis=1)])
+
+
+def is_improbable(model: Any, y: Any, interval: Callable[[float], Any], rate: float) -> Bools:
+    """Rows x targets, for a regressor whose `interval` at any coverage is given."""
+    from evoplug.control.limits import is_large
+
+    if supports(model, HasScaledErrors) and len(model.scaled_errors_) >= _FEWEST_SCALED:
+        pairs = zip(_scaled(y, interval(_MATCHED)).T, model.scaled_errors_.T, strict=True)
+        return np.column_stack([is_large(*pair, rate) for pair in pairs])
+    return np.asarray(np.abs(_scaled(y, interval(1 - rate))) > 1)
+
+
 def alarms(model: Any, *data: Any, rate: float = 0.01, healthy: Any = None) -> Any:
     """Which measured values the model finds improbable. A missing one never is.
 
@@ -31,7 +65,7 @@ def alarms(model: Any, *data: Any, rate: float = 0.01, healthy: Any = None) -> A
     ----------
     model, data
         A regressor with `X` and `y`, a dynamic model with `y` and any `u`, or a density with `X`.
-        A regressor flags a value outside its interval, and a density a row in its thinnest part. A
+        A regressor flags a value far outside its interval, and a density a row where it is thin. A
         dynamic model flags a large one-step error, and also small ones that persist.
     rate
         The share of healthy values that may be flagged. With several outputs it holds for each.
@@ -47,7 +81,7 @@ def alarms(model: Any, *data: Any, rate: float = 0.01, healthy: Any = None) -> A
     --------
     >>> faults = alarms(model, y, u, rate=0.001)  # doctest: +SKIP
     """
-    require_between("The false-alarm rate", rate, _LEAST_RATE, 0.5)
+    require_between("The false-alarm rate", rate, LEAST_RATE, 0.5)
     if healthy is not None and not isinstance(healthy, tuple):
         healthy = (healthy,)
     if supports(model, DynamicModel):
@@ -69,8 +103,15 @@ def _of_table(model: Any, X: Any, y: Any, rate: float, healthy: Any) -> Any:
         return _like(y, np.column_stack(flags))
     if not supports(model, HasIntervals):
         raise _needs_healthy(model, "(X, y)")
-    ends = np.asarray(model.predict_interval(X, coverage=1 - rate))
-    return _like(y, (_errors(y, ends[..., 0]) < 0) | (_errors(y, ends[..., 1]) > 0))
+    flags = is_improbable(model, y, lambda share: model.predict_interval(X, coverage=share), rate)
+    return _like(y, flags)
+
+
+def _scaled(y: Any, ends: Any) -> Floats:
+    """Rows x targets, in which -1 and 1 are the interval's ends."""
+    low, high = (_errors(y, np.asarray(ends)[..., end]) for end in range(2))
+    with np.errstate(all="ignore"):
+        return np.where(low + high == 0, 0.0, (low + high) / (low - high))
 
 
 def _of_series(model: Any, data: tuple[Any, ...], rate: float, healthy: Any) -> Any:

@@ -101,10 +101,11 @@ def normal_expectation(deviations: Sequence[Value], covariance: Floats) -> Expre
 
 
 def scaled(values: Sequence[Value], scaling: Scaling) -> list[Expression]:
-    """What ``scaling.apply`` gives."""
+    """What ``scaling.apply`` gives, to the last bit, since a model may compare it with a limit."""
+    columns = zip(map(as_expression, values), scaling.centre, scaling.unit, strict=True)
     return [
-        weighted_sum([gain], [as_expression(value) - centre], scaling.middle)
-        for value, centre, gain in zip(values, scaling.centre, scaling.gain, strict=True)
+        (value - centre) / unit + scaling.middle if unit > 0 else as_expression(scaling.middle)
+        for value, centre, unit in columns
     ]
 
 

@@ -4,18 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from evoplug.control import alarms
+from evoplug.control.watching import LEAST_RATE, alarms, is_improbable
 from evoplug.errors import require_between
 from evoplug.jobs.card import ModelCard
 from evoplug.jobs.flagged import without_flags
 from evoplug.jobs.prediction import Answer, predict_table
 from evoplug.jobs.simulation import TableSimulator
 from evoplug.models import HasInputNames, HasIntervals, Model, supports
-from evoplug.numerics.arrays import Bools
+from evoplug.numerics.arrays import Bools, Floats
 from evoplug.tables import Table, TableError
 from evoplug.tables.layout import list_lines
-
-LEAST_RATE = 1e-9
 
 
 def flag_series(answer: Answer, simulator: TableSimulator, rate: float | None) -> Answer:
@@ -57,9 +55,12 @@ def flag_table(
             f"Add it, or leave --false-alarms out."
         )
     y = without_flags(table.numbers([card.target]), measured)[0].to_numpy(np.float64)[:, 0]
-    limits = dict(predict_table(model, card, table, 1 - rate, "none")[0])
-    flags = (y < np.asarray(limits["lower"])) | (y > np.asarray(limits["upper"]))
-    return _flagged(answer, flags[:, None], [card.target], rate, table)
+
+    def interval(coverage: float) -> Floats:
+        columns = dict(predict_table(model, card, table, coverage, "none")[0])
+        return np.column_stack([columns["lower"], columns["upper"]])
+
+    return _flagged(answer, is_improbable(model, y, interval, rate), [card.target], rate, table)
 
 
 def _flagged(

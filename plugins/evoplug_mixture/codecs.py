@@ -49,7 +49,7 @@ class DensityCodec:
 
 class RegressorCodec:
     type = MixtureRegressor
-    version = 5
+    version = 6
 
     def encode(self, model: MixtureRegressor) -> dict[str, Any]:
         return _shared_fields(model) | {
@@ -57,6 +57,7 @@ class RegressorCodec:
             "target_names": model.target_names_,
             "has_target_axis": bool(model.target_shape_),
             "constant_inputs": model.constant_inputs_,
+            "scaled_errors": model.scaled_errors_,
             "extrapolation": model.extrapolation_ and model.extrapolation_._asdict(),
         }
 
@@ -72,6 +73,9 @@ class RegressorCodec:
         model.constant_inputs_ = fields.array("constant_inputs", bool, width)
         saved = fields.get("extrapolation", dict, None) if fields.version > 2 else None
         model.extrapolation_ = None if saved is None else _extrapolation(Fields(saved), len(names))
+        model.scaled_errors_ = np.empty((0, len(names)))
+        if fields.version > 5:
+            model.scaled_errors_ = fields.array("scaled_errors", float, None, len(names))
         return model
 
 

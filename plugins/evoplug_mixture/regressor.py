@@ -10,7 +10,7 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_consistent_length, check_is_fitted
 
 from evoplug.categories import DRAWS, UNSEEN_WIDENING, Filling, encode, read_cells
-from evoplug.control import RegressorTools
+from evoplug.control import RegressorTools, scaled_errors
 from evoplug.equations import Equations
 from evoplug.errors import require_between, require_count
 from evoplug.estimators import RandomState, require_numbers, seed_from
@@ -20,7 +20,7 @@ from evoplug_mixture.base import ACCEPTED, MixtureEstimator
 from evoplug_mixture.equations import regressor_equations
 from evoplug_mixture.genome.conditioning import Conditionals, in_batches
 from evoplug_mixture.genome.rows import Rows
-from evoplug_mixture.model.extrapolation import Extrapolation, measure_extrapolation
+from evoplug_mixture.model.extrapolation import Extrapolation, measure_extrapolation, optimism_of
 
 
 class MixtureRegressor(RegressorTools, MultiOutputMixin, RegressorMixin, MixtureEstimator):  # type: ignore[misc]
@@ -77,6 +77,8 @@ class MixtureRegressor(RegressorTools, MultiOutputMixin, RegressorMixin, Mixture
         self.target_names_ = list(map(str, target_names))
         self.target_shape_ = targets.shape[1:]
         self.constant_inputs_ = table.constant[: features.shape[1]]
+        errors = scaled_errors(self, X, sound, table.positions)
+        self.scaled_errors_ = optimism_of(result, table) * errors
         if result.interrupted:
             raise KeyboardInterrupt
         return self

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_array, check_X_y, validate_data
 import evoplug as ep
 from evoplug.categories import FeatureName, read_cells
 from evoplug.cloning import SharedExecutorMixin
+from evoplug.control import scaled_errors
 from evoplug.display import Displayed
 from evoplug.errors import require_choice, require_count, require_positive
 from evoplug.estimators import (
@@ -229,6 +230,9 @@ class NeuralTreeRegressor(
         self.noise_shares_ = self._measured_noise_shares(sound.X, encoded.filled)
         squares = (self._means(encoded.filled.X) - sound.Y) ** 2
         self.train_mse_ = float(np.average(squares.mean(axis=1), weights=encoded.filled.weights))
+        self.scaled_errors_ = np.empty((0, columns.shape[1]))
+        if feedback is None:  # A dynamic model keeps errors of its own.
+            self.scaled_errors_ = self.optimism_ * scaled_errors(self, X, columns, sound.positions)
         if "interrupt" in trained.stopped_by:
             raise KeyboardInterrupt
         if self.method == "posterior":

@@ -64,9 +64,19 @@ def test_a_regressor_without_intervals_needs_healthy_rows(rng):
         alarms(model, X, y)
 
 
+def test_a_regressor_whose_tails_are_too_wide_keeps_the_rate(rng, tmp_path):
+    X = rng.uniform(-1, 1, (21_000, 1))
+    y = np.abs(X[:, 0]) + rng.uniform(-0.1, 0.1, len(X)) + 0.01 * rng.normal(size=len(X))
+    model = MixtureRegressor(method="evolve", n_components=2, generations=1, random_state=0)
+    ep.save(model.fit(X[:1000], y[:1000]), tmp_path / "model.evoplug")
+    low, high = model.predict_interval(X, 0.98).T
+    assert np.mean((y < low) | (y > high)) < 0.01
+    assert 0.01 < ep.load(tmp_path / "model.evoplug").alarms(X, y, 0.02).mean() < 0.04
+
+
 def test_a_density_keeps_its_rate_in_rows_with_gaps(rng):
     X = rng.normal(size=(41_000, 3)) + rng.choice([0, 6], (41_000, 1))
-    model = MixtureDensity(method="evolve", n_components=2, generations=1, random_state=0)
+    model = MixtureDensity(n_components=2, random_state=0)
     model.fit(X[:1000])
     X[21_000:, 1] = np.nan
     for flags in np.split(model.alarms(X[1000:]), 2):

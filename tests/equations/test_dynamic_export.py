@@ -19,13 +19,13 @@ pytestmark = pytest.mark.filterwarnings("ignore")
 
 
 def trees(**settings):
-    small = {"n_members": 4, "max_evaluations": 1000, "find_laws": False, "random_state": 0}
+    small = {"n_members": 4, "max_evaluations": 2500, "find_laws": False, "random_state": 0}
     return NeuralTreeRegressor(**small | settings)
 
 
 def plant(rng, rows=300):
     u = rng.uniform(-1, 1, rows // 4).repeat(4)
-    y = 2 + lfilter([0, 0, 0.3, 0.1], [1, -1.1, 0.4], np.tanh(1.5 * u))
+    y = 2 + np.tanh(lfilter([0, 0, 0.3, 0.1], [1, -1.1, 0.4], np.tanh(3 * u)))
     return y + 0.02 * rng.normal(size=rows), u
 
 
@@ -70,6 +70,7 @@ def assert_all_agree(model, y, u, folder, start=None, codes=None):
 def test_inside_and_outside_the_training_range(kind, rng, tmp_path):
     ep.save(MODELS[kind].fit(*plant(rng)), tmp_path / "model.evoplug")
     model = ep.load(tmp_path / "model.evoplug")
+    assert (model.equations().n_members > 1) == (kind in ("committee", "hidden"))
     y, u = plant(rng, 80)
     u[50:] *= 2
     y[50:] *= 1.5

@@ -16,6 +16,7 @@ from evoplug_mixture.model.table import Table
 _ROWS_MEASURED = 1000  # Enough to place the edge, and quick for a posterior's many components.
 _INSIDE = 0.9  # The share of rows within the edge. The rest are so near it that they widen little.
 _MOST_OPTIMISM = 2.0  # How much farther a new row is taken to lie than a fitted one, at most.
+_OPTIMISM_POWER = 0.6  # 1 for plain least squares. This suited simulated data, with smoothing.
 _EVIDENT_BOUND = 3.0  # Negative rows expected. Seeing none then has a chance under 5%.
 _NEAR_ZERO = 0.01  # Of the least value. A target that was never 0 is not predicted to be.
 
@@ -92,6 +93,15 @@ def measure_extrapolation(result: FitResult, table: Table, targets: Floats) -> E
         least=least,
         bounded=(least >= 0) & (n_rows * below_zero.mean(axis=0) > _EVIDENT_BOUND),
     )
+
+
+def optimism_of(result: FitResult, table: Table) -> float:
+    """About how many times larger errors will be on new rows, from the numbers in the lines."""
+    per_line = len(table.scale) - table.n_targets + 1
+    kept = result.modal_mixture or result.mixture
+    sizes = [(m.n_components, m.covariance == "diag") for m in result.members or ()]
+    counts = [n * (1 if flat else per_line) for n, flat in sizes or [(len(kept), kept.is_diagonal)]]
+    return float((1 - min(np.mean(counts) / len(table), 0.5)) ** -_OPTIMISM_POWER)
 
 
 def _as_one_normal(mixture: Mixture) -> Mixture:

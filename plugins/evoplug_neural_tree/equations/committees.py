@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from evoplug.equations import (
     Expression,
     any_of,
     apply,
+    as_expression,
     clip,
     is_finite,
     mean,
@@ -59,9 +61,11 @@ def prediction(committee: Committee, row: Row) -> Expression:
     centre = mean(outputs) if isinstance(committee, Draws) else _trimmed_mean(outputs)
     if len(members) > 1 and ensemble.damping != "none" and not isinstance(committee, Draws):
         centre = where(is_outside, _damped(ensemble, row, outputs, centre), centre)
-    value = centre = centre.named("centre")
+    centre = centre.named("centre")
+    steps = getattr(committee, "steps", None)
+    value = corrected = centre + _sum_of_leaves(steps, row) if steps else centre
     if isinstance(link := committee.link, LogLink):
-        exponent = minimum(link.gain * centre + link.level, LARGEST_EXPONENT)
+        exponent = minimum(link.gain * corrected + link.level, LARGEST_EXPONENT)
         value = apply("exp", exponent) + link.origin
     floor = committee.floor
     if floor is None or len(members) == 1:
@@ -74,7 +78,7 @@ def prediction(committee: Committee, row: Row) -> Expression:
     scale = _noise_scale(noise, row, centre, _variance(ensemble, members, outputs, centre))
     sure = noise.quantile(np.array([SURE_OUTSIDE, SURE_INSIDE]), np.ones(2)) - noise.location
     zero = float(link.apply(np.array([floor.zero]))[0])
-    holds = ~(zero - centre >= where(is_outside, *sure) * scale + noise.location)
+    holds = ~(zero - corrected >= where(is_outside, *sure) * scale + noise.location)
     is_low = (value < floor.zero).named("is below zero")
     return where(is_low, where(holds, floor.zero, value), value)
 
@@ -93,6 +97,14 @@ def combined_runs(outputs: Row, low: float, high: float) -> Expression:
     count = where(are_too_few, len(outputs), count)
     trimmed = apply("floor", count / 4)
     return ranked_mean(values, trimmed, count - trimmed).named("trimmed mean")
+
+
+def _sum_of_leaves(steps: Any, row: Row) -> Expression:
+    values = list(map(as_expression, steps.numbers.tolist()))
+    for node, (column, left, right) in reversed(list(enumerate(steps.splits.tolist()))):
+        if column >= 0:
+            values[node] = where(row[column] <= values[node], values[left], values[right])
+    return total(values[root] for root in steps.roots.tolist()).named("correction")
 
 
 def _trimmed_mean(outputs: Row) -> Expression:
