@@ -20,7 +20,7 @@ def show(
     plot: Annotated[
         Path | None,
         options.text_option(
-            "--plot", "IMAGE", "Draw its step response, Bode plot and static curve."
+            "--plot", "IMAGE", "Draw its response and static curve."
         ),
     ] = None,
     out: options.ModelOut = None,

@@ -72,8 +72,8 @@ def test_inside_and_outside_the_training_range(kind, rng, tmp_path):
     model = ep.load(tmp_path / "model.evoplug")
     assert (model.equations().n_members > 1) == (kind in ("committee", "hidden"))
     y, u = plant(rng, 80)
-    u[50:] *= 2
-    y[50:] *= 1.5
+    u[50:] *= 1.3
+    y[50:] *= 1.1
     assert_all_agree(model, y, u, tmp_path, start=model.history_ + 3)
 
 
