@@ -23,7 +23,10 @@ def fit(
         text_option("--target", "COLUMN", "The column to predict. A series may have several."),
     ],
     inputs: Annotated[
-        list[str] | None, text_option("--inputs", "A,B", "By default, all other numeric columns.")
+        list[str] | None, text_option("--inputs", "A,B", "By default, all other columns.")
+    ] = None,
+    categories: Annotated[
+        list[str] | None, text_option("--categories", "A,B", "Inputs whose numbers are labels.")
     ] = None,
     is_dynamic: Annotated[
         bool, Option("--dynamic", help="Fit a series with the best of all dynamic models.")
@@ -79,11 +82,11 @@ def fit(
     )  # fmt: skip
     lag_settings = lagging.lag_settings(lags, input_lags, horizon)
     plan = holdout.Holdout(test_share, split, seed)
-    roles = Roles(targets[0], inputs, time, group, targets[1:])
+    roles = Roles(targets[0], inputs, time, group, targets[1:], categories or ())
     outputs = Outputs(files, out, report, checkpoint, force, algorithm)
 
     def fit_series(model: "DynamicModel", tables: "list[Table]") -> None:
-        data = dataset.gather_series(tables, roles, test_share)
+        data = dataset.gather_series(tables, roles, test_share, model)
         note(*data.notes)
         with fitting(model, f"Fitting {kind} to a series of {len(data):,} rows."):
             result = dynamic.fit_and_test(model, kind, data, plan)
@@ -99,7 +102,7 @@ def fit(
     regressor = kinds.build_regressor(kind, seed, settings)
     outputs.check_before_fit(regressor)
     tables = list(map(read, files))
-    data = dataset.gather(tables, roles)
+    data = dataset.gather(tables, roles, regressor)
     if lags is None and not len(data.inputs.columns):
         note("There is no input, so the target is fitted as a series, with --lags auto.")
         return fit_series(kinds.build_dynamic(kind, seed, settings, lag_settings), tables)

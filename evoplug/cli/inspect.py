@@ -14,11 +14,12 @@ def inspect(
     time: options.Time = None,
 ) -> None:
     """Show how a file is read."""
+    from evoplug.jobs.categories import describe_text
     from evoplug.jobs.inspection import describe_column, describe_flags, describe_sampling
 
     table = read(file)
     note(*(f"{file}: {table.describe_strays(c)}" for c in table.columns if c.strays))
-    note(*(f"{file}: {remark}" for remark in describe_flags(table)))
+    note(*(f"{file}: {remark}" for remark in (*describe_flags(table), *describe_text(table))))
     columns = [describe_column(table, column) for column in table.columns]
     if as_json:
         say_json({"rows": len(table), "columns": columns})
