@@ -108,9 +108,8 @@ def show_rates(name, alarms, more=""):
 
 
 def alarms(options):
-    print(
-        f"{'alarms / stated rate':32}{''.join(f'{r:9g}' for r in RATES)}   rows flagged at gain 1.3, 0.7"
-    )
+    rates = "".join(f"{rate:9g}" for rate in RATES)
+    print(f"{'alarms / stated rate':32}{rates}   rows flagged at gain 1.3, 0.7")
     for seed in range(options.seeds):
         for noise in ("sensor", "heavy", "lasting"):
             for name in options.models:

@@ -24,7 +24,7 @@ SET_POINTS = (0.3, 1.6, 0.15, 0.9)
 
 
 class Tanks:
-    """A pump, whose flow grows as the square of its command, fills a tank that drains into another."""
+    """A pump fills a tank that drains into another. Its flow is the square of its command."""
 
     def __init__(self, seed: int) -> None:
         self.levels = np.full(2, 0.3)

@@ -18,8 +18,9 @@ from mkdocs.structure.files import File, Files
 ROOT = Path(__file__).parents[2]
 # Each one's `__all__` is public.
 PACKAGES = """
-evoplug evoplug.datasets evoplug.experiments evoplug.identification evoplug.jit evoplug.models
-evoplug.narx evoplug.plots evoplug.saving evoplug.series evoplug.testing evoplug_mixture
+evoplug evoplug.control evoplug.datasets evoplug.equations evoplug.experiments evoplug.export
+evoplug.identification evoplug.jit evoplug.models evoplug.narx evoplug.plots evoplug.saving
+evoplug.series evoplug.testing evoplug_mixture
 evoplug_neural_tree evoplug_standard evoplug_state_space evoplug_vector
 """.split()  # noqa: SIM905
 

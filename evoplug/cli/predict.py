@@ -28,6 +28,10 @@ def predict(
     file: options.File,
     steps: Annotated[int, Option(metavar="N", help="For a series, how far ahead.")] = 1,
     coverage: Coverage = 0.9,
+    false_alarms: Annotated[
+        float | None,
+        text_option("--false-alarms", "RATE", "Flag improbable values, at this false rate."),
+    ] = None,
     out: CsvOut = None,
     force: options.Force = False,
     time: options.Time = None,
@@ -35,13 +39,17 @@ def predict(
     """Predict each row of a file, as CSV with intervals."""
     from evoplug.jobs.prediction import predict_table
     from evoplug.jobs.simulation import TableSimulator
+    from evoplug.jobs.watching import flag_series, flag_table
     from evoplug.models import DynamicModel, supports
 
     model, card = _load(model_file, file, out, force)
+    table = read(file)
     if supports(model, DynamicModel) or steps != 1:
-        _write(TableSimulator.of(model, card, read(file), coverage, time).predict(steps), out)
+        simulator = TableSimulator.of(model, card, table, coverage, time)
+        _write(flag_series(simulator.predict(steps), simulator, false_alarms), out)
     else:
-        _write(predict_table(model, card, read(file), coverage, time), out)
+        answer = predict_table(model, card, table, coverage, time)
+        _write(flag_table(answer, model, card, table, false_alarms), out)
 
 
 @options.reads_tables

@@ -15,19 +15,21 @@ from sklearn.utils.validation import check_is_fitted
 from evoplug.engine.checkpoints.file import Journal, saved_seed
 from evoplug.engine.fingerprint import fingerprint
 from evoplug.engine.parallel.workers import Workers
+from evoplug.equations import Equations
 from evoplug.errors import require_choice, require_positive
 from evoplug.estimators import RandomState, seed_from
 from evoplug.flags import FlagSetting
 from evoplug.formatting import printable
 from evoplug.identification.base import BaseDynamicModel, Estimate
 from evoplug.identification.contest import Contest, is_long
+from evoplug.identification.equations import RANGES_TO_RUN_OFF, averaged
 from evoplug.identification.error_growth import ErrorGrowth
 from evoplug.identification.fitter import Fitter, installed_kinds
 from evoplug.identification.held_back import HeldBack
 from evoplug.models import DivergenceError, DynamicModel, Picture, queries
 from evoplug.numerics.arrays import Floats
 from evoplug.plots.canvas import AS_TEXT, BLUE, GREY, label, labelled
-from evoplug.series.running import Series, predict_ahead, require_finite
+from evoplug.series.running import Series, predict_ahead
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -132,11 +134,22 @@ class Identifier(BaseDynamicModel):
             if len(y) < model.history_ or np.isnan(y[len(y) - model.history_ :]).any():
                 return None
             start = y[:, 0] if y.shape[1] == 1 else y
-            path = np.reshape(model.forecast(start, count, u if u.size else None), (count, -1))
-            require_finite(path, 1)
+            # Rows before a divergence count, since a stepper could not know that one is coming.
+            path = np.full((count, y.shape[1]), np.inf)
+            rows = count
+            while rows > 0:
+                try:
+                    own = model.forecast(start, rows, u if u.size else None)
+                    path[:rows] = np.reshape(own, (rows, -1))
+                    break
+                except DivergenceError as error:
+                    rows = min(error.step, rows) - 1
             return path
 
         return self._average(run)
+
+    def plain_equations(self) -> Equations:
+        return averaged(self.models_, self.weights_, self.output_range_)
 
     def describe(self) -> str:
         """The comparison, and then each model that is kept."""
@@ -171,6 +184,7 @@ class Identifier(BaseDynamicModel):
         """A model that diverges, or has too little history, leaves its weight to the others.
 
         So does one that is a whole training range outside that range, while most weight is not.
+        `equations.averaged` has the same rule.
         """
         paths = {}
         failure = DivergenceError(1)
@@ -186,6 +200,8 @@ class Identifier(BaseDynamicModel):
         weights = np.array([self.weights_[kind] for kind in paths])[:, None, None]
         weights = weights * np.isfinite(values)
         low, high = self.output_range_
+        is_tame = np.abs(values - low) <= RANGES_TO_RUN_OFF * (high - low)
+        weights = weights * (is_tame | ~is_tame.any(axis=0))
         is_near = (values >= 2 * low - high) & (values <= 2 * high - low)
         is_outvoted = ~is_near & (2 * (weights * is_near).sum(axis=0) > weights.sum(axis=0))
         weights = weights * ~is_outvoted

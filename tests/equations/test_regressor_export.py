@@ -83,7 +83,8 @@ def test_a_model_of_the_first_release(name, rng, tmp_path):
 def test_names_stay_text(rng, tmp_path):
     names = [
         "*/ int oops; /*", "/*/", "what??/", "ends in \\", "two\nlines\r", '"""', "'''", "double",
-        "lambda", "NAN", "a b", "a_b", "A-B", "débit (m³/h)", "温度", "", "1st", "\u202e\0", "{{ x }}",
+        "lambda", "NAN", "a b", "a_b", "A-B", "débit (m³/h)", "温度", "", "1st",
+        "\u202e\0", "{{ x }}",
     ]  # fmt: skip
     X = pd.DataFrame(rng.normal(size=(50, len(names))), columns=names)
     model = LinearRegression().fit(X, rng.normal(size=50))
