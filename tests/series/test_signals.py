@@ -152,7 +152,7 @@ def test_new_rows_are_never_run_at_another_rate_in_silence():
 
 @pytest.mark.filterwarnings("ignore::evoplug.narx.SimulationWarning")
 def test_a_grid_past_the_limit_is_refused():
-    y, u = sampled(TIMES["jitter"], "numbers")
+    y = sampled(TIMES["jitter"], "numbers")[0]
     model = narx().fit(y, pd.Series([1.0], [2.5], name="valve"))
     with pytest.raises(ValueError, match="may have 10,000,000 rows"):
         model.simulate(y, pd.Series([1.0, 2.0], [0.0, 1e8], name="valve"))
