@@ -1,5 +1,7 @@
 """Uneven times, holes and categories on their way to a dynamic model, and back."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,6 +164,11 @@ def test_skips_can_be_kept_as_rows():
     y = pd.Series(np.arange(40.0), pd.date_range("2020", periods=40, freq="MS"))
     record = Training.of(y.drop(y.index[[7, 20, 21]]), None, [], keeps_skips=True)
     np.testing.assert_array_equal(record.values[:, 0], y.mask(y.isin([7, 20, 21])))
+    model = narx(1).fit(y)
+    model.adopt(replace(model.layout_, keeps_skips=True))
+    skipping = y.drop(y.index[[20, 35]])
+    pd.testing.assert_series_equal(model.predict(skipping)[1:], skipping[1:])
+    pd.testing.assert_series_equal(model.forecast(skipping[:-2], 2), y[-2:], check_freq=False)
 
 
 def test_levels_are_named_fitted_and_saved(tmp_path):

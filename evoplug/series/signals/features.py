@@ -64,7 +64,7 @@ def read_inputs(given: Any, encoding: Encoding | None) -> Signals:
 def holds_features(given: Any, encoding: Encoding) -> bool:
     """Whether inputs are encoded already: a plain array of numbers with a column for each."""
     if isinstance(given, pd.DataFrame):
-        return given.index.name == IN_STEPS and given.columns.dtype.kind == "i"
+        return bool(given.index.name == IN_STEPS and given.columns.dtype.kind == "i")
     if not isinstance(given, np.ndarray) or given.dtype.kind != "f" or not given.ndim:
         return False
     if (1 if given.ndim == 1 else given.shape[1]) != len(encoding.features):
@@ -90,7 +90,7 @@ def with_known_levels(features: Floats, encoding: Encoding) -> Iterator[Floats]:
         rows = np.flatnonzero(unseen[:, own].any(axis=1))
         for level in range(len(levels or ()) if len(rows) else 0):
             other = features.copy("K")
-            other[np.ix_(rows, own)] = [encoding.features[place].table[level] for place in own]
+            other[rows[:, None], own] = [encoding.features[place].table[level] for place in own]
             yield other
 
 

@@ -131,7 +131,7 @@ def with_holes_filled(
     times = np.arange(len(inputs), dtype=np.float64) if times is None else times
     whole = inputs.copy("K")
     for rows in stretches:
-        for column in np.flatnonzero(is_missing[rows].any(axis=0)):
+        for column in np.flatnonzero(is_missing[rows].any(axis=0)).tolist():
             holes = is_missing[rows, column]
             own = times[rows]
             whole[rows, column][holes] = rules[column].at(own, inputs[rows, column], own[holes])

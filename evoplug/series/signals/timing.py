@@ -83,7 +83,7 @@ def _between(steps: Floats, rows: Bools) -> Floats:
     """The times from each of these rows to the next one in its recording."""
     times = np.append(0.0, np.nan_to_num(steps).cumsum())[rows]
     recordings = np.append(0, np.isnan(steps).cumsum())[rows]
-    return np.diff(times)[np.diff(recordings) == 0]
+    return np.asarray(np.diff(times)[np.diff(recordings) == 0])
 
 
 def _are_even(steps: Floats, usual: Sampling) -> bool:
