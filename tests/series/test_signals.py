@@ -167,7 +167,8 @@ def test_skips_can_be_kept_as_rows():
     model = narx(1).fit(y)
     model.adopt(replace(model.layout_, keeps_skips=True))
     skipping = y.drop(y.index[[20, 35]])
-    pd.testing.assert_series_equal(model.predict(skipping)[1:], skipping[1:])
+    expected = skipping.mask(skipping.isin([0, 21, 36]))  # The lag of these is missing.
+    pd.testing.assert_series_equal(model.predict(skipping), expected)
     pd.testing.assert_series_equal(model.forecast(skipping[:-2], 2), y[-2:], check_freq=False)
 
 
