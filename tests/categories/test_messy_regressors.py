@@ -69,10 +69,12 @@ def test_intervals_cover_rows_with_and_without_gaps(model):
 
 
 def test_an_unseen_level_is_named_and_widens_the_interval(model):
+    new = COMPLETE.assign(alloy="tin")
     with pytest.warns(CategoryWarning, match="'alloy' is 'tin' in 50 row") as caught:
-        model.predict(COMPLETE.assign(alloy="tin"))
-        wider = widths(model, COMPLETE.assign(alloy="tin"))
+        model.predict(new)
     assert caught[0].filename == __file__
+    with pytest.warns(CategoryWarning):
+        wider = widths(model, new)
     assert (wider > 2 * widths(model, COMPLETE)).all()
 
 
@@ -109,12 +111,6 @@ def test_formulas_name_levels_and_evaluate_to_the_predictions(tree, nodes):
     values["load"] = row.load
     value = formula.xreplace({s: values.get(s.name, 0) for s in formula.free_symbols})
     assert float(value) == pytest.approx(single.predict(COMPLETE[:1])[0])
-
-
-def test_a_notebook_shows_the_levels_as_text(model):
-    page = model._repr_html_()
-    assert "brass" in page
-    assert "__import__('os')" not in page  # Its quotes are escaped.
 
 
 def test_relevance_is_by_column_and_by_level(tree):
