@@ -23,7 +23,7 @@ UNSEEN_WIDENING = 1.25  # Of an interval. The levels seen are only a sample of t
 _DISTINCT_SHARE = 0.9  # Of identifiers. Some rows may have been entered twice.
 _LEAST_REPEATS = 5  # A value that comes so often is a level, whatever the others are.
 _FEWEST_IDENTIFIERS = 5
-_MOST_NUMBERED_LEVELS = 20  # More numbers beside a few words are measurements.
+MOST_NUMBERED_LEVELS = 20  # More numbers beside a few words are measurements.
 _NUMBERS_FOR_A_WORD = 4
 _NAMED = 5
 _TRUTHS = {"true": 1.0, "false": 0.0}
@@ -91,7 +91,7 @@ def are_identifiers(counts: Indices) -> bool:
 def are_measurements(values: Sequence[Level]) -> bool:
     """Whether these distinct values are many numbers, with a few words such as "error"."""
     words = sum(_as_number(value) is None for value in values)
-    return len(values) - words > max(_MOST_NUMBERED_LEVELS, _NUMBERS_FOR_A_WORD * words)
+    return len(values) - words > max(MOST_NUMBERED_LEVELS, _NUMBERS_FOR_A_WORD * words)
 
 
 def require_few_levels(name: str, count: int) -> None:

@@ -116,7 +116,7 @@ class Encoding:
         if draw is not None and self.is_category.any():
             cells = cells.copy()
             is_unknown = self.unknown(cells)
-            for column in np.flatnonzero(self.is_category & is_unknown.any(axis=0)):
+            for column in np.flatnonzero(self.is_category & is_unknown.any(axis=0)).tolist():
                 cells[is_unknown[:, column], column] = self._drawn_level(column, draw)
         return self.filling.filled(self.with_gaps(cells), draw)
 

@@ -12,9 +12,10 @@ from evoplug.estimators import FLOATS, checked_inputs
 from evoplug.flags import FlagSetting, FlagWarning, flagged_cells, flags_beyond, flags_met
 from evoplug.gross_errors import gross_errors
 from evoplug.numerics.arrays import Bools, Floats
+from evoplug.numerics.scaling import Table
 
 
-def numbers_only(table: Floats, levels: Sequence[Levels] | None) -> Floats:
+def numbers_only(table: Table, levels: Sequence[Levels] | None) -> Table:
     """With NaN in each category. `levels` are those of the first columns."""
     if not (categories := _categories(levels)):
         return table
@@ -23,7 +24,7 @@ def numbers_only(table: Floats, levels: Sequence[Levels] | None) -> Floats:
     return numbers
 
 
-def gross_cells(X: Floats, Y: Floats, levels: Sequence[Levels] | None) -> Bools:
+def gross_cells(X: Table, Y: Table, levels: Sequence[Levels] | None) -> Bools:
     """As `gross_errors`, where a rare level may account for a far target."""
     if not (categories := _categories(levels)):
         return gross_errors(X, Y)
@@ -65,8 +66,10 @@ def flags_as_gaps(
     """
     flags = flags_met(table, remembered, names)
     if encoding and isinstance(setting, str):
-        flags = sorted({*flags, *flags_beyond(table, *encoding.ranges, names)})
-    flags = [flag for flag in flags if flag.column not in _categories(encoding and encoding.levels)]
+        low, high = encoding.ranges
+        flags = sorted({*flags, *flags_beyond(table, low, high, names)})
+    if encoding and flags:
+        flags = [flag for flag in flags if flag.column not in _categories(encoding.levels)]
     if not flags:
         return table
     message = f"{'; '.join(map(str, flags))}. That is a logger's flag, and counts as missing."

@@ -9,6 +9,7 @@ import pandas as pd
 
 from evoplug.categories import UNSEEN, CategoryWarning, Level, read_new_cells
 from evoplug.categories.cells import (
+    MOST_NUMBERED_LEVELS,
     are_identifiers,
     are_measurements,
     listed,
@@ -16,9 +17,10 @@ from evoplug.categories.cells import (
     spelling_key,
 )
 from evoplug.numerics.arrays import Bools
-from evoplug.tables import Table
+from evoplug.tables import Column, Table
 
 _SPELLINGS_NAMED = 3
+_MANY_WORDS = 0.1  # Of the rows. Fewer, among numbers, are likelier to be mistakes.
 
 
 def read_columns(
@@ -34,6 +36,13 @@ def read_columns(
             if not are_identifiers(frame[name].value_counts().to_numpy()):
                 require_few_levels(name, len(frame[name].cat.categories))
     return frame[list(names)]
+
+
+def holds_words(column: Column) -> bool:
+    """Whether it is text, or a few numbers among many words, as the drives 4, f and r are."""
+    if len(column.strays) <= _MANY_WORDS * len(column.cells):
+        return column.kind == "text"
+    return len(np.unique(np.asarray(column.values))) <= MOST_NUMBERED_LEVELS
 
 
 def why_no_category(tables: Sequence[Table], name: str) -> str | None:
@@ -79,7 +88,7 @@ def describe_levels(levels: Mapping[str, Sequence[Level]]) -> list[str]:
 
 def describe_text(table: Table) -> list[str]:
     """What a fit would make of each column of text."""
-    names = [column.name for column in table.columns if column.kind == "text"]
+    names = [column.name for column in table.columns if holds_words(column)]
     names = [name for name in names if names.count(name) == 1]
     reasons = {name: why_no_category([table], name) for name in names}
     usable = [name for name, reason in reasons.items() if reason is None]

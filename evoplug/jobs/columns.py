@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.jobs.categories import why_no_category
+from evoplug.jobs.categories import holds_words, why_no_category
 from evoplug.numerics.arrays import Floats
 from evoplug.tables import Column, Table, TableError, Times
 from evoplug.tables.table import name_key
@@ -56,7 +56,7 @@ def category_names(
     for name in inputs:
         if name in stated:
             names.append(name)
-        elif tables[0].column(name).kind == "text":
+        elif holds_words(tables[0].column(name)):
             if (reason := why_no_category(tables, name)) not in (None, "constant", "empty"):
                 raise TableError(f"Column {name!r} holds {reason}. Leave it out of --inputs.")
             names.append(name)
@@ -82,7 +82,7 @@ def default_inputs(
         if stated is not None and reason not in ("the groups", "the time"):
             if column.name in stated:
                 reason = None
-            elif column.kind == "text":
+            elif holds_words(column):
                 reason = why_no_category(tables, column.name)
         if reason:
             reasons[column.name] = reason

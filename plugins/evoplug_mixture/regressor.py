@@ -200,7 +200,7 @@ def _completed(features: Floats, targets: Floats, weights: Floats) -> Floats:
     if not np.isnan(features).any():
         return features
     table = np.hstack([features, targets])[weights > 0]
-    filling = Filling.fit(table, np.isnan(table).any(axis=0))
+    filling = Filling.fit(table, np.asarray(np.isnan(table).any(axis=0)))
     for draw in range(min(DRAWS, len(table))):
         table[draw::DRAWS] = filling.filled(table[draw::DRAWS], draw)
     completed = np.nan_to_num(features)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -34,7 +34,8 @@ class EncodedExamples:
     def of(cls, examples: Examples, levels: Sequence[Levels] | None) -> Self:
         if examples.feedback is not None:
             return cls(None, examples, np.zeros(len(examples.X), np.bool_))
-        encoding, features, trust = encode(examples.X, levels, examples.Y, examples.weights)
+        cells, targets = cast(tuple[Floats, Floats], (examples.X, examples.Y))  # Or singles.
+        encoding, features, trust = encode(cells, levels, targets, examples.weights)
         X = encoding.filling.filled(features)
         filled = replace(examples, X=X, weights=examples.weights * trust)
         return cls(encoding, filled, np.asarray(np.isnan(features).any(axis=1)))
@@ -55,11 +56,12 @@ class EncodedExamples:
         if not marks or self.for_formulas is self.filled:
             return fronts
         rows = self.filled.without(~self.has_gap)
+        X = np.asarray(rows.X, float)
         roots = np.sqrt(rows.weights)
 
         def extended(formula: FittedFormula, y: Floats) -> FittedFormula:
-            misses = np.nan_to_num(y - formula.predict(rows.X), posinf=0, neginf=0)
-            shifts = np.linalg.lstsq(rows.X[:, marks] * roots[:, None], misses * roots)[0]
+            misses = np.nan_to_num(y - formula.predict(X), posinf=0, neginf=0)
+            shifts = np.linalg.lstsq(X[:, marks] * roots[:, None], misses * roots)[0]
             pairs = zip(marks, shifts.tolist(), strict=True)
             terms = [Term((Factor(at),), float(f"{shift:.3g}"), True) for at, shift in pairs]
             return replace(formula, terms=(*formula.terms, *(t for t in terms if t.coefficient)))

@@ -127,7 +127,7 @@ class PredictionMixin(EncodedMixin):
         widths = np.sqrt(1 + self._doubts(cells, features))
         return np.asarray(np.where(is_unseen, UNSEEN_WIDENING, 1.0) * widths)
 
-    def _doubts(self, cells: Floats, features: Floats) -> Floats:
+    def _doubts(self, cells: Floats, features: Table) -> Floats:
         """How far each row's unknown cells could move its targets: variances over the noise's."""
         assert self.encoding_
         doubts = np.zeros((len(cells), len(self.target_names_)))
@@ -144,13 +144,13 @@ class PredictionMixin(EncodedMixin):
             doubts[some] = squares / np.maximum(is_finite.sum(axis=0), 1)
         return doubts
 
-    def _measured_noise_shares(self, cells: Floats, filled: Examples) -> Floats:
+    def _measured_noise_shares(self, cells: Table, filled: Examples) -> Floats:
         """Those at which the training rows' own doubts explain the rest of the fitted noise."""
         self.noise_shares_ = np.ones(len(self.target_names_))
         if self.predicts_by_formula_ or not (self.encoding_ and np.isnan(cells).any()):
             return self.noise_shares_
         rows = slice(None, None, 1 + len(cells) // _ROWS_EXAMINED)
-        doubts = self._doubts(cells[rows], filled.X[rows])
+        doubts = self._doubts(np.asarray(cells[rows], float), filled.X[rows])
         inside = 2 * special.ndtr(_REACH / np.sqrt(_NOISE_SHARES + doubts[:, :, None])) - 1
         coverages = np.average(inside, axis=0, weights=filled.weights[rows])
         return np.asarray(_NOISE_SHARES[np.abs(coverages - _MATCHED).argmin(axis=1)])

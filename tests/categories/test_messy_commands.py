@@ -32,8 +32,8 @@ def parts(evoplug, rng):
     return frame
 
 
-def test_a_messy_file_is_fitted_reported_and_predicted(evoplug, parts):
-    outputs = "--out m --report r.html --json"
+def test_a_messy_file_is_fitted_shown_and_predicted(evoplug, parts):
+    outputs = "--out m --json"
     done = evoplug(f"fit parts.csv --target wear --model sapling --categories line {outputs}")
     fitted = json.loads(done.out)
     assert fitted["levels"] == {"alloy": ["<b>steel", "Brass", "brass"], "line": [7, 12, 30]}
@@ -42,9 +42,6 @@ def test_a_messy_file_is_fitted_reported_and_predicted(evoplug, parts):
     assert max(score["rmse"] for score in fitted["scores"][:2]) < 0.8
     assert "'serial' (identifiers" in done.err
     assert "spelt almost alike: 'Brass', 'brass'" in done.err
-    page = Path("r.html").read_text()
-    assert "&lt;b&gt;steel" in page
-    assert "<b>steel" not in page
     assert "alloy == " in evoplug("show m").out
 
     Path("new.csv").write_text("load,line,alloy\n0,12,<B>STEEL\n,7,brass\n0,7,tin\n9999,7,brass\n")
@@ -57,10 +54,26 @@ def test_a_messy_file_is_fitted_reported_and_predicted(evoplug, parts):
     assert "'alloy' is 'tin' on line 4" in done.err
 
 
+@pytest.mark.slow
+def test_a_report_shows_levels_as_text(evoplug, parts):
+    evoplug("fit parts.csv --target wear --model sapling --report r.html")
+    page = Path("r.html").read_text()
+    assert "&lt;b&gt;steel" in page
+    assert "<b>steel" not in page
+
+
 def test_inspect_says_what_each_column_of_text_is(evoplug, parts):
     notes = evoplug("inspect parts.csv").err
     assert "'alloy' ('<b>steel', 'Brass', 'brass')" in notes
     assert "'serial' is no category: identifiers" in notes
+
+
+def test_a_level_may_be_a_number_but_a_lone_word_is_a_mistake(evoplug, parts):
+    command = "fit drives.csv --target wear --inputs line --model small --json"
+    parts.assign(line=parts.line.astype(str).replace("7", "f")).to_csv("drives.csv", index=False)
+    assert json.loads(evoplug(command).out)["levels"] == {"line": ["12", "30", "f"]}
+    parts.assign(line=["f", *parts.line[1:]]).to_csv("drives.csv", index=False)
+    assert "holds numbers" in evoplug(command, status=1).err
 
 
 def test_a_model_from_python_reads_its_levels_and_truths_from_a_file(evoplug, parts):

@@ -136,6 +136,7 @@ def test_a_law_stays_exact_beside_gaps_that_tell_something(rng):
     model.fit(rows.assign(v=rows.v.mask(is_lost)), law + 10 * is_lost)
     assert evaluated(model.to_text(), rows) == pytest.approx(law)
     assert "isnan(v)" in model.describe()
+    assert [picture.name for picture in model.report_pictures()] == ["formula"]
     assert model.predict(rows.assign(v=np.nan)).mean() == pytest.approx(law.mean() + 10, abs=1)
     low, high = model.predict_interval(rows.assign(v=np.nan)).T
     assert ((low < law + 10) & (law + 10 < high)).mean() > 0.85

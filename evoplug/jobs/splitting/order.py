@@ -74,8 +74,8 @@ def follow_one_another(data: Dataset, times: Floats | None = None) -> bool:
 def _within_levels(data: Dataset) -> Floats:
     """The numbers, less their means in each level of a category by which the rows are arranged.
 
-    Neighbours that are alike only through their level form no series. The levels then come first,
-    numbered in their order, and so count as sort keys.
+    Neighbours that are alike only through their level form no series. A first column then numbers
+    the blocks of rows, and so counts as a sort key.
     """
     numbers = data.columns.select_dtypes("number")
     blocks = []
@@ -84,7 +84,8 @@ def _within_levels(data: Dataset) -> Floats:
         if (np.diff(codes) >= 0).all() and codes.any():
             numbers = numbers - numbers.groupby(codes).transform("mean")
             blocks.append(codes)
-    return np.column_stack([*blocks, numbers.to_numpy(np.float64)])
+    finest = [np.sum(blocks, axis=0)] if blocks else []
+    return np.column_stack([*finest, numbers.to_numpy(np.float64)])
 
 
 def _is_sorted(values: Floats) -> bool:
