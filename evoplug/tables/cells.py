@@ -13,14 +13,27 @@ from numpy.typing import NDArray
 from evoplug.tables.options import TableError
 
 TEXT = "string[pyarrow]"
-MISSING = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "none")
-CLOCK = r"\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]m)?"
+# "None" and "unknown" are gaps among numbers, but may be levels among words.
+MISSING_TEXT = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "\\n")
+MISSING_TEXT += ("unavailable",)
+MISSING = (*MISSING_TEXT, "none", "unknown", "undefined", "no data", "..", "...")
+MISSING += ("--", "---", "----")
+UNCALCULATED = "#uncalculated!"  # Stands for a workbook's formula that has no stored value.
+_TIME_OF_DAY = r"\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?(?: ?[ap]\.?m\.?)?"
+CLOCK = rf"{_TIME_OF_DAY}|(?:\d+(?: days?,? |d |\.))?\d+:\d\d:\d\d(?:[.,]\d+)?|\d+:\d\d(?:[.,]\d+)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+WEEKDAY = r"(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? +"
+ZONE_NAME = r"[a-z]{1,3}[sde]t"
 _DAY = (
-    rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}[-/][01]\d|[01]?\d/\d{{4}}|\d{{4}}-?q[1-4]"
-    rf"|(?:\d\d?[-. ]+)?{_MONTH}[- ]+(?:\d\d?,? )?\d{{2,4}}"
+    rf"\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}}|\d{{4}}[-/m][01]\d|[01]?\d/\d{{4}}"
+    rf"|\d{{4}}[- ]?(?:q[1-4]|w[0-5]\d|m[01]\d|{_MONTH}(?:[- ]\d\d?)?)|q[1-4][- ]\d{{4}}"
+    rf"|(?:\d\d?[-./ ]*)?{_MONTH}[-/ ]*(?:\d\d?,? )?\d{{2,4}}"
 )
-DATE = rf"(?:{_DAY})(?:(?:t|,? +){CLOCK} ?(?:z|utc|gmt)?(?:[-+]\d\d:?(?:\d\d)?)?)?"
+_ZONE = rf" ?(?:z|utc|gmt|{ZONE_NAME})?(?:[-+]\d\d:?(?:\d\d)?)?"
+DATE = (
+    rf"(?:{WEEKDAY})?(?:(?:{_DAY})(?:(?:[t_]|,? +)(?:{_TIME_OF_DAY}|\d\d[-.]\d\d[-.]\d\d){_ZONE})?"
+    rf"|{_MONTH} +\d\d? {_TIME_OF_DAY}{_ZONE} \d{{4}})|\d{{8}}[t:_]\d{{4}}(?:\d\d)?z?"
+)
 
 
 def _number(mark: str, grouping: str) -> str:
@@ -52,9 +65,11 @@ def matches(cells: pd.Series, pattern: str) -> NDArray[np.bool_]:
     return np.asarray(cells.str.fullmatch(f"(?:{pattern})"), bool)
 
 
-def is_missing(cells: pd.Series, flags: Iterable[str]) -> NDArray[np.bool_]:
+def is_missing(
+    cells: pd.Series, flags: Iterable[str], usual: Iterable[str] = MISSING
+) -> NDArray[np.bool_]:
     """Which `plain` cells mark a missing value."""
-    return np.asarray(cells.isin([*MISSING, *plain(as_text(list(flags)))]), bool)
+    return np.asarray(cells.isin([*usual, *plain(as_text(list(flags)))]), bool)
 
 
 def to_numbers(cells: pd.Series, decimal: str) -> NDArray[np.float64]:

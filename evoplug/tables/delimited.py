@@ -1,34 +1,29 @@
-"""Reads delimited text, with pandas."""
+"""Reads delimited text, with pandas where it is large and clean."""
 
 import csv
-import io
 import re
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from evoplug.tables.cells import ANY_NUMBER, TEXT, as_text, matches, plain
+from evoplug.tables.cells import ANY_NUMBER, as_text, matches, plain
 from evoplug.tables.decoding import decode
-from evoplug.tables.dialect import (
-    WIDE_SPACES,
-    Dialect,
-    find_dialect,
-    records_of,
-    split,
-    uncomment,
-)
-from evoplug.tables.grid import Grid, find_decimal, is_empty, is_numeric, without_blank_rows
-from evoplug.tables.layout import SAMPLE_ROWS, Kinds, Layout, Record, describe_layout, find_layout
-from evoplug.tables.options import ReadOptions, TableError, require_width
+from evoplug.tables.dialect import WIDE_SPACES, find_dialect, records_of, split, uncomment
+from evoplug.tables.grid import Grid, find_decimal, grid_of, is_empty, is_numeric
+from evoplug.tables.layout import SUMMARY, Layout, find_layout
+from evoplug.tables.options import ReadOptions, TableError
+from evoplug.tables.rows import Record, Rows
+from evoplug.tables.units import QUANTITY, is_units
 
 HEAD_BYTES = 2**18
+_HEAD_LINES = 2_000
+_COMMENTED_HEADINGS = 3  # Names may have units or a blank comment below them.
 _LINES_FOR_LAYOUT = 30
 _MOST_HEADS = 16  # Times HEAD_BYTES that are read to find those lines.
 # Before 3.1, pandas drops digits unless asked not to. From then on it warns if asked.
@@ -36,7 +31,7 @@ _PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS_VERSION < (3, 1) else {}
 _LINE_END = re.compile(r"\r*\n|\r")
 _BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
-_QUICK_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "NAN", "nan", "NULL", "null", "None"]
+_QUICK_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "NAN", "nan", "NULL", "null"]
 
 
 def read_delimited(path: Path, head: bytes, rest: IO[bytes], options: ReadOptions) -> Grid:
@@ -51,7 +46,7 @@ def read_delimited(path: Path, head: bytes, rest: IO[bytes], options: ReadOption
         raise TableError("It is not text, an Excel workbook or Parquet. Save it as one of those.")
     lines = _lines_of(text)
     lines = (lines[:-1] or lines) if following else lines
-    file = _Text(lines[: 5 * SAMPLE_ROWS], options)
+    file = _Text(lines[:_HEAD_LINES], options)
     if following:
         # pandas would count the lines of doubled carriage returns differently.
         if path.is_file() and "\r\r" not in text and (grid := file.read_quickly(path, encoding)):
@@ -71,7 +66,7 @@ def _lines_of(text: str) -> list[str]:
 
 
 class _Text:
-    """A file's layout, as its first lines show it, and two ways to read the rest."""
+    """A file's dialect, as its first lines show it, and two ways to read the whole."""
 
     def __init__(self, head: Sequence[str], options: ReadOptions) -> None:
         if not any(line.strip() for line in head):
@@ -80,153 +75,135 @@ class _Text:
         self.options = options
         try:
             self.dialect = find_dialect(head, options)
-            records = records_of(head, self.dialect, options.header_line)
         except csv.Error as error:
             raise TableError(f"It is not a table ({error}). Check its quotation marks.") from None
-        if not records:
-            raise TableError("It has no rows of data.")
-        require_width(max(len(record.cells) for record in records))
-        layout = find_layout(records, options)
-        self.body = records[layout.first :]
-        if not self.body:
-            raise TableError("It has no rows of data.")
-        self.start = self.body[0].line
-        header = layout.header or self._commented_header()
-        self.notes = describe_layout(records, Layout(header, layout.first))
-        self.headings = header.cells if header else []
-        self.width = max(len(self.headings), *(len(record.cells) for record in self.body))
-        self.n_named = len(self.headings) if header else self.dialect.width
 
-    def _commented_header(self) -> Record | None:
-        """The comment above the data if it has a name for each column, as NumPy writes it."""
-        if self.start == 1 or self.options.header_line == 0:
-            return None
-        line = self.head[self.start - 2]
-        record = Record(self.start - 1, split(uncomment(line), self.dialect.separator))
+    def read_as_text(self, lines: Sequence[str]) -> Grid:
+        rows = Rows.of(records_of(lines, self.dialect, self.options.header_line), self.options)
+        return self._grid(rows, find_layout(rows))
+
+    def _grid(self, rows: Rows, layout: Layout) -> Grid:
+        first = layout.blocks[0]
+        if first.header is None:
+            names = self._commented_header(rows.lines[first.rows[0]])
+            layout = layout._replace(blocks=[first._replace(names=names)])
+        for block in layout.blocks:
+            self._require_places(rows, block.rows, len(block.names) or self.dialect.width)
+        grid = grid_of(rows, layout)
+        points_are_likely = self.dialect.separator != ";"
+        decimal = find_decimal(grid.columns, grid.lines, self.options, points_are_likely)
+        return grid._replace(decimal=decimal)
+
+    def _commented_header(self, start: int) -> list[str]:
+        """A comment above the data that has a name for each column, as NumPy writes it."""
         width = self.dialect.width
-        is_prose = re.search(r"[:=]|```", line) or (width == 1 and " " in uncomment(line).strip())
-        if is_prose or len(record.cells) != width or not self.dialect.is_comment(line):
-            return None
-        return record if Kinds.of([record], self.options).words.all() else None
+        above = [] if self.options.header_line == 0 else self.head[: start - 1]
+        for line in reversed(above[-_COMMENTED_HEADINGS:]):
+            names = split(uncomment(line), self.dialect.separator)
+            is_prose = re.search(r"[:=]|```", line) or (
+                width == 1 and " " in uncomment(line).strip()
+            )
+            if not is_prose and len(names) == width and self.dialect.is_comment(line):
+                row = Rows.of([Record(0, names)], self.options)
+                if len(row) and row.words.all() and not (is_units(names) and len(above) > 1):
+                    return names
+            if "".join(names).strip() and not is_units(names):
+                break
+        return []
+
+    def _require_places(self, rows: Rows, body: np.ndarray, n_named: int) -> None:
+        """Refuse rows whose values cannot be told which column they belong to."""
+        lines = rows.lines[body]
+        reaches = rows.reaches[body]
+        if (extra := reaches > n_named).any():
+            raise TableError(
+                f"Line {lines[extra.argmax()]} has more values than the {n_named} columns. Name "
+                f"every column, put quotes round a value that holds the separator, or pass "
+                f"--separator or --header-line."
+            )
+        if self.dialect.is_aligned and (short := reaches < n_named).any():
+            raise TableError(
+                f"Line {lines[short.argmax()]} has fewer than {n_named} values, and spaces do not "
+                f"show which is missing. Write NA in its place."
+            )
 
     def read_quickly(self, path: Path, encoding: str) -> Grid | None:
-        """Let pandas convert the numbers, on all its threads. None if any cell needs more care."""
-        odd_quotes = any(line.count('"') % 2 for line in self.head[: self.start - 1])
-        if odd_quotes or self.dialect.separator == WIDE_SPACES:
-            return None
-        flags = [*_QUICK_MISSING, *(f for f in self.options.missing if not re.search(r"\d", f))]
+        """Let pandas convert the numbers, on all its threads. None if any row needs more care."""
         try:
-            sample = self.read_as_text(self.head[: self.body[-1].line][: self.start + 100])
-            frame = self._parse(
-                path.absolute(),
-                self.dialect,
-                encoding=encoding,
-                skipinitialspace=any(f"{self.dialect.separator} " in line for line in self.head),
-                compression=None,
-                skiprows=self.start - 1,
-                decimal=sample.decimal,
-                # In one column only an empty cell is NaN, so that a row of NaN is a blank line.
-                na_values={at: flags if at else [""] for at in range(self.width)},
-                **_EXACT_FLOATS,
+            rows = Rows.of(
+                records_of(self.head, self.dialect, self.options.header_line), self.options
             )
+            layout = find_layout(rows)
+            sample = self._grid(rows, layout)
+            body = layout.blocks[0].rows
+            start = sample.lines[0]
+            odd_quotes = any(line.count('"') % 2 for line in self.head[: start - 1])
+            if (
+                odd_quotes
+                or self.dialect.separator == WIDE_SPACES
+                or len(body) < len(rows) - body[0]
+            ):
+                return None
+            width = max(len(sample.columns), rows.widths[body].max())
+            frame = self._parse(path, encoding, start, width, sample.decimal)
         except (TableError, UnicodeError, pd.errors.ParserError):
             return None
         columns = [frame[at] for at in frame]
+        if not all(is_empty(column).all() for column in columns[len(sample.columns) :]):
+            return None
+        columns = columns[: len(sample.columns)]
         for at, column in enumerate(columns):
             if not is_numeric(column):
                 if pd.api.types.infer_dtype(column) != "string":
                     return None
                 columns[at] = as_text(column)
-                if matches(plain(sample.columns[at]), ANY_NUMBER).mean() > 0.5:
+                if _needs_care(columns[at], sample.columns[at], is_first=at == 0):
                     return None
-        first = columns[0]
-        if _is_free_text(first) and first.str.match("[#%/]").any():
-            return None  # These may be comments.
-        if self.width == 1 and is_numeric(first) and first.hasnans:
+        if self._has_odd_rows(columns):
             return None
-        lines = self._lines([column for column in columns if _is_free_text(column)], len(frame))
-        grid = Grid(self.headings, columns, lines, self.notes, sample.decimal)
-        return self._checked(without_blank_rows(grid))
+        lines = np.arange(start, start + len(frame))
+        return sample._replace(columns=columns, lines=lines).without_blank_rows(layout.notes)
 
-    def read_as_text(self, lines: Sequence[str]) -> Grid:
-        dialect = self.dialect
-        body = ["" if dialect.is_comment(line) else line for line in lines[self.start - 1 :]]
-        if dialect.separator == WIDE_SPACES:
-            body = [re.sub(WIDE_SPACES, "\t", line.strip()) for line in body]
-            dialect = dialect._replace(separator="\t")
-        if self.width == 1:  # How pandas and R tell a missing value from a blank line.
-            body = ["NA" if line == '""' else line for line in body]
-        try:
-            source = io.BytesIO("\n".join(body).encode())
-            frame = self._parse(
-                source, dialect, dtype=TEXT, skipinitialspace=not dialect.is_aligned
-            )
-        except pd.errors.ParserError as error:
-            if line := re.search(r"fields in line (\d+)", str(error)):
-                raise self._too_long(self.start - 1 + int(line[1])) from None
-            row = re.search(r"row (\d+)", str(error))
-            raise _open_quote(self.start + (int(row[1]) if row else 0)) from None
-        columns = [frame[at].fillna("") for at in frame]
-        is_quoted = any('"' in line for line in body)
-        starts = self._lines(columns if is_quoted else [], len(frame))
-        grid = Grid(self.headings, columns, starts, self.notes)
-        grid = self._checked(without_blank_rows(grid))
-        points_are_likely = dialect.separator != ";"
-        decimal = find_decimal(grid.columns, grid.lines, self.options, points_are_likely)
-        return grid._replace(decimal=decimal)
+    def _has_odd_rows(self, columns: Sequence[pd.Series]) -> bool:
+        """Rows that may be short or blank, where that matters, or a header or remark in words."""
+        if (len(columns) == 1 or self.dialect.is_aligned) and is_empty(columns[-1]).any():
+            return True
+        numeric = [column for column in columns if is_numeric(column)]
+        return not any(column.notna().iloc[-1] for column in numeric)
 
-    def _parse(self, source: Any, dialect: Dialect, **settings: Any) -> pd.DataFrame:
+    def _parse(
+        self, path: Path, encoding: str, start: int, width: int, decimal: str
+    ) -> pd.DataFrame:
+        flags = [*_QUICK_MISSING, *(f for f in self.options.missing if not re.search(r"\d", f))]
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", pd.errors.DtypeWarning)
             return pd.read_csv(
-                source,
-                sep=dialect.separator,
+                path.absolute(),
+                sep=self.dialect.separator,
                 header=None,
-                names=list(range(self.width)),
+                names=list(range(width)),
                 skip_blank_lines=False,
                 keep_default_na=False,
-                **settings,
+                encoding=encoding,
+                skipinitialspace=any(f"{self.dialect.separator} " in line for line in self.head),
+                compression=None,
+                skiprows=start - 1,
+                decimal=decimal,
+                # In one column only an empty cell is NaN, so that a row of NaN is a blank line.
+                na_values={at: flags if at else [""] for at in range(width)},
+                **_EXACT_FLOATS,
             )
 
-    def _lines(self, texts: Sequence[pd.Series], n_rows: int) -> NDArray[Any]:
-        """The line on which each row starts, given the columns whose cells could span lines."""
-        lines = np.arange(self.start, self.start + n_rows)
-        for column in texts:
-            if column.str.contains("\n", regex=False).any():
-                breaks = column.str.count("\n").to_numpy(int)
-                separators = column.str.count(re.escape(self.dialect.separator)).to_numpy(int)
-                swallows_rows = (breaks > 0) & (separators >= breaks * (self.dialect.width - 1))
-                if swallows_rows.any():
-                    raise _open_quote(lines[swallows_rows.argmax()])
-                lines = lines + breaks.cumsum() - breaks
-        return lines
 
-    def _checked(self, grid: Grid) -> Grid:
-        """Refuse rows whose values cannot be told which column they belong to."""
-        for column in grid.columns[self.n_named :]:
-            if (extra := ~is_empty(column)).any():
-                raise self._too_long(grid.lines[extra.argmax()])
-        if self.dialect.is_aligned and (short := is_empty(grid.columns[self.n_named - 1])).any():
-            raise TableError(
-                f"Line {grid.lines[short.argmax()]} has fewer than {self.n_named} values, and "
-                f"spaces do not show which is missing. Write NA in its place."
-            )
-        return grid
-
-    def _too_long(self, line: int) -> TableError:
-        return TableError(
-            f"Line {line} has more values than the {self.n_named} columns. Name every column, put "
-            f"quotes round a value that holds the separator, or pass --separator."
-        )
-
-
-def _is_free_text(column: pd.Series) -> bool:
-    """Cells all of one length, as time stamps are, need no search for comments or line breaks."""
-    if is_numeric(column):
-        return False
+def _needs_care(column: pd.Series, sample: pd.Series, is_first: bool) -> bool:
+    """Whether a column of text may hold numbers, a total's label, comments or line breaks."""
+    sample = plain(sample[sample != ""])
+    if not len(sample) or matches(sample, f"{ANY_NUMBER}|{QUANTITY}").mean() > 0.5:
+        return True
+    if matches(plain(column.tail(10)), f"{SUMMARY}|.*:").any():
+        return True
     lengths = pc.min_max(pc.binary_length(pa.array(column))).as_py()
-    return bool(lengths["min"] < lengths["max"])
-
-
-def _open_quote(line: int) -> TableError:
-    return TableError(f"A quotation mark on line {line} is not closed. Close it, or remove it.")
+    if lengths["min"] == lengths["max"]:  # As time stamps are, which saves a search.
+        return False
+    has_breaks = column.str.contains("\n", regex=False).any()
+    return bool(has_breaks or (is_first and column.str.match("[#%/]").any()))

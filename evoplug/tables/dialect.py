@@ -2,18 +2,28 @@
 
 import csv
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.tables.layout import SAMPLE_ROWS, Kinds, Record
-from evoplug.tables.options import MAX_COLUMNS, SEPARATORS, SPACES, ReadOptions, require_width
+from evoplug.tables.options import (
+    MAX_COLUMNS,
+    SEPARATORS,
+    SPACES,
+    ReadOptions,
+    TableError,
+    require_width,
+)
+from evoplug.tables.rows import Record, Rows
 
 WIDE_SPACES = r" {2,}"
 # A separator that no line holds, for a single column.
 NO_SEPARATOR = "\x1f"
 _BEST_SCORE = 1.75  # All cells are values, the header agrees, and no row is ragged.
+_FIRST_ROWS = 300
+_LAST_ROWS = 100  # These lie past any settings.
 _LONGEST_CELL = 1_000
 _ASIDE = re.compile(r"\s*(#|%|//|```|sep=.\s*$|\x1a)")
 _CERTAIN_ASIDE = re.compile(r"\s*(#+\s(?![\t,;])|% |// |```|sep=.\s*$)")
@@ -29,6 +39,11 @@ class Dialect(NamedTuple):
     @property
     def is_aligned(self) -> bool:
         return self.separator in (SPACES, WIDE_SPACES)
+
+    def swallows_rows(self, cell: str) -> bool:
+        """Whether a quoted cell holds what look like whole rows."""
+        breaks = cell.count("\n")
+        return breaks > 0 and cell.count(self.separator) >= breaks * (self.width - 1)
 
     def is_comment(self, line: str) -> bool:
         """A row can start with # too, as the heading # and the error #N/A do."""
@@ -52,7 +67,8 @@ def split(line: str, separator: str) -> list[str]:
 def find_dialect(lines: Sequence[str], options: ReadOptions) -> Dialect:
     """The separator that gives the most numbers and dates, and as many names as values."""
     rows = [line for line in lines if line.strip()]
-    rows = [line for line in rows if not _CERTAIN_ASIDE.match(line)][:SAMPLE_ROWS] or rows
+    rows = [line for line in rows if not _CERTAIN_ASIDE.match(line)] or rows
+    rows = rows[:_FIRST_ROWS] + rows[_FIRST_ROWS:][-_LAST_ROWS:]
     candidates = [*SEPARATORS.values(), WIDE_SPACES, NO_SEPARATOR]
     if options.separator:
         stated = SEPARATORS.get(options.separator, options.separator)
@@ -73,55 +89,67 @@ def find_dialect(lines: Sequence[str], options: ReadOptions) -> Dialect:
     return best
 
 
-def _score(rows: Sequence[str], separator: str, options: ReadOptions) -> tuple[float, Dialect]:
+def _score(lines: Sequence[str], separator: str, options: ReadOptions) -> tuple[float, Dialect]:
     if separator == NO_SEPARATOR:
-        rows = [row[:_LONGEST_CELL] for row in rows]
-    elif not any(map(re.compile(separator.replace("|", r"\|")).search, rows)):
+        lines = [line[:_LONGEST_CELL] for line in lines]
+    elif not any(map(re.compile(separator.replace("|", r"\|")).search, lines)):
         return -1, Dialect(separator, 1)
-    records = [Record(0, split(row, separator)) for row in rows]
-    widths = np.array([len(record.cells) for record in records])
-    kinds = Kinds.of(records, options)
-    typical = kinds.typical_rows
+    rows = Rows.of((Record(n, split(line, separator)) for n, line in enumerate(lines)), options)
+    if not len(rows):
+        return -1, Dialect(separator, 1)
+    widths = rows.widths
+    typical = rows.typical()
     if not len(typical):
         return 0.1 * (widths[-1] == widths[0] > 1), Dialect(separator, int(widths[-1]))
     width = int(np.quantile(widths[typical], 0.5, method="higher"))
     if width < 2 and separator != NO_SEPARATOR:
         return -1, Dialect(separator, 1)
-    values, words = (cells[typical].sum() for cells in kinds)
-    above = np.flatnonzero((kinds.words.sum(axis=1) > kinds.values.sum(axis=1))[: typical[0] + 1])
-    if separator == NO_SEPARATOR:
+    values, words = rows.in_rows(rows.values), rows.in_rows(rows.words)
+    # A wrong separator may find values in a few settings, so all later rows are counted.
+    later = np.union1d(typical, np.arange(len(rows) // 2, len(rows)))
+    share = values[later].sum() / max((values + words)[later].sum(), 1)
+    above = np.flatnonzero((words > values)[: typical[0] + 1])
+    if not len(above):
+        agrees = False
+    elif separator == NO_SEPARATOR:
         # Most lines must be values, under a name that no separator divides.
-        values, words = (cells[len(rows) // 2 :].sum() for cells in kinds)
-        agrees = bool(len(above)) and values > words and not re.search("[,;\t]", rows[above[-1]])
-    else:
-        agrees = bool(len(above)) and abs(widths[above[-1]] - width) <= _slack(rows, separator)
-    share = values / max(values + words, 1)
-    regular = (widths[typical] == width).mean()
+        agrees = share > 0.5 and not re.search("[,;\t]", rows[above[-1]][0])
+    else:  # Rows may end with a separator that the header lacks.
+        slack = lines[rows.lines[typical[0]]].rstrip(" ").endswith(separator)
+        agrees = abs(widths[above[-1]] - width) <= slack
+    regular = (widths[later] == width).mean()
     return share + 0.5 * agrees + 0.25 * regular, Dialect(separator, width)
 
 
-def _slack(rows: Sequence[str], separator: str) -> int:
-    """Rows may end with a separator that the header lacks."""
-    return int(rows[len(rows) // 2].rstrip(" ").endswith(separator))
-
-
-def records_of(lines: Sequence[str], dialect: Dialect, kept_line: int | None) -> list[Record]:
-    """The first rows that are neither blank nor comments. A quoted cell may span lines."""
-    shown = [
+def records_of(lines: Sequence[str], dialect: Dialect, kept_line: int | None) -> Iterator[Record]:
+    """Every row, with comments as blank ones. A quoted cell may span lines."""
+    shown = (
         line if not dialect.is_comment(line) else uncomment(line) if number == kept_line else ""
         for number, line in enumerate(lines, 1)
-    ]
+    )
+    if dialect.width == 1:  # How pandas and R tell a missing value from a blank line.
+        shown = ("NA" if line == '""' else line for line in shown)
     if dialect.is_aligned:
-        records = [Record(n, split(line, dialect.separator)) for n, line in enumerate(shown, 1)]
-    else:
-        ended = (f"{line}\n" for line in shown)
-        reader = csv.reader(ended, delimiter=dialect.separator, skipinitialspace=True)
-        records = []
-        start = 1
+        yield from (Record(n, split(line, dialect.separator)) for n, line in enumerate(shown, 1))
+        return
+    # Only a quotation that is never closed reaches the line that is added.
+    ended = (f"{line}\n" for line in chain(shown, [""]))
+    reader = csv.reader(ended, delimiter=dialect.separator, skipinitialspace=True)
+    start = 1
+    try:
         for cells in reader:
-            records.append(Record(start, cells))
+            if reader.line_num > start and (
+                reader.line_num > len(lines) or any(map(dialect.swallows_rows, cells))
+            ):
+                raise _open_quote(start)
+            yield Record(start, cells)
             start = reader.line_num + 1
-    return [record for record in records if "".join(record.cells).strip()][:SAMPLE_ROWS]
+    except csv.Error:
+        raise _open_quote(start) from None
+
+
+def _open_quote(line: int) -> TableError:
+    return TableError(f"A quotation mark on line {line} is not closed. Close it, or remove it.")
 
 
 def uncomment(line: str) -> str:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from evoplug.errors import EvoplugError, require_choice, require_count
 
 MAX_COLUMNS = 5_000
+MAX_SENSORS = 1_000
+MAX_CELLS = 50_000_000  # Of a table that is pivoted or joined, and so can outgrow its file.
 SPACES = r"\s+"
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space": SPACES}
 
@@ -26,6 +28,8 @@ class ReadOptions:
     sheet: str | None = None
     date_order: str | None = None
     measured: Sequence[float] = ()
+    pivot: str | None = None
+    held: Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         if self.separator is not None:
@@ -50,4 +54,12 @@ def require_width(n_columns: int) -> None:
         raise TableError(
             f"It has at least {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. Each row "
             f"should be one observation: transpose the table, or drop columns."
+        )
+
+
+def require_cells(n_rows: int, n_columns: int, cure: str) -> None:
+    if n_rows * n_columns > MAX_CELLS:
+        raise TableError(
+            f"Its {n_rows:,} rows and {n_columns:,} columns would make {n_rows * n_columns:,} "
+            f"cells, and the limit is {MAX_CELLS:,}. {cure}"
         )

@@ -1,5 +1,6 @@
 """Chooses a reader by a file's first bytes, since its extension is often wrong."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,7 @@ from evoplug.atomic import FilePath
 from evoplug.tables import delimited
 from evoplug.tables.cells import as_text
 from evoplug.tables.grid import Grid, find_decimal, is_numeric, to_table
+from evoplug.tables.long_format import widened
 from evoplug.tables.options import ReadOptions, TableError, require_width
 from evoplug.tables.table import Table
 
@@ -20,13 +22,30 @@ _OTHER_FORMATS = {
 }
 
 
-def read_table(path: FilePath, options: ReadOptions | None = None) -> Table:
-    """Read delimited text, an Excel workbook or Parquet. What would need a guess is refused."""
+def read_table(
+    path: FilePath, options: ReadOptions | None = None, wanted: Sequence[str] = ()
+) -> Table:
+    """Read delimited text, an Excel workbook or Parquet. What would need a guess is refused.
+
+    Parameters
+    ----------
+    path
+        The file, whose first bytes tell its format.
+    options
+        Whatever the file cannot show by itself.
+    wanted
+        Names of columns that will be asked for. A table with a row for each sensor and time gets
+        a column for each sensor if these name a sensor, and stays as it is if they name its columns.
+
+    Examples
+    --------
+    >>> read_table("log.csv", ReadOptions(missing=["-200"])).numbers(["flow"])  # doctest: +SKIP
+    """
     options = options or ReadOptions()
     try:
-        return to_table(str(path), _read_grid(Path(path), options), options)
+        return widened(to_table(str(path), _read_grid(Path(path), options), options), wanted)
     except TableError as error:
-        raise TableError(f"{path}: {error}") from error
+        raise TableError(f"{path}: {str(error).removeprefix(f'{path}: ')}") from error
 
 
 def _read_grid(path: Path, options: ReadOptions) -> Grid:
@@ -57,14 +76,17 @@ def _read_parquet(data: bytes, options: ReadOptions) -> Grid:
     except (pa.ArrowException, OSError) as error:
         raise TableError(f"It is not readable Parquet ({error}). Export it again.") from error
     headings = ["" if name.startswith("__index_level_") else name for name in table.column_names]
-    grid = Grid(headings, columns, np.arange(1, len(table) + 1))
+    units = ["s" * pa.types.is_duration(kind) for kind in table.schema.types]
+    grid = Grid(headings, columns, np.arange(1, len(table) + 1), units=units)
     if not (words := [column for column in columns if not is_numeric(column)]):
         return grid
     return grid._replace(decimal=find_decimal(words, grid.lines, options, points_are_likely=True))
 
 
 def _parquet_column(column: pa.ChunkedArray) -> pd.Series:
-    if pa.types.is_decimal(column.type) or pa.types.is_boolean(column.type):
+    if pa.types.is_decimal(column.type):  # A direct cast can miss the nearest float.
+        column = column.cast(pa.string()).cast(pa.float64())
+    elif pa.types.is_boolean(column.type):
         column = column.cast(pa.float64())
     elif pa.types.is_duration(column.type):
         return column.to_pandas().dt.total_seconds()

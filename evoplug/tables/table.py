@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evoplug.errors import suggest
-from evoplug.tables.cells import as_text, is_missing, plain
+from evoplug.tables.cells import MISSING, MISSING_TEXT, UNCALCULATED, as_text, is_missing, plain
 from evoplug.tables.options import ReadOptions, TableError
 
 
@@ -27,10 +27,15 @@ def name_key(name: str) -> str:
     return re.sub(r"[\s_]", "", unicodedata.normalize("NFKC", tidy_name(name)).casefold())
 
 
+def list_names(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+
+
 @dataclass(frozen=True, eq=False)
 class Column:
     """`cells` are as read. A column of numbers has `values`, which are NaN where missing and at
     the rows in `strays`, whose cells are not numbers. One with no heading is named by position.
+    A sensor in long format `is_held` if it was logged only on change, and so is filled forward.
     """
 
     name: str
@@ -39,6 +44,10 @@ class Column:
     cells: pd.Series
     values: NDArray[np.float64] | None = None
     strays: Sequence[int] = ()
+    unit: str = ""
+    has_unit_in_cells: bool = False
+    is_held: bool = False
+    lines: NDArray[Any] | None = None  # Where they are not the table's.
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +59,8 @@ class Table:
     lines: NDArray[Any]
     notes: Sequence[str]
     options: ReadOptions
+    decimal: str = "."
+    is_pivoted: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -57,7 +68,7 @@ class Table:
     @property
     def skips_lines(self) -> NDArray[np.bool_]:
         """Marks each step to the next row that passes more lines than is usual for the file."""
-        spacing = np.diff(self.lines)
+        spacing = np.diff(np.arange(len(self)) if self.is_pivoted else self.lines)
         return np.asarray(spacing > spacing.min(initial=len(self)))
 
     def select(self, names: Sequence[str]) -> list[Column]:
@@ -93,6 +104,11 @@ class Table:
                 raise TableError(f"{self.source}: {self.describe_strays(column)}")
         return pd.DataFrame(dict(zip(names, (column.values for column in columns), strict=True)))
 
+    def text(self, name: str) -> pd.Series:
+        """A column's cells as text without padding, and NA where they are missing."""
+        column = self.column(name)
+        return as_text(column.cells.astype(str)).str.strip().mask(self.missing(column))
+
     def labels(self, name: str) -> pd.Series:
         """A column's cells as names of groups, the same for 7 and 7.0. A gap is refused."""
         column = self.column(name)
@@ -112,16 +128,27 @@ class Table:
         """The rows in which `column` has no usable value."""
         if column.values is not None:
             return np.isnan(column.values)
-        return is_missing(plain(as_text(column.cells)), self.options.missing)
+        usual = MISSING_TEXT if column.kind == "text" else MISSING
+        return is_missing(plain(as_text(column.cells)), self.options.missing, usual)
+
+    def line_of(self, column: Column, row: int) -> int:
+        return int((self.lines if column.lines is None else column.lines)[row])
 
     def describe_strays(self, column: Column) -> str:
         row = column.strays[0]
+        cell = str(column.cells.iloc[row]).strip()
+        line = self.line_of(column, row)
+        if cell == UNCALCULATED:
+            return (
+                f"Column {column.name!r} has a formula with no stored value on line {line}. Open "
+                f"the workbook in a spreadsheet program, recalculate it and save it."
+            )
         others = len(column.strays) - 1
         more = f", and {others:,} more of its cells are not numbers either" if others else ""
+        unit = f" in {column.unit}" * column.has_unit_in_cells
         return (
-            f"Column {column.name!r} holds numbers, but line {self.lines[row]} has "
-            f"{str(column.cells.iloc[row]).strip()!r:.60}{more}. Correct it or, if it marks a "
-            f"missing value, name it with --missing."
+            f"Column {column.name!r} holds numbers{unit}, but line {line} has {cell!r:.60}{more}. "
+            f"Correct it or, if it marks a missing value, name it with --missing."
         )
 
     def _only(self, name: str, alike: list[Column]) -> Column:

@@ -1,8 +1,7 @@
 """Finds a table's time column, and reads it as numbers."""
 
 import re
-import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,30 +9,45 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from pandas.tseries.api import guess_datetime_format
 
 from evoplug.series.spacing import JITTER, WITH_OFFSET, calendar_of, spans_days, usual_step
-from evoplug.tables.cells import DATE, as_text, matches, plain
+from evoplug.tables.cells import WEEKDAY, as_text, matches, plain
+from evoplug.tables.dates import (
+    DAY,
+    clock_seconds,
+    dates_in_numbers,
+    parse_dates,
+    seconds_of,
+    with_calendar_parts,
+)
 from evoplug.tables.options import TableError
-from evoplug.tables.table import Column, Table, name_key
+from evoplug.tables.table import Column, Table
+from evoplug.tables.units import TIME_UNIT
 
-DAY = 86_400.0
+__all__ = ["DAY", "Times", "as_dates", "find_times", "has_a_times_name"]
+
 _TIME_NAME = re.compile(
     r"(t|time|timestamp|datetime|date|year|month|week|day|hour|seconds|epoch|elapsed|zeit|datum)"
     r"([_ ]?(time|stamp))?([_ /]+(s|ms|us|sec|min|h|utc)|[_ ]?[\[(].*[\])])?"
 )
+_TIME_HINT = re.compile(
+    rf"time|zeit|temps\b|tiempo|tempo\b|tijd|elapsed|dat(e|um)\b|[\[(]({TIME_UNIT})[\])]$"
+    rf"|^(t[_ /,]*)?({TIME_UNIT})$|^x[-_ ]?(value|axis)"
+)
+_FRACTION_NAME = re.compile(r"(milli|msec|\bms\b)|fract")
 _MOMENT_NAME = re.compile(r"stamp|date|datum|epoch")  # No duration is called so.
 _CALENDAR_PART = re.compile(r"month|week|day|hour")
 _TEMPERATURE = re.compile(r"t[_ ]?[\[(](°|deg|[ckf][\])]).*")
 _YEAR_NOT_FIRST = r"(\d\d?)([-/.])(\d\d?)[-/.](\d{1,4})(.*)"
 _ORDERED_SHARE = 0.8  # Of the steps, which leaves room for a logger's glitches.
+_FEWEST_STEPS = 20  # For a column to be known as the time by its behaviour alone.
 _EVEN_SHARE = 2 / 3
 _RANK_CORRELATION = 0.95  # With the row's number. Two rounds of a cycle reach 0.5.
 
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """When each row of a table was taken: one column, or a date's and a clock's."""
+    """When each row of a table was taken: one column, or the parts of a date and time."""
 
     table: Table
     columns: Sequence[Column]
@@ -49,18 +63,35 @@ class Times:
     @cached_property
     def values(self) -> NDArray[np.float64]:
         """A numeric column's values, or else seconds (since 1970, for dates). NaN is missing."""
-        first, *clocks = self.columns
+        first, *others = self.columns
         if (dates := self._compact_dates) is not None:
-            return _seconds(dates)
-        if first.kind in ("number", "text"):
+            seconds = seconds_of(dates)
+        elif first.kind in ("number", "text"):
             return np.asarray(self.table.numbers([first.name]))[:, 0]
-        if first.kind == "date":
-            return self._read(first) + sum(map(self._read, clocks))
-        seconds = self._read(first)
-        known = ~np.isnan(seconds)
-        midnights = np.diff(seconds[known], prepend=-np.inf) < -DAY / 2
-        seconds[known] += DAY * midnights.cumsum()
+        else:
+            seconds = self._read(first)
+        if first.kind == "clock":
+            known = ~np.isnan(seconds)
+            # Minutes and seconds, as in 59:59.9, start again each hour.
+            turn = 3600 if matches(first.cells[known], r" *[0-5]?\d:\d\d[.,]\d+").all() else DAY
+            seconds[known] += turn * (np.diff(seconds[known], prepend=-np.inf) < -turn / 2).cumsum()
+        for column in others:
+            if column.kind == "clock":
+                seconds = seconds + self._read(column)
+            elif column.values is not None and (name := _FRACTION_NAME.search(column.name.lower())):
+                seconds = seconds + column.values / (1000 if name[1] else 1)
         return seconds
+
+    @property
+    def rises(self) -> bool:
+        """Whether nearly every row is later than the one before."""
+        steps = np.diff(self.values[~np.isnan(self.values)])
+        return bool(len(steps) and (steps > 0).mean() > _ORDERED_SHARE)
+
+    @property
+    def is_even(self) -> bool:
+        steps = np.abs(np.diff(self.values[~np.isnan(self.values)]))
+        return bool((np.abs(steps / usual_step(steps) - 1) <= JITTER).mean() >= _EVEN_SHARE)
 
     @property
     def is_ordered(self) -> bool:
@@ -85,13 +116,17 @@ class Times:
         Numbers must run once through the table, and in even steps unless they are named as dates.
         """
         first = self.columns[0]
+        if first.kind == "number" and len(self.columns) > 1 and self.columns[-1].kind == "number":
+            return False  # Outside a series, the month and the hour are inputs.
         if self.is_dated or first.kind == "clock":
             return self.is_dated or self.is_ordered
         if first.strays or not self.runs_once:
             return bool(first.strays)  # Whatever it is, using it is refused.
-        steps = np.abs(np.diff(self.values[~np.isnan(self.values)]))
-        is_even = (np.abs(steps / usual_step(steps) - 1) <= JITTER).mean() >= _EVEN_SHARE
-        return bool(is_even or _MOMENT_NAME.search(first.name.casefold()))
+        if not has_a_times_name(first):
+            # Beside one other column, it is what that was measured against.
+            numeric = [c for c in self.table.columns if c.values is not None and _varies(c)]
+            return len(numeric) > 2 and _hints_at_time(first) and self.is_even
+        return bool(self.is_even or _MOMENT_NAME.search(first.name.casefold()))
 
     @cached_property
     def local_dates(self) -> pd.DatetimeIndex:
@@ -121,28 +156,15 @@ class Times:
 
     @cached_property
     def _compact_dates(self) -> pd.Series | None:
-        """Numbers such as 20240131, which would jump at the end of each month."""
-        values = self.columns[0].values
-        if values is None or not re.search("dat|day|month", name_key(self.columns[0].name)):
-            return None
-        for scale, pattern in ((1e2, "%Y%m"), (1e4, "%Y%m%d")):
-            if ((values > 1500 * scale) & (values < 2500 * scale) & (values % 1 == 0)).all():
-                dates = pd.to_datetime(
-                    pd.Series(values.astype(int).astype(str)),
-                    format=pattern,
-                    errors="coerce",
-                    utc=True,
-                )
-                return dates if dates.notna().all() else None
-        return None
+        return dates_in_numbers(self.columns)
 
     def _read(self, column: Column) -> NDArray[np.float64]:
         known = ~self.table.missing(column)
         cells = plain(as_text(column.cells[known]))
         if column.kind == "clock":
-            parsed = _clock_seconds(cells)
+            parsed = clock_seconds(cells)
         else:
-            parsed = _seconds(_parse_dates(self._year_first(cells, column)))
+            parsed = seconds_of(parse_dates(self._year_first(cells, column)))
         if np.isnan(parsed).any():
             row = np.flatnonzero(known)[np.isnan(parsed).argmax()]
             raise TableError(
@@ -155,12 +177,13 @@ class Times:
 
     def _year_first(self, cells: pd.Series, column: Column) -> pd.Series:
         """Rewrite dates such as 31/01/2024, in the one order of day and month that fits them."""
+        cells = cells.str.replace(f"^{WEEKDAY}", "", regex=True)
         doubtful = matches(cells, _YEAR_NOT_FIRST)
         if not doubtful.any():
             return cells
         parts = cells[doubtful].str.extract(f"^{_YEAR_NOT_FIRST}")
         first, second = (parts[at].astype(int) for at in (0, 2))
-        order = self.table.options.date_order
+        order = self.table.options.date_order or _stated_order(f"{column.name} {column.unit}")
         if order is None and ((first > 12).any() or (parts[1] == ".").all()):
             order = "dmy"
         elif order is None and ((second > 12).any() or (first == second).all()):
@@ -178,41 +201,96 @@ class Times:
         return cells.where(~doubtful, rewritten)
 
 
-def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()) -> Times | None:
-    """The column called `name`; else the first of dates or clock times, or of numbers that are
-    named like `year` and behave as a time.
+def _stated_order(heading: str) -> str | None:
+    """The order that a heading such as Date (MM/DD/YYYY) gives."""
+    found = re.search(r"\b([dmy])\1*[-/.]([dmy])\2*[-/.]([dmy])\3*\b", heading.lower())
+    return "".join(found.groups()) if found and len(set(found.groups())) == 3 else None
 
-    Columns named in `unlike` are not considered, and the name "none" finds nothing.
+
+def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()) -> Times | None:
+    """The column called `name`, or else the one that behaves as the time.
+
+    Dates and clock times come first, then numbers with a time's name or unit, then a first column
+    that rises evenly. Columns in `unlike` are not considered, and the name "none" finds nothing.
     """
     if name is not None and name.lower() == "none":
         return None
     others = table.select(unlike)
     columns = [column for column in table.columns if column not in others]
-    clocks = [column for column in columns if column.kind == "clock"]
     if name is not None:
-        chosen = [table.column(name)]
-    else:
-        chosen = [column for column in columns if column.kind == "date"] or clocks
-    if not chosen:
-        return _numeric_times(table, columns)
-    needs_clock = (
-        chosen[0].kind == "date" and not chosen[0].cells.str.contains(r"[1-9]\d?:|:0?[1-9]").any()
-    )
-    return Times(table, [chosen[0], *clocks[: int(needs_clock)]])
+        return _completed(table, table.column(name), columns)
+    written = [c for kind in ("date", "clock") for c in columns if c.kind == kind]
+    stamps = [_completed(table, column, columns) for column in written]
+    stamps = [times for times in stamps if len(table) == 1 or any(map(_varies, times.columns))]
+    if not stamps:
+        return next(_numeric_times(table, columns), None)
+    try:
+        if stamps[0].rises:
+            return stamps[0]
+        # Stamps may be too coarse to tell rows apart, or be of something else, such as a birth.
+        rivals = [times for times in stamps[1:] if times.columns[0] not in stamps[0].columns]
+        if stamps[0].runs_once:
+            rivals += [t for t in _numeric_times(table, columns) if _hints_at_time(t.columns[0])]
+        return next((times for times in rivals if times.rises and times.runs_once), stamps[0])
+    except TableError:  # It is raised again if the times are needed.
+        return stamps[0]
 
 
-def _numeric_times(table: Table, columns: Sequence[Column]) -> Times | None:
-    """A certain one; or else one in some disorder, which lags must not be taken across."""
-    named = [Times(table, [column]) for column in columns if has_a_times_name(column)]
-    if certain := next((times for times in named if times.is_certain), None):
-        return certain
+def _completed(table: Table, first: Column, columns: Sequence[Column]) -> Times:
+    """With the columns that hold the rest of its time: a month, a clock, or parts of a second."""
+    parts = with_calendar_parts(first, columns)
+    is_day = first.kind == "date" and not first.cells.str.contains(r"[1-9]\d?:|:0?[1-9]").any()
+    if is_day or (first.kind == "number" and dates_in_numbers(parts) is not None):
+        parts += [column for column in columns if column.kind == "clock"][:1]
+    if parts[-1].kind != "number" and (at := table.columns.index(parts[-1]) + 1) < len(
+        table.columns
+    ):
+        after = table.columns[at]
+        name = _FRACTION_NAME.search(after.name.lower())
+        if name and after in columns and after.values is not None and _varies(after):
+            is_fraction = ((after.values >= 0) & (after.values < (1000 if name[1] else 1))).all()
+            # Not a delay in ms, which may stand there too: it must tell equal stamps apart.
+            is_named = (
+                len(re.findall(r"(?i)[a-z]+", after.name)) == 1 or "time" in after.name.lower()
+            )
+            if is_fraction and is_named and parts[-1].cells.duplicated().any():
+                parts.append(after)
+    return Times(table, parts)
+
+
+def _numeric_times(table: Table, columns: Sequence[Column]) -> Iterator[Times]:
+    """The likeliest first. One in some disorder counts, since lags must not be taken across it."""
+    named = [_completed(table, column, columns) for column in columns if has_a_times_name(column)]
+    yield from (times for times in named if len(times.columns) > 1 and times.rises)
+    named = [Times(table, times.columns[:1]) for times in named]
+    yield from (times for times in named if times.is_certain)
     for times in named:
         if _CALENDAR_PART.match(times.columns[0].name.casefold()):
             if times.runs_once and np.diff(times.values).all():
-                return times
+                yield times
         elif times.is_ordered or np.count_nonzero(~np.isnan(times.values)) < 2:
-            return times
-    return None
+            yield times
+    if len(table) <= _FEWEST_STEPS:
+        return
+    numeric = [column for column in columns if column.values is not None and not column.strays]
+    hinted = [_completed(table, column, columns) for column in numeric if _hints_at_time(column)]
+    yield from (times for times in hinted if times.rises and times.runs_once)
+    if table.columns[0] in numeric and len(table.columns) > 1:
+        times = _completed(table, table.columns[0], columns)
+        if (np.diff(times.values) > 0).all() and times.is_even:
+            yield times
+
+
+def _varies(column: Column) -> bool:
+    if column.values is not None:
+        return bool(np.fmin.reduce(column.values) < np.fmax.reduce(column.values))
+    filled = column.cells[column.cells != ""]
+    return bool(len(filled) and (filled != filled.iloc[0]).any())
+
+
+def _hints_at_time(column: Column) -> bool:
+    has_unit = re.fullmatch(TIME_UNIT, column.unit.strip("[]() ").lower())
+    return bool(has_unit or _TIME_HINT.search(column.name.casefold()))
 
 
 def as_dates(seconds: NDArray[np.float64]) -> NDArray[np.datetime64]:
@@ -227,36 +305,3 @@ def has_a_times_name(column: Column) -> bool:
     return key != "t" or bool(
         (np.diff(column.values) > 0).mean() > 0.99 if len(column.values) > 1 else False
     )
-
-
-def _parse_dates(cells: pd.Series) -> pd.Series:
-    """Offsets are converted to UTC, and times without one are left as they are."""
-    cells = cells.where(matches(cells, DATE), "").str.upper()  # pandas would take "now".
-    cells = cells.str.replace(r"(:\d\d),(\d)", r"\1.\2", regex=True)
-    dates = pd.to_datetime(cells, format="ISO8601", errors="coerce", utc=True)
-    if dates.hasnans:
-        # Jan-24 is a month of 2024, and the general parser would take it for a day.
-        cells = cells.str.replace(r"^([A-Z]{3,9})[- ](\d\d)$", r"1 \1 \2", regex=True)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            for pattern in (guess_datetime_format(cells[dates.isna()].iloc[0]), "mixed"):
-                left = cells[dates.isna()]
-                dates = dates.fillna(
-                    pd.to_datetime(left, format=pattern, errors="coerce", utc=True)
-                )
-    return dates
-
-
-def _seconds(dates: pd.Series) -> NDArray[np.float64]:
-    naive = dates.dt.tz_localize(None).to_numpy("datetime64[us]")
-    return np.asarray((naive - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
-
-
-def _clock_seconds(cells: pd.Series) -> NDArray[np.float64]:
-    parts = cells.str.replace(",", ".").str.extract(
-        r"^(\d+)[:.](\d\d)(?:[:.](\d\d(?:\.\d+)?))? ?([ap]m)?$"
-    )
-    hours, minutes, seconds = (parts[at].astype("float64") for at in range(3))
-    half = parts[3].fillna("")
-    hours = hours.where(half == "", hours % 12 + 12 * (half == "pm").astype(int))
-    return np.array(3600 * hours + 60 * minutes + seconds.fillna(0), np.float64)
