@@ -1,4 +1,4 @@
-"""The command line's start-up, a whole default fit, and its reading against pandas'."""
+"""The command line's start-up, a whole default fit, and its reading against pandas' (in CPU time)."""
 
 import argparse
 import statistics
@@ -19,15 +19,19 @@ SUNSPOTS = Path(__file__).parents[1] / "evoplug" / "data" / "sunspots.csv"
 
 
 def compare(
-    label: str, ours: Callable[[], object], theirs: Callable[[], object], runs: int
+    label: str,
+    ours: Callable[[], object],
+    theirs: Callable[[], object],
+    runs: int,
+    clock: Callable[[], float] = time.perf_counter,
 ) -> None:
     """Print median times, taking the two in turn after one run of each to warm up."""
     seconds: tuple[list[float], list[float]] = [], []
     for _ in range(runs + 1):
         for record, call in zip(seconds, (ours, theirs), strict=True):
-            began = time.perf_counter()
+            began = clock()
             call()
-            record.append(time.perf_counter() - began)
+            record.append(clock() - began)
     mine, other = (statistics.median(record[1:]) for record in seconds)
     print(f"{label}: {mine:.3f} s against {other:.3f} s, ratio {mine / other:.2f}")
 
@@ -63,7 +67,13 @@ def main() -> None:
         for name, (frame, dialect) in files.items():
             frame.to_csv(path, index=False, **dialect)
             ours, theirs = partial(read_table, path), partial(pd.read_csv, path, **dialect)
-            compare(f"{options.rows:,} x 10, {name}, against read_csv", ours, theirs, options.runs)
+            compare(
+                f"{options.rows:,} x 10, {name}, against read_csv",
+                ours,
+                theirs,
+                options.runs,
+                time.process_time,
+            )
 
 
 if __name__ == "__main__":

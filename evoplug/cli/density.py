@@ -43,7 +43,8 @@ def density(
     plan = holdout.Holdout(test_share, split, seed)
     outputs = Outputs(files, out, report, checkpoint, force, algorithm)
     outputs.check_before_fit(model)
-    data = dataset.gather(list(map(read, files)), Roles(None, columns, time, group))
+    wanted = [name for listed in columns or () for name in listed.split(",")]
+    data = dataset.gather([read(file, wanted) for file in files], Roles(None, columns, time, group))
     dataset.require_inputs(data, str(files[0]))
     data = data.usable_by(model)
     note(*data.notes)

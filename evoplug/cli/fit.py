@@ -95,13 +95,13 @@ def fit(
     if kinds.is_dynamic_kind(kind) or lag_settings:
         model = kinds.build_dynamic(kind, seed, settings, lag_settings)
         outputs.check_before_fit(model)
-        return fit_series(model, list(map(read, files)))
+        return fit_series(model, [read(file, targets) for file in files])
 
     if len(targets) > 1:
         raise ValueError("Only a series can have several --target. Pass --dynamic, or name one.")
     regressor = kinds.build_regressor(kind, seed, settings)
     outputs.check_before_fit(regressor)
-    tables = list(map(read, files))
+    tables = [read(file, targets) for file in files]
     data = dataset.gather(tables, roles, regressor)
     if lags is None and not len(data.inputs.columns):
         note("There is no input, so the target is fitted as a series, with --lags auto.")

@@ -16,7 +16,7 @@ from evoplug.cli.console import note
 if TYPE_CHECKING:
     from evoplug.tables import Table
 
-Read = Callable[[Path], "Table"]
+Read = Callable[..., "Table"]  # Takes a path, and the names of the columns that are wanted.
 
 
 def text_option(name: str, metavar: str, description: str) -> Any:
@@ -64,6 +64,8 @@ _READING: dict[str, tuple[Any, str, str]] = {
     "encoding": (str, "NAME", "If not UTF-8, UTF-16 or Windows-1252."),
     "sheet": (str, "NAME", "The sheet of a workbook."),
     "date_order": (str, "ORDER", "dmy, mdy or ymd, for dates such as 01/02/03."),
+    "pivot": (str, "COLUMN", "In long format, the column that names the sensors; or none."),
+    "held": (list[str], "NAMES", "In long format, the sensors logged only on change; or none."),
 }
 
 
@@ -77,10 +79,11 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
         stated = {name: given.pop(name) for name in _READING}
         missing = _listed("--missing", stated.pop("missing") or [])
         measured = _numbers(_listed("--measured", stated.pop("measured") or []))
-        options = ReadOptions(missing=missing, measured=measured, **stated)
+        held = _listed("--held", stated.pop("held") or []) or None
+        options = ReadOptions(missing=missing, measured=measured, held=held, **stated)
 
-        def read(path: Path) -> "Table":
-            table = read_table(path, options)
+        def read(path: Path, wanted: Sequence[str] = ()) -> "Table":
+            table = read_table(path, options, wanted)
             note(*(f"{path}: {remark}" for remark in table.notes))
             return table
 

@@ -43,7 +43,7 @@ def predict(
     from evoplug.models import DynamicModel, supports
 
     model, card = _load(model_file, file, out, force)
-    table = read(file)
+    table = read(file, [*card.inputs, card.target or ""])
     if supports(model, DynamicModel) or steps != 1:
         simulator = TableSimulator.of(model, card, table, coverage, time)
         _write(flag_series(simulator.predict(steps), simulator, false_alarms), out)
@@ -69,7 +69,12 @@ def simulate(
     from evoplug.jobs.simulation import TableSimulator
 
     model, card = _load(model_file, file, out, force)
-    _write(TableSimulator.of(model, card, read(file), coverage, time, start).simulate(), out)
+    _write(
+        TableSimulator.of(
+            model, card, read(file, [*card.inputs, card.target or ""]), coverage, time, start
+        ).simulate(),
+        out,
+    )
 
 
 @options.reads_tables
@@ -92,7 +97,12 @@ def forecast(
     from evoplug.jobs.simulation import TableSimulator
 
     model, card = _load(model_file, file, out, force)
-    _write(TableSimulator.of(model, card, read(file), coverage, time).forecast(horizon), out)
+    _write(
+        TableSimulator.of(
+            model, card, read(file, [*card.inputs, card.target or ""]), coverage, time
+        ).forecast(horizon),
+        out,
+    )
 
 
 def _load(

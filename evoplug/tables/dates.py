@@ -28,7 +28,10 @@ _RESPELLINGS = (
     # Here the general parser would turn the offset's sign round.
     (r"(?:UTC|GMT)([-+])", r"\1"),
 )
-_CLOCK_PARTS = r"^(?:(\d+)(?: days?,? |d |\.(?=\d+:)))?(\d+)[:.](\d\d)(?:[:.](\d\d))?(?:[.,:](\d+))? ?([ap])?[.m]*$"
+_CLOCK_PARTS = (
+    r"^(?:(\d+)(?: days?,? |d |\.(?=\d+:)))?"
+    r"(\d+)[:.](\d\d)(?:[:.](\d\d))?(?:[.,:](\d+))? ?([ap])?[.m]*$"
+)
 _CALENDAR_PARTS = {
     "year": "year|yr|yy(yy)?|jahr",
     "month": "month|mon?|mm|monat",
@@ -56,7 +59,11 @@ def parse_dates(cells: pd.Series) -> pd.Series:
     dates = _parse(cells, "ISO8601").fillna(_parse(weeks, "%G W%V %u"))
     with warnings.catch_warnings(action="ignore"):
         if dates.hasnans:
-            for pattern in (guess_datetime_format(cells[dates.isna()].iloc[0]), "mixed"):
+            first = cells[dates.isna()].iloc[:1]
+            guess = guess_datetime_format(first.iloc[0])
+            # It is far quicker than the general parser, but may take an hour for the month.
+            is_right = _parse(first, guess).equals(_parse(first, "mixed"))
+            for pattern in (guess, "mixed") if is_right else ("mixed",):
                 dates = dates.fillna(_parse(cells[dates.isna()], pattern))
     return dates + pd.to_timedelta(ends_day.astype(int), unit="D")
 

@@ -116,7 +116,8 @@ def _score(lines: Sequence[str], separator: str, options: ReadOptions) -> tuple[
         agrees = share > 0.5 and not re.search("[,;\t]", rows[above[-1]][0])
     else:  # Rows may end with a separator that the header lacks.
         slack = lines[rows.lines[typical[0]]].rstrip(" ").endswith(separator)
-        agrees = abs(widths[above[-1]] - width) <= slack
+        spare = widths[above[-1]] - width  # Between marks, a heading may have no cells.
+        agrees = spare >= -slack and (spare <= slack or separator not in (SPACES, WIDE_SPACES))
     regular = (widths[later] == width).mean()
     return share + 0.5 * agrees + 0.25 * regular, Dialect(separator, width)
 

@@ -59,7 +59,7 @@ def grid_of(rows: Rows, layout: Layout) -> Grid:
             repeats[name.casefold()] = repeats.get(name.casefold(), 0) + 1
             key = name.casefold(), repeats[name.casefold()]
             if key not in places:
-                headings.append(re.sub(r"^#+(?=[^\W\d]{2})", "", name) if position == 0 else name)
+                headings.append(re.sub(r"^#+(?=[^\W\d]\S)", "", name) if position == 0 else name)
                 units.append("".join(block.units[position : position + 1]))
             places.setdefault(key, {})[header] = position
     require_width(len(places))

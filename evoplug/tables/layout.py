@@ -98,6 +98,7 @@ class _Finder:
             body = np.arange(0 if header is None else header + 1, len(rows))
             return [Block(header, [] if header is None else rows[header], [], body)]
         groups = [] if rows.options.header_line == 0 else self._heading_groups()
+        groups = [group for group in groups if not self._are_settings(group)]
         above = sum(group[0] < self.typical[0] for group in groups)
         if not above:
             return [self._block_without_headings(groups[0][0] if groups else len(rows))]
@@ -110,6 +111,12 @@ class _Finder:
             for header, group, stop in zip(headers, groups, stops, strict=True)
             if header == own or _are_alike(_keys(rows[header]), names)
         ]
+
+    def _are_settings(self, group: list[int]) -> bool:
+        """Words that are too few to name the columns, and have no data straight below them."""
+        is_narrow = self.rows.reaches[group].max() < self.rows.reaches[self.typical].min()
+        is_labelled = self.is_labelled[group[-1] + 1 : group[-1] + 2].any()
+        return bool(is_narrow and is_labelled and group[0] != self.stated)
 
     def _heading_groups(self) -> list[list[int]]:
         """Each run of rows that may head a block: names, and any group names and units."""
@@ -142,17 +149,23 @@ class _Finder:
         return groups
 
     def _header(self, group: list[int]) -> int:
-        """Names are the fullest row, and the lowest such: group names lie above, and units below."""
-        if group[0] == self.stated or len(group) == 1:
+        """The fullest row, and the lowest such: group names lie above it, and units below."""
+        if group[0] == self.stated:
             return group[0]
-        width = self.rows.widths[self.typical].max()
+        rows = self.rows
+        width = rows.widths[self.typical].max()
 
         def merit(row: int) -> tuple[bool, float]:
-            cells = set(self.rows[row][:width]) - {""}
-            units = sum(bool(UNIT.fullmatch(cell)) for cell in cells)
-            return not is_units(self.rows.filled(row)), len(cells) - units / (width + 1)
+            cells = set(rows[row][:width]) - {""}
+            doubts = sum(bool(UNIT.fullmatch(cell)) or cell[0].isdigit() for cell in cells)
+            return not is_units(rows.filled(row)), len(cells) - doubts / (width + 1)
 
-        return max(reversed(group), key=merit)
+        header = max(reversed(group), key=merit)
+        above = group[0] - 1
+        # Above a row of nothing but units, the names may be numbers.
+        if above >= 0 and self.is_labelled[above] and rows.reaches[above] == rows.reaches[header]:
+            return above if all(map(UNIT.fullmatch, rows.filled(header))) else header
+        return header
 
     def _block(self, header: int, group: list[int], stop: int, is_usual: bool = True) -> Block:
         rows = self.rows
@@ -162,7 +175,8 @@ class _Finder:
             below.append(first)
             first += 1
         units = next((rows[row] for row in below if is_units(rows.filled(row))), [])
-        others = [rows[row] for row in reversed(group) if row < header] + [rows[r] for r in below]
+        above = [header - 1] if header and not self.all_values[header - 1] else []
+        others = [rows[row] for row in above + below]
         return Block(
             header, _distinct(rows[header], others), units, self._data(first, stop, is_usual)
         )
@@ -185,7 +199,11 @@ class _Finder:
             return Block(None, [], [], self._data(first, stop))
         least = max(2, len(rows.filled(self.typical[0])) / 2)
         for row in reversed(range(first)):
-            if not self.values[row] and len(rows.filled(row)) >= least:
+            if (
+                not self.values[row]
+                and len(rows.filled(row)) >= least
+                and not self._are_settings([row])
+            ):
                 return self._block(row, [row], stop)
         cells = rows.filled(first)
         # pandas heads unnamed columns 0, 1, 2, and its index with nothing.
@@ -228,7 +246,7 @@ class _Finder:
         return bool(self.rows.reaches[row] == 1 and (is_prose or ": " in self.leads.iloc[row]))
 
     def _sums_up(self, row: int, first: int) -> bool:
-        """Where rows have names, Max may be one. It is a total only if its numbers bear that out."""
+        """Where rows have names, Max may be one. It is a total only if its numbers show it."""
         label = self.leads.iloc[row]
         if (self.leads.iloc[first:row] == label).any():
             return False
@@ -259,8 +277,8 @@ class _Finder:
         is_above = np.arange(len(rows)) < first.rows[0]
         cure = " If the wrong line was taken for the names, pass --header-line."
         notes = [
-            f"Skipped {list_lines(rows.lines[part])} ({' '.join(rows.filled(part.argmax()))!r:.50}) "
-            f"as {what}"
+            f"Skipped {list_lines(rows.lines[part])} "
+            f"({' '.join(rows.filled(int(part.argmax())))!r:.50}) as {what}"
             for part, what in (
                 (skipped & ~is_data & is_above, f"titles, settings or units.{cure}"),
                 (skipped & ~is_data & ~is_above, "totals, settings or remarks."),
@@ -278,7 +296,7 @@ class _Finder:
         edges = np.flatnonzero(np.diff(is_data, prepend=False, append=False)).reshape(-1, 2)
         for start, stop in edges[np.diff(edges)[:, 0] >= _FEWEST_ROWS]:
             is_as_wide = rows.reaches[start] == rows.reaches[self.typical[0]]
-            if is_as_wide or stop - start > _SMALL_TABLE * n_rows:
+            if (is_as_wide and self.is_full[start]) or stop - start > _SMALL_TABLE * n_rows:
                 own = 0 if block.header is None else rows.lines[block.header]
                 raise TableError(
                     f"It holds more than one table: lines {rows.lines[start]} to "
@@ -312,7 +330,7 @@ def _could_be_names(cells: Sequence[str]) -> bool:
 
 
 def _distinct(names: Sequence[str], others: Sequence[Sequence[str]]) -> list[str]:
-    """Tell like names apart by another row of headings, in which a cell spans the blanks after it."""
+    """Tell like names apart by another row of headings, whose cells span the blanks after them."""
     counts = Counter(filter(None, names))
     for cells in others if len(counts) < counts.total() else ():
         span = ""

@@ -35,7 +35,7 @@ def read_table(
         Whatever the file cannot show by itself.
     wanted
         Names of columns that will be asked for. A table with a row for each sensor and time gets
-        a column for each sensor if these name a sensor, and stays as it is if they name its columns.
+        a column for each sensor if these name a sensor, and not if they name its columns.
 
     Examples
     --------

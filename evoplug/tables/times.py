@@ -229,7 +229,7 @@ def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()
             return stamps[0]
         # Stamps may be too coarse to tell rows apart, or be of something else, such as a birth.
         rivals = [times for times in stamps[1:] if times.columns[0] not in stamps[0].columns]
-        if stamps[0].runs_once:
+        if stamps[0].is_ordered:
             rivals += [t for t in _numeric_times(table, columns) if _hints_at_time(t.columns[0])]
         return next((times for times in rivals if times.rises and times.runs_once), stamps[0])
     except TableError:  # It is raised again if the times are needed.

@@ -16,9 +16,11 @@ _PREFIXED = r"(?:s|m|g|V|A|Ah|W|Wh|VA|Hz|Pa|bar|Nm?|J|[Ll]|K|[\u03a9\u2126]|[Oo]
 UNIT = re.compile(
     r"[\[(].*[\])]|[-\u2013]+|(?:[Dd]eg(?:rees?)?|[°º])[ _]?[CF]?|[CF℃℉‰]|%.{0,4}|RH ?%?"
     r"|(?![nN]/[aA])(?:[^\W_]{1,4}\^?\d?/)+\w{1,3}\^?\d?|[ck]?m?m\^?[23²³]|cm|hPa"
-    rf"|[{''.join(_PREFIXES)}]?{_PREFIXED}|(?:V|A) ?[AD]C|rpm|RPM|pp[mb]|psi[ag]?|dB\w?|rad|lbf?|mph"
+    rf"|[{''.join(_PREFIXES)}]?{_PREFIXED}|(?:V|A) ?[AD]C|rpm|RPM|pp[mb]|psi[ag]?|dB\w?|rad"
+    r"|lbf?|mph"
     r"|(?i:volts?|amp(?:ere)?s?|watts?|celsius|kelvin|percent|met(?:er|re)s?|counts|units?:?|lux"
-    rf"|hh:mm\S*|yyyy.*|utc)|{TIME_UNIT}|Seconds?|TS|RN|Avg|Smp|Tot|Min|Max|Std"
+    rf"|hh:mm\S*|yyyy.*|utc)|{TIME_UNIT}|Seconds?|"
+    r"Sek\.?|Grad|TS|RN|Avg|Smp|Tot|Min|Max|Std"
 )
 _CURRENCY = r"[a-z]{0,2}[$€£¥₹₩]|(?:usd|eur|gbp|chf) "
 _AFTER = r"(?:deg |° )?[a-z%‰°º$€£¥₹₩µμω℃℉][^ ,;\t]{0,11}(?: rh| [ad]c)?"
@@ -29,7 +31,7 @@ _FEW_LEVELS = 10
 
 
 class Quantities(NamedTuple):
-    """A column's `plain` numbers without their `unit`, and the power of ten of each one's prefix."""
+    """A column's `plain` numbers without their `unit`, and each one's prefix as a power of ten."""
 
     numbers: pd.Series
     unit: str

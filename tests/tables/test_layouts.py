@@ -1,5 +1,7 @@
 """One recording, laid out as instruments and dashboards lay it out, reads as the same numbers."""
 
+# ruff: noqa: E501
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -26,7 +28,7 @@ SEGMENT = (
     "Y_Unit_Label\tVolts\tVolts\t\nX0\t0.0E+0\t0.0E+0\t\nDelta_X\t600\t600\t\n"
     "***End_of_Header***\t\t\t\nX_Value\tu\ty\tComment\n"
 )
-SETTINGS = "".join(f"Setting {n},{n}.5\n" for n in range(700))
+SETTINGS = "".join(f"Setting_{n},{n}.5\n" for n in range(700))
 FIRST, REST = range(12), range(12, N)
 # The text, the names of u and y, and the step of the time, if it has one.
 LAYOUTS = {
@@ -128,7 +130,7 @@ LAYOUTS = {
     "a series and its details": (
         '"Title","u","y"\n"Code","ABMI","YBHA"\n"Unit","m","m"\n"Release date","15-02-2024","15-02-2024"\n'
         '"Notes",,\n' + body('"{d:%Y} Q{d.quarter}","{u}","{y}"', when=pd.date_range("1990", periods=N, freq="QS")),
-        "u", "y", 91.3 * 86_400),
+        "ABMI", "YBHA", 91.3 * 86_400),
     "serial dates": (
         "Date,u,y\n" + "".join(f"{45365 + i / 144:.8f},{U[i]},{Y[i]}\n" for i in range(N)), "u", "y", 600),
 }  # fmt: skip
@@ -155,7 +157,9 @@ def test_each_layout_gives_the_same_recording(layout, read):
         np.testing.assert_allclose(np.diff(times.values), step, rtol=0.02)
 
 
-@pytest.mark.parametrize("layout", ["joined files", "a column is added", "summaries above and below"])
+@pytest.mark.parametrize(
+    "layout", ["joined files", "a column is added", "summaries above and below"]
+)
 def test_a_large_file_is_laid_out_as_a_small_one(layout, read, monkeypatch):
     text, u, y, _ = LAYOUTS[layout]
     monkeypatch.setattr(delimited, "HEAD_BYTES", 12)
@@ -204,7 +208,7 @@ def test_a_damaged_row_is_still_a_row(cells, row, read):
 
 
 def test_prefixes_are_brought_to_one_unit_and_another_unit_is_a_stray(read):
-    table = read("p,cost\n980 W,-$5.50\n1.25 kW,\"$1,200\"\n500 mW,($3)\n,$0\n")
+    table = read('p,cost\n980 W,-$5.50\n1.25 kW,"$1,200"\n500 mW,($3)\n,$0\n')
     expected = [[980, -5.5], [1250, 1200], [0.5, -3], [np.nan, 0]]
     np.testing.assert_equal(table.numbers(["p", "cost"]).to_numpy(), expected)
     assert "'p' in W, 'cost' in $" in " ".join(table.notes)
@@ -212,7 +216,9 @@ def test_prefixes_are_brought_to_one_unit_and_another_unit_is_a_stray(read):
         read("u,y\n" + body("{u},{y} °C") + "1,70 °F\n").numbers(["y"])
 
 
-@pytest.mark.parametrize("levels", ["1A 2A 3B", "1st 2nd 3rd", "S1 S2 S3", "None low high", "4x 5x 6x"])
+@pytest.mark.parametrize(
+    "levels", ["1A 2A 3B", "1st 2nd 3rd", "S1 S2 S3", "None low high", "4x 5x 6x"]
+)
 def test_labels_stay_text(levels, read):
     table = read("x,kind\n" + "".join(f"1.5, {level}\n" for level in [*levels.split(), "NA"]) * 9)
     assert table.column("kind").kind == "text"

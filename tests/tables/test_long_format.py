@@ -62,7 +62,9 @@ def test_sites_and_several_values_become_part_of_the_names(read):
     sites = pd.concat([LONG.assign(host="a"), LONG.assign(host="b", value=LONG.value + 1)])
     np.testing.assert_allclose(read(sites).column("level b").values, WIDE.level + 1)
     devices = LONG.rename(columns={"value": "low"}).assign(high=LONG.value + 1)
-    np.testing.assert_allclose(read(devices, ["flow high"]).column("flow high").values, WIDE.flow + 1)
+    np.testing.assert_allclose(
+        read(devices, ["flow high"]).column("flow high").values, WIDE.flow + 1
+    )
 
 
 def test_only_a_sensor_that_is_logged_on_change_is_held(read):
@@ -77,7 +79,7 @@ def test_only_a_sensor_that_is_logged_on_change_is_held(read):
     assert table.text("heater").tolist() == ["on"] * 20 + ["off"] * 3 + ["on"] * 17
     assert table.numbers(["flow", "air"]).count().tolist() == [30, 14]
     assert [c.name for c in read(frame, held=["AIR"]).columns if c.is_held] == ["air"]
-    with pytest.raises(TableError, match="--held names 'vale'.*'valve'"):
+    with pytest.raises(TableError, match=r"--held names 'vale'.*'valve'"):
         read(frame, held=["vale"])
 
 
