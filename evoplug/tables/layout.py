@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evoplug.tables.cells import matches, plain, to_numbers
+from evoplug.tables.cells import DATE, as_text, matches, plain, to_numbers
 from evoplug.tables.options import TableError
 from evoplug.tables.rows import Mask, Rows
 from evoplug.tables.units import UNIT, is_units
@@ -182,11 +182,16 @@ class _Finder:
         )
 
     def _is_subheading(self, row: int) -> bool:
+        """Units, or a detail of each column, such as its greatest value or its date."""
+        rows = self.rows
         if self.is_setting[row] or (self.is_summary[row] and self.is_labelled[row]):
             return True
-        return (
-            not self.values[row] and bool(self.all_words[row]) and is_units(self.rows.filled(row))
-        )
+        if self.is_labelled[row] and self.values[row]:
+            own, usual = (
+                matches(plain(as_text(rows[r][1:])), DATE) for r in (row, self.typical[0])
+            )
+            return bool(own.all() and not usual.any())
+        return not self.values[row] and bool(self.all_words[row]) and is_units(rows.filled(row))
 
     def _block_without_headings(self, stop: int) -> Block:
         """No row is mostly words, but names may be few, or be numbers such as wavelengths."""

@@ -181,8 +181,8 @@ class _Pivot:
         )
         if lacking.any():
             raise TableError(
-                f"Line {self.long.lines[lacking.argmax()]} lacks its time or its {self.key.name!r}. "
-                f"Fill it in, or remove the line."
+                f"Line {self.long.lines[lacking.argmax()]} lacks its time or its "
+                f"{self.key.name!r}. Fill it in, or remove the line."
             )
         if self.times.columns[0].kind == "clock":
             # A clock that starts again for the next sensor has not passed midnight.

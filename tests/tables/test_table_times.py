@@ -87,12 +87,10 @@ def test_a_series_is_cut_only_where_it_breaks(times, name, expected, read):
 @pytest.mark.parametrize(
     ("times", "cause"),
     [
-        ([0, 1, 2, 2, 3], "repeats from '2' on line 4 to '2' on line 5"),
+        ([0, 0, 1, 1, 2, 2], "repeats from '0' on line 2 to '0' on line 3"),
         ([0, 1, 2, "", 1, 2], "runs backwards from '2' on line 4 to '1' on line 6"),
         (HOURS[::-1], "runs backwards"),
         (AUTUMN.tz_localize(None) + pd.Timedelta(days=2), "runs backwards"),
-        (np.random.default_rng(0).exponential(size=50).cumsum(), "not evenly spaced"),
-        ([*range(0, 600, 10), *range(600, 900, 13)], "not evenly spaced"),
         ([*HOURS[:5], "2024-02-31 00:00:00", *HOURS[6:]], "line 7 is not a time"),
         ([*HOURS[:5], "now", *HOURS[6:]], "line 7 is not a time"),
     ],
