@@ -7,7 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from evoplug.errors import CheckpointError
-from evoplug.identification.fitter import LINEAR_KIND, Fitter
+from evoplug.identification import incumbent
+from evoplug.identification.fitter import (
+    LINEAR_KIND,
+    SEASONAL_KIND,
+    Fitter,
+    is_built_on_a_regressor,
+)
 from evoplug.identification.held_back import HeldBack, overall
 from evoplug.models import DynamicModel
 from evoplug.numerics.arrays import Floats
@@ -45,6 +51,7 @@ class Contest:
         self.candidates = [Candidate(kind, note="not reached") for kind in kinds]
         self.held_back = held_back
         self.fitter = fitter
+        self.has_dynamics = False
 
     @property
     def chosen(self) -> list[Candidate]:
@@ -52,23 +59,41 @@ class Contest:
         weighted = [candidate for candidate in self.candidates if candidate.weight]
         return sorted(weighted, key=lambda candidate: (-candidate.weight, candidate.error))
 
-    def compare(self) -> None:
-        """On a long record all try a few rows first, and only the promising ones get the rest."""
+    @property
+    def incumbent(self) -> Candidate | None:
+        """The seasonal kind, once it has been judged on a series with no input."""
+        if self.held_back.series.inputs.shape[1]:
+            return None
+        judged = (c for c in self.candidates if c.kind == SEASONAL_KIND and c.errors is not None)
+        return next(judged, None)
+
+    def compare(self, tries_all: bool = True) -> None:
+        """On a long record all try a few rows first, and only the promising ones get the rest.
+
+        Unless it `tries_all`, a series with no input gets a search only if that shows promise.
+        """
         training = self.held_back.training()
         entrants = self.candidates
         try:
+            if any(candidate.kind == SEASONAL_KIND for candidate in entrants):
+                entrants = self._after_the_cheap(training, tries_all)
             if len(_costly(entrants)) > 1 and self.fitter.is_long:
                 self._round(entrants, self.held_back.training(_FIRST_ROWS), _TIME_OF_FIRST_ROUND)
-                entrants = self._promising()
+                entrants = [candidate for candidate in self._promising() if candidate in entrants]
             self._round(entrants, training, _TIME_OF_SECOND_ROUND)
         finally:
             self._weigh()
+            self._defend()
 
     def refit(self) -> None:
         """Give the chosen the held-back rows too, unless they are few. A spoilt fit is undone."""
+        series = self.held_back.series
+        if (first := self.chosen[0]) is self.incumbent:  # A forecast leans on the latest rows.
+            model = self.fitter.build(first.kind)
+            first.model = first.model if self._fitted(first.kind, model, series, 1.0) else model
+            return
         if self.held_back.share < _WORTH_A_REFIT:
             return
-        series = self.held_back.series
         for place, candidate in enumerate(chosen := self.chosen):
             if candidate.model is None or self.fitter.is_late:
                 continue
@@ -81,9 +106,45 @@ class Contest:
             if not overall(self.held_back.errors(model)) > _SPOILT * candidate.error:
                 candidate.model = model
 
+    def _after_the_cheap(self, training: Series, tries_all: bool) -> list[Candidate]:
+        """Try the cheap kinds, and give the others that are worth their time."""
+        costly = _costly(self.candidates)
+        cheap = [candidate for candidate in self.candidates if candidate not in costly]
+        self._round(cheap, training, _TIME_OF_FIRST_ROUND)
+        if self.incumbent is None:
+            return costly
+        rivals = [candidate.errors for candidate in cheap if candidate.errors is not None]
+        is_behind = self.incumbent.error > min(c.error for c in cheap if c.errors is not None)
+        self.has_dynamics = (
+            is_behind and incumbent.is_doubtful(self.incumbent.model, self.held_back)
+        ) or incumbent.shows_curvature(self.held_back, rivals)
+        if tries_all or self.has_dynamics or incumbent.is_long_enough_to_search(self.held_back):
+            return costly
+        idle = [candidate for candidate in costly if is_built_on_a_regressor(candidate.kind)]
+        for candidate in idle:
+            candidate.note = "not tried, since nothing nonlinear shows"
+        return [candidate for candidate in costly if candidate not in idle]
+
+    def _defend(self) -> None:
+        """The incumbent has all the weight or none. Validation on few rows is too noisy to share."""
+        if (holder := self.incumbent) is None or holder.errors is None:
+            return
+        if chosen := [(c.weight, c.errors) for c in self.chosen if c.errors is not None]:
+            errors = np.sum([weight * own for weight, own in chosen], axis=0)
+            own, other = map(overall, incumbent.on_shared_rows(holder.errors, errors))
+            # With dynamics in evidence, a trend is no longer the likelier explanation.
+            if (self.has_dynamics and other < own) or incumbent.is_clearly_better(
+                errors, holder.errors
+            ):
+                return
+            holder.note = "kept, since no other is clearly better" if other < own else ""
+        for candidate in self.candidates:
+            candidate.weight = float(candidate is holder)
+
     def _round(self, entrants: list[Candidate], series: Series, time_share: float) -> None:
         for place, candidate in enumerate(entrants):
-            if self.fitter.is_late and any(other.model is not None for other in self.candidates):
+            has_model = any(other.model is not None for other in self.candidates)
+            if self.fitter.is_late and has_model and candidate.kind != SEASONAL_KIND:
                 return
             left = max(len(_costly(entrants[place:])), 1)
             share = time_share / (
@@ -137,6 +198,9 @@ class Contest:
         shared = {c: np.where(is_unknown, np.nan, errors) for c, errors in judged.items()}
         for candidate, errors in shared.items():
             candidate.error = overall(errors)
+        shared.pop(self.incumbent or Candidate(""), None)
+        if not shared:
+            return
         # If no row could be judged, the first stands, which is the linear kind.
         votes = [min(shared, key=lambda candidate: candidate.error)]
         best = votes[:]
@@ -158,4 +222,6 @@ def is_long(held_back: HeldBack) -> bool:
 
 
 def _costly(candidates: Sequence[Candidate]) -> list[Candidate]:
-    return [candidate for candidate in candidates if candidate.kind != LINEAR_KIND]
+    return [
+        candidate for candidate in candidates if candidate.kind not in (LINEAR_KIND, SEASONAL_KIND)
+    ]

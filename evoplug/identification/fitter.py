@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
-
 from evoplug.engine.fingerprint import fingerprint
 from evoplug.errors import PluginError
 from evoplug.models import DynamicModel
 from evoplug.models.settings import set_everywhere
 from evoplug.plugins.registry import registry
 from evoplug.series.running import Series
+from evoplug.series.spacing import Sampling
 
 OWN_KIND = "identify"
 LINEAR_KIND = "arx"
+SEASONAL_KIND = "seasonal"  # A series with no input gets it, unless another is clearly better.
 _REGRESSOR = "neural-tree"  # For a kind that is built around one, as `Narx` is.
 # For all outputs together. Its own budget is for each, and would take most of the whole time.
 _EVALUATIONS = 150_000
@@ -28,9 +28,13 @@ _LEAST_SECONDS = 1e-3
 
 
 def installed_kinds() -> list[str]:
-    """The linear kind first, since it is cheap and there is then always a model to fall back on."""
+    """The cheap kinds first, so that there is always a model to fall back on."""
     names = [name for name in registry.names("dynamic_model") if name != OWN_KIND]
-    return sorted(names, key=lambda name: (name != LINEAR_KIND, name))
+    return sorted(names, key=lambda name: (name != LINEAR_KIND, name != SEASONAL_KIND, name))
+
+
+def is_built_on_a_regressor(kind: str) -> bool:
+    return registry.create("dynamic_model", kind).get_params(deep=False).get("estimator", 0) is None
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,7 @@ class Fitter:
     folder: Path | None = None
     progress: bool = False
     n_jobs: Any = field(default=1, repr=False)
+    sampling: Sampling | None = None
 
     @property
     def is_late(self) -> bool:
@@ -71,13 +76,7 @@ class Fitter:
 
     def fit(self, kind: str, model: DynamicModel, series: Series, time_share: float) -> None:
         """Fit in that share of the time that is left."""
-        y, u = series.recordings()
-        # Only the first recording is pandas, which names the signals but is slow to slice.
-        y[0] = pd.DataFrame(y[0], columns=self.names[0])
-        if len(self.names[0]) == 1:
-            y[0] = y[0].iloc[:, 0]
-        if u is not None:
-            u[0] = pd.DataFrame(u[0], columns=self.names[1])
+        y, u = series.named_recordings(*self.names, self.sampling)
         if self.progress:
             print(f"Fitting {kind} to {series.in_use.sum():,} rows.", file=sys.stderr, flush=True)
         settings = {"n_jobs": self.n_jobs, "progress": self.progress}

@@ -10,6 +10,7 @@ import numpy as np
 from evoplug.models import DivergenceError, DynamicModel
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.running import Series, predict_ahead
+from evoplug.series.seasons import lead_of
 
 # Where each block ends and how long it is, as shares of the record. The last rows show whether a
 # model lasts, and a second block keeps one odd episode from deciding.
@@ -101,7 +102,10 @@ class HeldBack:
 
     def _predicted(self, model: DynamicModel, steps: int) -> Floats:
         try:
-            return predict_ahead(model, self.with_history(model.history_ + steps - 1), steps).values
+            lead = lead_of(model, self.series) + steps - 1
+            if lead >= len(self.rows):  # The blocks' histories would overlap.
+                return predict_ahead(model, self.series, steps).values
+            return predict_ahead(model, self.with_history(lead), steps).values
         except DivergenceError:
             return np.full(self.series.outputs.shape, np.inf)
 

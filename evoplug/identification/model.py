@@ -24,9 +24,9 @@ from evoplug.identification.base import BaseDynamicModel, Estimate
 from evoplug.identification.contest import Contest, is_long
 from evoplug.identification.equations import RANGES_TO_RUN_OFF, averaged
 from evoplug.identification.error_growth import ErrorGrowth
-from evoplug.identification.fitter import Fitter, installed_kinds
+from evoplug.identification.fitter import SEASONAL_KIND, Fitter, installed_kinds
 from evoplug.identification.held_back import HeldBack
-from evoplug.models import DivergenceError, DynamicModel, Picture, queries
+from evoplug.models import DivergenceError, DynamicModel, HasSeasons, Picture, queries, supports
 from evoplug.numerics.arrays import Floats
 from evoplug.plots.canvas import AS_TEXT, BLUE, GREY, label, labelled
 from evoplug.series.running import Series, predict_ahead
@@ -51,7 +51,8 @@ class Identifier(BaseDynamicModel):
     Parameters
     ----------
     kinds
-        The names of the kinds to try. By default, all that are installed.
+        The names of the kinds to try. By default, all that are installed, but that
+        ``"seasonal"`` is only for a series with no input.
     max_time
         Seconds, which are shared among the fits. One that it cuts short does not repeat exactly.
     random_state
@@ -69,6 +70,8 @@ class Identifier(BaseDynamicModel):
     models_, weights_
         The fitted models that are averaged and their weights, by kind, the heaviest first.
     """
+
+    keeps_skipped_rows = True
 
     def __init__(
         self,
@@ -95,6 +98,8 @@ class Identifier(BaseDynamicModel):
         kinds = self._checked_kinds()
         record = self.read_training(y, u, self.flags)
         series = Series.of_record(record)
+        if record.inputs and self.kinds is None:  # It would learn a test signal that repeats.
+            kinds = [kind for kind in kinds if kind != SEASONAL_KIND]
         if (count := int((~np.isnan(record.values).any(axis=1)).sum())) < _FEWEST_ROWS:
             raise ValueError(
                 f"It takes {_FEWEST_ROWS} complete rows to fit models and compare them, but the "
@@ -105,10 +110,11 @@ class Identifier(BaseDynamicModel):
         deadline = began + (self.max_time or math.inf)
         held_back = HeldBack.of(series)
         fitter = Fitter(
-            record.names(), seed, is_long(held_back), deadline, folder, self.progress, self.n_jobs
-        )
+            record.names(), seed, is_long(held_back), deadline, folder, self.progress, self.n_jobs,
+            record.sampling,
+        )  # fmt: skip
         contest = Contest(kinds, held_back, fitter)
-        is_interrupted = _is_interrupted(contest.compare)
+        is_interrupted = _is_interrupted(partial(contest.compare, self.kinds is not None))
         if not contest.chosen:
             if is_interrupted:
                 raise KeyboardInterrupt
@@ -118,8 +124,9 @@ class Identifier(BaseDynamicModel):
         self.seed_ = seed
         self.horizon_ = "free" if self.input_names_ else 1
         self._hold(contest)
-        # Before the refit, while the held-back rows are still new to the models.
-        self.error_growth_ = ErrorGrowth.measure(self, held_back.with_history(self.history_))
+        if self._seasonal is None:
+            # Before the refit, while the held-back rows are still new to the models.
+            self.error_growth_ = ErrorGrowth.measure(self, held_back.with_history(self.history_))
         is_interrupted = is_interrupted or _is_interrupted(contest.refit)
         self._hold(contest)
         if is_interrupted:
@@ -127,9 +134,14 @@ class Identifier(BaseDynamicModel):
         return self
 
     def estimate_ahead(self, series: Series, steps: int) -> Estimate:
+        if (seasonal := self._seasonal) is not None:
+            return seasonal.estimate_ahead(series, steps)
         return self._average(lambda model: predict_ahead(model, series, steps).values)
 
     def estimate_run(self, y: Floats, u: Floats, count: int) -> Estimate:
+        if (seasonal := self._seasonal) is not None:
+            return seasonal.estimate_run(y, u, count)
+
         def run(model: DynamicModel) -> Floats | None:
             if len(y) < model.history_ or np.isnan(y[len(y) - model.history_ :]).any():
                 return None
@@ -180,6 +192,23 @@ class Identifier(BaseDynamicModel):
     def weights_(self) -> dict[str, float]:
         return {kind: float(self.candidates_.loc[kind, "weight"]) for kind in self.models_}
 
+    @property
+    def periods_(self) -> list[int]:
+        """The rows in each season. It exists only if the seasonal kind is the one that is kept."""
+        if not supports(seasonal := self._seasonal, HasSeasons):
+            raise AttributeError("Only a model of trends and seasons has periods_.")
+        return seasonal.periods_
+
+    @property
+    def _seasonal(self) -> BaseDynamicModel | None:
+        """The model that is kept, if it is alone and follows trends. Its intervals are its own."""
+        first, *others = self.models_.values()
+        is_alone = not others and supports(first, HasSeasons)
+        return first if is_alone and isinstance(first, BaseDynamicModel) else None
+
+    def _band(self, estimate: Estimate, steps: Floats, coverage: float) -> Floats:
+        return (self._seasonal or super())._band(estimate, steps, coverage)
+
     def _average(self, predict: Callable[[DynamicModel], Floats | None]) -> Estimate:
         """A model that diverges, or has too little history, leaves its weight to the others.
 
@@ -211,11 +240,15 @@ class Identifier(BaseDynamicModel):
         return Estimate(mean, np.zeros_like(mean))
 
     def _least_history(self) -> int:
+        if (seasonal := self._seasonal) is not None:
+            return seasonal._least_history()
         return min(model.history_ for model in self.models_.values())
 
     def _hold(self, contest: Contest) -> None:
         self.models_ = {c.kind: c.model for c in contest.chosen if c.model is not None}
         self.history_ = max(model.history_ for model in self.models_.values())
+        if (seasonal := self._seasonal) is not None:
+            self.error_growth_ = seasonal.error_growth_
         rows = {c.kind: [getattr(c, column) for column in COLUMNS] for c in contest.candidates}
         self.candidates_ = table_of(rows).sort_values("error", kind="stable")
 

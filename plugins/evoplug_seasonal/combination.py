@@ -31,7 +31,7 @@ class Combination:
 
     @classmethod
     def fit(cls, a: Floats, is_known: Bools, first: int, horizon: int) -> Self:
-        """By the errors up to `horizon` steps ahead, from row `first` on. Recent ones count most."""
+        """By the errors up to `horizon` steps ahead from row `first` on, the recent ones most."""
         methods = fitted_methods(a)
         steps = np.unique(np.linspace(1, horizon, _MOST_STEPS).round().astype(np.intp))
         origins, steps = trials(is_known, max(first, _EARLIEST_ORIGIN), steps)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 _FEWEST_ROWS = 4
 _MOST_SEASONS = 4
+_ERRORS_KEPT = 4000
 _SHARE_WITHIN_ONE_SD = 0.6827
 _LEAST_SECONDS = 1e-3
 
@@ -122,7 +123,11 @@ class Seasonal(BaseDynamicModel):
         self.seed_ = seed
         self.history_ = max(forecaster.history for forecaster in self.forecasters_)
         self.horizon_ = 1
-        self.error_growth_ = ErrorGrowth(STEPS, np.dstack([sizes for _, sizes in fits]))
+        sizes = np.dstack([sizes for _, sizes in fits])
+        self.error_growth_ = ErrorGrowth(STEPS, sizes, series.outputs[:0])
+        errors = series.outputs - self.estimate_ahead(series, 1).values
+        one_step = errors[np.isfinite(errors).all(axis=1)][-_ERRORS_KEPT:]
+        self.error_growth_ = ErrorGrowth(STEPS, sizes, one_step)
         last = max(series.stretches, key=lambda rows: rows.stop - rows.start)
         self.patterns_ = [
             display.latest_patterns(forecaster, output[last], series.inputs[last])
@@ -165,7 +170,7 @@ class Seasonal(BaseDynamicModel):
         return display.pictures(self.output_names_[0], self.forecasters_[0], self.patterns_[0])
 
     def _estimate(self, y: Floats, u: Floats, origins: Indices, steps: Indices) -> Estimate:
-        """The spread is on the transformed scale, and is what missing last rows add to the error."""
+        """The spread is what missing last rows add to the error, on the transformed scale."""
         outputs = zip(self.forecasters_, y.T, strict=True)
         answers = [forecaster.ahead(own, u, origins, steps) for forecaster, own in outputs]
         values = np.column_stack([own for own, _ in answers])

@@ -13,12 +13,13 @@ from evoplug_seasonal.averages import bridged
 from evoplug_seasonal.combination import Combination
 from evoplug_seasonal.forecaster import Forecaster, decomposed
 from evoplug_seasonal.intervals import error_sizes
-from evoplug_seasonal.remainder import first_held_back, refitted, validated_remainder
+from evoplug_seasonal.remainder import first_held_back, refitted, validated_remainder, variance_left
 from evoplug_seasonal.season import Season, fitted_seasons, level_error
 from evoplug_seasonal.transform import Transform
 
 _MOST_ROWS = 30_000  # The latest, from which the few settings are estimated.
 _ROOT_BONUS = 2.0  # Of the log likelihood: the root is never far wrong.
+_MOST_LEFT = 0.8  # Of the variance. With less trend and season than that, the job is for `Narx`.
 _USUAL_HORIZON = 8
 _SEASONS_AHEAD = 1.5
 _EARLIEST_ORIGIN = 3
@@ -33,7 +34,7 @@ def fitted_forecaster(
     sampling: Sampling | None,
     build: Callable[[], Regressor] | None,
 ) -> tuple[Forecaster, Floats]:
-    """It, and its `error_sizes`. `periods` are found if None. `build` makes the remainder's model."""
+    """It, and its `error_sizes`. `periods` are found if None. `build` makes a regressor."""
     stretches = [own for own in map(_trimmed, stretches) if len(own[0])]
     if not stretches:
         raise ValueError("No row has an output and every input. Give a record with fewer gaps.")
@@ -62,7 +63,11 @@ def fitted_forecaster(
     first = min(max(periods, default=0), len(a) // 2)
     combination = Combination.fit(a, is_known, first, _horizon(seasons, sampling, len(a)))
     forecaster = Forecaster(transform, effects, seasons, combination)
-    remainder = build and validated_remainder(build, a, is_known, first, combination)
+    if build is not None and variance_left(a) > _MOST_LEFT * np.nanvar(np.concatenate(zs)):
+        build = None
+    remainder = (
+        None if build is None else validated_remainder(build, a, is_known, first, combination)
+    )
     origin = max(first - 1, _EARLIEST_ORIGIN)
     if build is None or remainder is None:
         return forecaster, error_sizes(forecaster, [(z, origin) for z in zs])

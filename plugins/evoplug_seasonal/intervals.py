@@ -26,7 +26,9 @@ def error_sizes(forecaster: Forecaster, stretches: Sequence[tuple[Floats, int]])
     """`STEPS` x `COVERAGES`, on the transformed scale. Each stretch has its first origin."""
     stretches = sorted(stretches, key=lambda own: own[1] - len(own[0]))[:_MOST_STRETCHES]
     longest = len(stretches[0][0]) - stretches[0][1]
-    measured = STEPS[STEPS <= max(_LONGEST_SHARE * longest, 1)].astype(np.intp)
+    measured = STEPS[: STEPS.searchsorted(max(_LONGEST_SHARE * longest, 1), "right")].astype(
+        np.intp
+    )
     steps, errors, recency = np.hstack([_errors(forecaster, *own, measured) for own in stretches])
     measured = np.unique(steps)
     if not len(measured):

@@ -43,6 +43,11 @@ class Remainder:
         return values
 
 
+def variance_left(a: Floats) -> float:
+    """About the slow line."""
+    return float(np.var(a - _line(a)[0]))
+
+
 def first_held_back(length: int) -> int:
     return round((1 - _HELD_BACK) * length)
 

@@ -1,4 +1,4 @@
-"""The scale on which a series' swings are of one size: its values, their root or their logarithm."""
+"""The scale on which a series' swings are of one size: its values, root or logarithm."""
 
 from dataclasses import dataclass
 

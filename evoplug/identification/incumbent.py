@@ -1,0 +1,74 @@
+"""When a series with no input is taken from the seasonal kind, and when a search gets time."""
+
+import math
+
+import numpy as np
+
+from evoplug.identification.held_back import HeldBack, overall
+from evoplug.models import HasSeasons, supports
+from evoplug.narx import curved_predictions
+from evoplug.numerics.arrays import Floats
+from evoplug.series.lags import Lags
+from evoplug.series.scores import is_clearly_smaller
+
+# Over the root of the number of held-back rows: the share by which a lead may be chance.
+_MARGIN = 2.0
+_PROMISE = 1.0
+_LAGS = 9
+_FEWEST_ROWS = 50  # To fit a curve on.
+_ROWS_TO_JUDGE = 200
+_ROWS_FOR_ANY_SEARCH = 1000  # They can show a law that no polynomial follows.
+
+
+def on_shared_rows(*errors: Floats) -> list[Floats]:
+    is_unknown = np.isnan(errors).any(axis=0)
+    return [np.where(is_unknown, np.nan, own) for own in errors]
+
+
+def is_doubtful(model: object, held_back: HeldBack) -> bool:
+    """Whether it found no season in a record that is long enough to judge it by."""
+    has_season = supports(model, HasSeasons) and bool(model.periods_)
+    return not has_season and bool(held_back.series.in_use.sum() >= _ROWS_TO_JUDGE)
+
+
+def is_clearly_better(errors: Floats, others: Floats) -> bool:
+    """Both are as `HeldBack.errors` gives them. Few rows take a large lead, and a steady one."""
+    errors, others = on_shared_rows(errors, others)
+    rows = ~np.isnan(errors).all(axis=(0, 2))
+    if not rows.any() or np.isinf(errors).any():
+        return False
+    if np.isinf(others).any():
+        return True
+    if not overall(errors) < math.exp(-_MARGIN / math.sqrt(rows.sum())) * overall(others):
+        return False
+    own, other = (np.nansum(each[:, rows] ** 2, axis=(0, 2)) for each in (errors, others))
+    return is_clearly_smaller(own, other)
+
+
+def shows_curvature(held_back: HeldBack, rivals: list[Floats]) -> bool:
+    """Whether a polynomial of an output's past beats the `rivals` by more than chance, one step on.
+
+    It takes milliseconds, where a search for a nonlinear model takes seconds.
+    """
+    series = held_back.series
+    ages = np.full(len(series.outputs), -1, np.int32)
+    for stretch in series.stretches:
+        ages[stretch] = np.arange(stretch.stop - stretch.start)
+    for output, y in enumerate(series.outputs.T):
+        X = Lags((tuple(range(1, _LAGS + 1)),), 1).table(y[:, None], ages)
+        is_whole = ~np.isnan(X).any(axis=1) & ~np.isnan(y)
+        shown, new = is_whole & ~held_back.rows, is_whole & held_back.rows
+        if shown.sum() < _FEWEST_ROWS or not new.any():
+            continue
+        if (curved := curved_predictions(X[shown], y[shown], X[new])) is None:
+            continue
+        own = np.mean((y[new] - curved) ** 2) / np.nanvar(y)
+        squares = [errors[0, new[held_back.rows], output] ** 2 for errors in rivals]
+        least = min((np.nanmean(s) for s in squares if not np.isnan(s).all()), default=math.inf)
+        if own < math.exp(-_PROMISE / math.sqrt(new.sum())) * least:
+            return True
+    return False
+
+
+def is_long_enough_to_search(held_back: HeldBack) -> bool:
+    return bool(held_back.series.in_use.sum() >= _ROWS_FOR_ANY_SEARCH)
