@@ -11,7 +11,7 @@ _TYPES = (float, float, int, str)
 
 class IdentifierCodec:
     type = Identifier
-    version = 2
+    version = 1
 
     def encode(self, model: Identifier) -> dict[str, Any]:
         shared = model.shared_fields()

@@ -133,9 +133,8 @@ class Contest:
             errors = np.sum([weight * own for weight, own in chosen], axis=0)
             own, other = map(overall, incumbent.on_shared_rows(holder.errors, errors))
             # With dynamics in evidence, a trend is no longer the likelier explanation.
-            if (self.has_dynamics and other < own) or incumbent.is_clearly_better(
-                errors, holder.errors
-            ):
+            is_beaten = self.has_dynamics and other < own
+            if is_beaten or incumbent.is_clearly_better(errors, holder.errors):
                 return
             holder.note = "kept, since no other is clearly better" if other < own else ""
         for candidate in self.candidates:
