@@ -62,7 +62,7 @@ def fit(
 ) -> None:
     """Fit a model of a column, and test it on held-out rows."""
     from evoplug.cli.fitting import Outputs, fitting
-    from evoplug.jobs import dataset, dynamic, kinds, lagging, regression
+    from evoplug.jobs import dataset, dynamic, forecasting, kinds, lagging, regression
     from evoplug.jobs.columns import Roles
     from evoplug.jobs.splitting import holdout, order
 
@@ -90,6 +90,8 @@ def fit(
         note(*data.notes)
         with fitting(model, f"Fitting {kind} to a series of {len(data):,} rows."):
             result = dynamic.fit_and_test(model, kind, data, plan)
+            if out is not None:
+                result = forecasting.refitted(result, model, data)
         outputs.finish_fit(result, as_json)
 
     if kinds.is_dynamic_kind(kind) or lag_settings:
@@ -104,6 +106,14 @@ def fit(
     tables = [read(file, targets) for file in files]
     data = dataset.gather(tables, roles, regressor)
     if lags is None and not len(data.inputs.columns):
+        # Options that only a regressor has ask for that regressor, on lags.
+        if kind == DEFAULT_REGRESSOR and (method, algorithm, max_evaluations) == (None,) * 3:
+            best = kinds.build_dynamic(BEST_DYNAMIC, seed, settings, {})
+            series = dataset.gather_series(tables, roles, test_share, best)
+            if not forecasting.suits_lags(series, plan):
+                note("There is no input, so the target is fitted as a series, with --dynamic.")
+                kind = BEST_DYNAMIC
+                return fit_series(best, tables)
         note("There is no input, so the target is fitted as a series, with --lags auto.")
         return fit_series(kinds.build_dynamic(kind, seed, settings, lag_settings), tables)
     dataset.require_inputs(data, tables[0].source)

@@ -51,6 +51,7 @@ class Contest:
         self.candidates = [Candidate(kind, note="not reached") for kind in kinds]
         self.held_back = held_back
         self.fitter = fitter
+        self.is_cyclic = False  # It swings about a level, with no season that the calendar knows.
         self.has_dynamics = False
 
     @property
@@ -114,10 +115,10 @@ class Contest:
         if self.incumbent is None:
             return costly
         rivals = [candidate.errors for candidate in cheap if candidate.errors is not None]
-        is_behind = self.incumbent.error > min(c.error for c in cheap if c.errors is not None)
-        self.has_dynamics = (
-            is_behind and incumbent.is_doubtful(self.incumbent.model, self.held_back)
-        ) or incumbent.shows_curvature(self.held_back, rivals)
+        self.is_cyclic = incumbent.is_level(
+            self.held_back.series
+        ) and not incumbent.has_usual_season(self.incumbent.model, self.fitter.sampling)
+        self.has_dynamics = self.is_cyclic or incumbent.shows_curvature(self.held_back, rivals)
         if tries_all or self.has_dynamics or incumbent.is_long_enough_to_search(self.held_back):
             return costly
         idle = [candidate for candidate in costly if is_built_on_a_regressor(candidate.kind)]
@@ -126,7 +127,7 @@ class Contest:
         return [candidate for candidate in costly if candidate not in idle]
 
     def _defend(self) -> None:
-        """The incumbent has all the weight or none. Validation on few rows is too noisy to share."""
+        """The incumbent has all the weight or none, and loses it only on good evidence."""
         if (holder := self.incumbent) is None or holder.errors is None:
             return
         if chosen := [(c.weight, c.errors) for c in self.chosen if c.errors is not None]:
@@ -134,6 +135,7 @@ class Contest:
             own, other = map(overall, incumbent.on_shared_rows(holder.errors, errors))
             # With dynamics in evidence, a trend is no longer the likelier explanation.
             is_beaten = self.has_dynamics and other < own
+            is_beaten |= self.is_cyclic and not incumbent.is_clearly_better(holder.errors, errors)
             if is_beaten or incumbent.is_clearly_better(errors, holder.errors):
                 return
             holder.note = "kept, since no other is clearly better" if other < own else ""

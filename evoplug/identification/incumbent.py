@@ -9,7 +9,10 @@ from evoplug.models import HasSeasons, supports
 from evoplug.narx import curved_predictions
 from evoplug.numerics.arrays import Floats
 from evoplug.series.lags import Lags
+from evoplug.series.running import Series
 from evoplug.series.scores import is_clearly_smaller
+from evoplug.series.seasons import USUAL_PERIODS, calendar_periods
+from evoplug.series.spacing import Sampling
 
 # Over the root of the number of held-back rows: the share by which a lead may be chance.
 _MARGIN = 2.0
@@ -17,6 +20,7 @@ _PROMISE = 1.0
 _LAGS = 9
 _FEWEST_ROWS = 50  # To fit a curve on.
 _ROWS_TO_JUDGE = 200
+_CROSSINGS = 0.1  # For each row.
 _ROWS_FOR_ANY_SEARCH = 1000  # They can show a law that no polynomial follows.
 
 
@@ -25,10 +29,17 @@ def on_shared_rows(*errors: Floats) -> list[Floats]:
     return [np.where(is_unknown, np.nan, own) for own in errors]
 
 
-def is_doubtful(model: object, held_back: HeldBack) -> bool:
-    """Whether it found no season in a record that is long enough to judge it by."""
-    has_season = supports(model, HasSeasons) and bool(model.periods_)
-    return not has_season and bool(held_back.series.in_use.sum() >= _ROWS_TO_JUDGE)
+def is_level(series: Series) -> bool:
+    """Whether a long series keeps crossing its middle, so that a model with no trend is safe."""
+    outputs = [y[~np.isnan(y)] for y in series.outputs[series.in_use].T]
+    return all(
+        len(y) >= _ROWS_TO_JUDGE and np.diff(y > np.median(y)).mean() >= _CROSSINGS for y in outputs
+    )
+
+
+def has_usual_season(model: object, sampling: Sampling | None) -> bool:
+    usual = calendar_periods(sampling) or USUAL_PERIODS
+    return supports(model, HasSeasons) and any(period in usual for period in model.periods_)
 
 
 def is_clearly_better(errors: Floats, others: Floats) -> bool:

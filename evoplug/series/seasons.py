@@ -17,6 +17,7 @@ _BUSINESS_DAYS = 261
 # The chance that noise passes for a season of each usual period, in up to `_SHORT_SERIES` rows.
 # A true season is clearer in more rows, so the chance falls.
 _CHANCE_IF_USUAL = {4: 0.03, 7: 0.005, 12: 0.05, 24: 1e-3, 48: 1e-4, 52: 1e-3, 168: 1e-3, 365: 1e-3}
+USUAL_PERIODS = tuple(_CHANCE_IF_USUAL)
 _CHANCE_IF_DATED = 0.1
 _CHANCE_IF_UNUSUAL = 1e-6
 _SHORT_SERIES = 100
