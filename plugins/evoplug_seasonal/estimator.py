@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import evoplug as ep
+from evoplug.equations import Equations, EquationsError
 from evoplug.errors import require_choice, require_count, require_positive
 from evoplug.estimators import RandomState, seed_from
 from evoplug.flags import FlagSetting
@@ -49,8 +50,8 @@ class Seasonal(BaseDynamicModel):
     remainder
         The name of a regressor for nonlinear dynamics beside the trend, or None. It is fitted only
         if a polynomial shows that there are some, and kept only if it helps on held-back rows.
-    max_time, random_state
-        Seconds, and a seed, for that regressor.
+    max_time, random_state, n_jobs
+        Passed to that regressor.
     flags
         Values that a logger writes for a gap. By default the usual ones are recognised.
 
@@ -79,12 +80,14 @@ class Seasonal(BaseDynamicModel):
         remainder: str | None = "neural-tree",
         max_time: float | None = None,
         random_state: RandomState = None,
+        n_jobs: Any = 1,
         flags: FlagSetting = "auto",
     ) -> None:
         self.period = period
         self.remainder = remainder
         self.max_time = max_time
         self.random_state = random_state
+        self.n_jobs = n_jobs
         self.flags = flags
 
     def fit(self, y: Any, u: Any = None) -> Self:
@@ -105,6 +108,7 @@ class Seasonal(BaseDynamicModel):
             regressor: Regressor = ep.registry.create("model", str(self.remainder))
             set_everywhere(regressor, "random_state", seed)
             set_everywhere(regressor, "flags", [])
+            set_everywhere(regressor, "n_jobs", self.n_jobs)
             if self.max_time is not None:
                 left = self.max_time - (time.monotonic() - began)
                 set_everywhere(regressor, "max_time", max(left / 2, _LEAST_SECONDS))
@@ -168,6 +172,13 @@ class Seasonal(BaseDynamicModel):
         """The first output's seasons, and the weight of each method."""
         check_is_fitted(self)
         return display.pictures(self.output_names_[0], self.forecasters_[0], self.patterns_[0])
+
+    def plain_equations(self) -> Equations:
+        """Raises `EquationsError`, since the forecast is not a recursion of one step."""
+        raise EquationsError(
+            "A model of trends and seasons takes the middle of six methods' whole forecasts, which "
+            "is not a recursion of one step. Call forecast() with the rows so far, or fit a Narx."
+        )
 
     def _estimate(self, y: Floats, u: Floats, origins: Indices, steps: Indices) -> Estimate:
         """The spread is what missing last rows add to the error, on the transformed scale."""
