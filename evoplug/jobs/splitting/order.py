@@ -82,6 +82,8 @@ def _within_levels(data: Dataset) -> Floats:
     for _, column in data.inputs.select_dtypes("category").items():
         codes = pd.factorize(column.ffill().bfill())[0]
         if (np.diff(codes) >= 0).all() and codes.any():
+            # From the first, or rounding would leave steps in a column that the level fixes.
+            numbers = numbers - numbers.groupby(codes).transform("first")
             numbers = numbers - numbers.groupby(codes).transform("mean")
             blocks.append(codes)
     finest = [np.sum(blocks, axis=0)] if blocks else []
