@@ -21,6 +21,7 @@ NOISE = 0.004
 HORIZON = 12
 MOVE_COST = 0.02
 SET_POINTS = (0.3, 1.6, 0.15, 0.9)
+HOLD = 60  # Samples for each.
 
 
 class Tanks:
@@ -109,13 +110,15 @@ def main() -> None:
         gain = system.C @ np.linalg.solve(np.eye(len(system.A)) - system.A, system.B) + system.D
         print(f"At pump = {pump} the gain is {gain.item():.2f}, and truly {16 * pump**3:.2f}.")
 
-    set_points = np.repeat(SET_POINTS[2:0:-1], 20) if options.quick else np.repeat(SET_POINTS, 60)
+    set_points = np.repeat(SET_POINTS[-1:] if options.quick else SET_POINTS, HOLD)
+    is_settled = np.arange(len(set_points)) % HOLD >= HOLD // 2
     figure = Figure(figsize=(9, 5.5), layout="constrained")
     top, bottom = figure.subplots(2, sharex=True, height_ratios=(2, 1))
     top.plot(SECONDS * np.arange(len(set_points)), set_points, "k:", label="set point")
     for name, own in (("identified model", model), ("linear baseline", model.linear_baseline())):
         run = closed_loop(own, set_points)
-        print(f"Mean tracking error on the {name}: {np.abs(run['level'] - set_points).mean():.4f}")
+        error = np.abs(run["level"] - set_points)[is_settled].mean()
+        print(f"Mean tracking error once settled, on the {name}: {error:.4f}")
         top.plot(run["level"], label=f"MPC on the {name}")
         bottom.plot(run["pump"], drawstyle="steps-post")
     top.set(ylabel="level (m)")

@@ -57,6 +57,13 @@ def test_a_mixture_example(name, least, script, tmp_path):
     assert (tmp_path / f"{name}.png").exists()
 
 
+def test_the_predictive_control_example_in_brief(script, tmp_path):
+    out, _ = script("examples/mpc.py", "--quick")
+    identified, linear = map(float, re.findall(r"Mean tracking error .*: (\S+)", out))
+    assert identified < linear
+    assert (tmp_path / "mpc.png").exists()
+
+
 def test_the_pareto_example(script, tmp_path):
     out, _ = script("examples/pareto_front.py")
     assert "from 0.000 to 1.000" in out
