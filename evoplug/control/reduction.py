@@ -105,7 +105,7 @@ def _gramian_root(A: Floats, B: Floats) -> Floats:
         later = A @ B
         if np.abs(later).max() <= 1e-17 * np.abs(B).max():
             break
-        B = np.linalg.qr(np.hstack([B, later]).T, mode="r").T
+        B = np.transpose(np.linalg.qr(np.hstack([B, later]).T, mode="r"))
         A = A @ A
     return B
 

@@ -76,7 +76,7 @@ class Response:
         names = equations.input_names
         for name in set(at or ()) - set(names):
             raise ValueError(f"The model has no input {name!r}. {suggest(name, names)}")
-        spans = np.reshape([ranges.get(name, (np.nan, np.nan)) for name in names], (-1, 2))
+        spans = np.array([ranges.get(name, (np.nan,) * 2) for name in names], float).reshape(-1, 2)
         spans[list(equations.levels)] = np.nan
         values: dict[str, Any] = dict(zip(names, np.nan_to_num(spans.mean(axis=1)), strict=True))
         values |= {names[column]: own[0] for column, own in equations.levels.items() if own}

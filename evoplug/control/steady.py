@@ -17,6 +17,9 @@ ON_THE_CIRCLE = 1e-7  # Rounding moves a double pole about so far.
 _RUN_LENGTHS = (50, 150, 600, 2400)
 _SETTLED = 1e-4  # Of the run's whole movement, over its last tenth.
 _NEWTON_STEPS = 40
+_SKIPS = 4
+_DOUBLINGS = 40
+_FAR = 10.0  # Times the largest state.
 _AT_REST = 1e-12  # Of the size of the terms in a state's update.
 
 Behaviour = Literal["stable", "unstable", "integrating", "none"]
@@ -59,18 +62,16 @@ def state_near(equations: Equations, y: Floats, u: Floats) -> Floats:
 
 def operating_point(equations: Equations, u: Floats, start: Floats) -> OperatingPoint:
     """The steady state that a run from `start` reaches, or else one that is unstable."""
-    states = start[None].copy()
-    outputs = np.empty((0, len(equations.outputs)))
     with np.errstate(all="ignore"):
-        for length in _RUN_LENGTHS:
-            run = equations.free.run(states, np.tile(u, (1, length, 1)))[0]
-            outputs = np.vstack([outputs, run])
-            recent = np.ptp(outputs[-len(outputs) // 10 :], axis=0)
-            if not (recent > _SETTLED * np.ptp(outputs, axis=0)).any():
-                break
-        # A run that is far out after a blow-up must not hide the equilibrium that it left.
-        point = _solved(equations, u, states[0])
+        state = _settled(equations, u, start)
+        point = _solved(equations, u, state)
+        # A member that drifts or grows is outvoted in the end, however long that takes.
+        for _ in range(_SKIPS if equations.n_members > 1 and point.behaviour != "stable" else 0):
+            state = _run(equations, u, _skipped_ahead(equations, u, state), _RUN_LENGTHS[1])[0]
+            if (later := _solved(equations, u, state)).behaviour == "stable":
+                return later
         if point.behaviour in ("none", "unstable"):
+            # A run that is far out after a blow-up must not hide the equilibrium that it left.
             other = _solved(equations, u, start)
             return other if other.behaviour != "none" else point
     return point
@@ -83,14 +84,49 @@ def poles_of(A: Floats) -> Complexes:
     return np.concatenate([np.empty(0, np.complex128), *map(np.linalg.eigvals, blocks)])
 
 
+def _run(equations: Equations, u: Floats, state: Floats, length: int) -> tuple[Floats, Floats]:
+    """The last state, and the outputs."""
+    states = state[None].copy()
+    outputs = equations.free.run(states, np.tile(u, (1, length, 1)))
+    return states[0], outputs[0]
+
+
+def _settled(equations: Equations, u: Floats, state: Floats) -> Floats:
+    """After a run that is about long enough for the outputs to stop moving."""
+    outputs = np.empty((0, len(equations.outputs)))
+    for length in _RUN_LENGTHS:
+        state, run = _run(equations, u, state, length)
+        outputs = np.vstack([outputs, run])
+        recent = np.ptp(outputs[-len(outputs) // 10 :], axis=0)
+        if not (recent > _SETTLED * np.ptp(outputs, axis=0)).any():
+            break
+    return state
+
+
+def _skipped_ahead(equations: Equations, u: Floats, state: Floats) -> Floats:
+    """Where the linearised model would be once its slowest motion has carried it far."""
+    results, jacobian = equations.free.linearized(state, u)
+    moved = _observed(jacobian, len(state))
+    power = jacobian[np.ix_(moved.nonzero()[0], moved.nonzero()[0])]
+    change = (results[: len(state)] - state)[moved]
+    far = _FAR * np.abs(state[moved]).max(initial=0)
+    for _ in range(_DOUBLINGS):
+        if not np.abs(change).max(initial=0) < far:
+            break
+        change = change + power @ change
+        power = power @ power
+    skipped = state.copy()
+    skipped[moved] += change
+    return skipped
+
+
 def _solved(equations: Equations, u: Floats, start: Floats) -> OperatingPoint:
     """By Newton's method, on the states that the outputs depend on."""
     size = len(start)
     state = start.copy()
-    moved = np.zeros(size, bool)
     for _ in range(_NEWTON_STEPS):
         results, jacobian = equations.free.linearized(state, u)
-        moved |= _observed(jacobian, size)
+        moved = _observed(jacobian, size)
         matters = np.append(moved, np.ones(len(results) - size, bool))
         if not (np.isfinite(results[matters]).all() and np.isfinite(jacobian[matters]).all()):
             break

@@ -103,8 +103,7 @@ def _of_table(model: Any, X: Any, y: Any, rate: float, healthy: Any) -> Any:
         return _like(y, np.column_stack(flags))
     if not supports(model, HasIntervals):
         raise _needs_healthy(model, "(X, y)")
-    flags = is_improbable(model, y, lambda share: model.predict_interval(X, coverage=share), rate)
-    return _like(y, flags)
+    return _like(y, is_improbable(model, y, lambda c: model.predict_interval(X, coverage=c), rate))
 
 
 def _scaled(y: Any, ends: Any) -> Floats:

@@ -125,7 +125,7 @@ class Equations:
         rows = np.asarray(X, np.float64)
         if self.is_dynamic or rows.ndim != 2 or rows.shape[1] != len(self.inputs):
             raise ValueError(f"This takes a regressor, and rows of {len(self.inputs)} input(s).")
-        return self.free.run(np.empty((1, 0)), rows[None])[0]
+        return np.asarray(self.free.run(np.empty((1, 0)), rows[None])[0])
 
     def reading(
         self,

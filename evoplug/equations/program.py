@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +13,14 @@ from evoplug.numerics.arrays import Floats
 
 _CODES = {name: code for code, name in enumerate(interpreter.NAMES)}
 _LINKS_PER_CALL = 100_000_000  # A fraction of a second, since a kernel does not see Ctrl-C.
+
+
+class _Tables(NamedTuple):
+    codes: interpreter.Places
+    bounds: interpreter.Places
+    operands: interpreter.Places
+    weights: Floats
+    results: interpreter.Places
 
 
 class Program:
@@ -42,8 +50,7 @@ class Program:
 
     def runner(self) -> Callable[[Floats, Floats, Floats], None]:
         """The kernel with working space of its own. It takes states, inputs and outputs."""
-        *tables, values = self._arrays
-        return partial(interpreter.run, *tables, values.copy())
+        return partial(interpreter.run, *self._tables, self._values.copy())
 
     def run(self, states: Floats, inputs: Floats) -> Floats:
         """Paths x rows x outputs, for such `inputs`. It advances `states`, a row for each path."""
@@ -52,7 +59,7 @@ class Program:
             raise ValueError("The states or the inputs do not fit the equations.")
         run = self.runner()
         outputs = np.empty((n_paths, n_rows, self.n_outputs))
-        stride = max(_LINKS_PER_CALL // (1 + n_paths * len(self._arrays[2])), 1)
+        stride = max(_LINKS_PER_CALL // (1 + n_paths * len(self._tables.operands)), 1)
         for first in range(0, n_rows, stride):
             rows = slice(first, first + stride)
             piece = np.ascontiguousarray(outputs[:, rows])
@@ -62,25 +69,33 @@ class Program:
 
     def linearized(self, state: Floats, given: Floats) -> tuple[Floats, Floats]:
         """The results at one point, and their exact derivatives by the state and the given."""
-        *tables, values = self._arrays
-        values = values.copy()
+        tables = self._tables
+        values = self._values.copy()
         inputs = np.array(given, np.float64).reshape(1, 1, len(self.given))
         states = np.array(state, np.float64).reshape(1, len(self.state))
         interpreter.run(*tables, values, states, inputs, np.empty((1, 1, 0)))
         jacobian = np.empty((len(self.results), len(self.state) + len(self.given)))
         interpreter.differentiate(*tables, values, jacobian)
-        return values[tables[-1]], jacobian
+        return values[tables.results], jacobian
+
+    @property
+    def _tables(self) -> _Tables:
+        return self._arrays[0]
+
+    @property
+    def _values(self) -> Floats:
+        return self._arrays[1]
 
     @cached_property
-    def _arrays(self) -> tuple[Any, ...]:
+    def _arrays(self) -> tuple[_Tables, Floats]:
         symbols = [*self.state, *self.given]
         steps = [node for node in self.nodes if node.operands]
         constants = [node for node in self.nodes if node.operation == "constant"]
-        tables = dict.fromkeys(n.numbers for n in steps if n.numbers and n.operation != "sum")
+        matrices = dict.fromkeys(n.numbers for n in steps if n.numbers and n.operation != "sum")
         numbers = [0.0] * len(symbols) + [node.numbers[0] for node in constants] + [1.0]
         one = len(numbers) - 1
         starts = {}
-        for table in tables:
+        for table in matrices:
             starts[table] = len(numbers)
             numbers += table
         places = {node: place for place, node in enumerate(symbols + constants)}
@@ -101,9 +116,11 @@ class Program:
                 weights += [0.0] * (len(operands) - len(weights))
             bounds.append(len(operands))
         codes = [_CODES[node.operation] for node in steps]
-        return (
-            *(np.array(table, np.uint32) for table in (codes, bounds, operands)),
+        tables = _Tables(
+            np.array(codes, np.uint32),
+            np.array(bounds, np.uint32),
+            np.array(operands, np.uint32),
             np.array(weights, np.float64),
             np.array([places[result] for result in self.results], np.uint32),
-            np.array(numbers + [0.0] * len(steps)),
         )
+        return tables, np.array(numbers + [0.0] * len(steps))

@@ -132,7 +132,7 @@ class Listing:
 
     def _sum(self, node: Expression) -> Text:
         *weights, offset = node.numbers
-        terms = []
+        terms: list[str] = []
         for weight, operand in zip(weights, node.operands, strict=True):
             if abs(weight) == 1:
                 code = self.value(operand).within(PRODUCT if terms or weight < 0 else SUM)

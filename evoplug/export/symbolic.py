@@ -23,7 +23,7 @@ def casadi_function(equations: Equations) -> Any:
     for node in program.nodes:
         if node.operation != "symbol":
             values[node] = translator.value(node, [values[operand] for operand in node.operands])
-    results = [values[result] for result in program.results]
+    results: list[Any] = [values[result] for result in program.results]
     size = len(program.state)
     y = casadi.vertcat(*results[size:])
     if not equations.is_dynamic:

@@ -10,7 +10,7 @@ from evoplug.jobs.card import ModelCard
 from evoplug.jobs.flagged import without_flags
 from evoplug.jobs.prediction import Answer, predict_table
 from evoplug.jobs.simulation import TableSimulator
-from evoplug.models import HasInputNames, HasIntervals, Model, supports
+from evoplug.models import HasInputNames, Model, supports
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug.tables import Table, TableError
 from evoplug.tables.layout import list_lines
@@ -47,7 +47,7 @@ def flag_table(
             given = rows[usable] if is_named else rows[usable].to_numpy()
             flags[usable] = alarms(model, given, rate=rate)
         return _flagged(answer, flags[:, None], [""], rate, table)
-    if not supports(model, HasIntervals):
+    if "lower" not in dict(answer[0]):
         raise ValueError(f"Alarms need intervals, and a {card.model} model gives none.")
     if not table.has(card.target):
         raise TableError(

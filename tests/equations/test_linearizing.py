@@ -13,7 +13,7 @@ from commands import command_runner  # noqa: F401
 from evoplug.control import SteadyStateError, linearize, steady_state
 from evoplug.control.reduction import reduced
 from evoplug.control.response import Response
-from evoplug.equations import Equations, or_else, symbol
+from evoplug.equations import Equations, or_else, ranked_mean, symbol
 from evoplug_neural_tree import NeuralTreeRegressor
 
 pytestmark = pytest.mark.filterwarnings("ignore")
@@ -97,6 +97,17 @@ def test_an_integrator_is_linearised_without_a_steady_state():
     assert (system.C @ system.B)[0, 0] == pytest.approx(np.cos(0.5))
     with pytest.raises(SteadyStateError, match="integrates"):
         steady_state(tank, 0.5)
+
+
+@pytest.mark.parametrize("pole", [1.0, 1.0001])
+def test_one_member_that_slowly_drifts_off_is_outvoted(pole):
+    u, measured, slow = map(symbol, ["u", "y", "slow"])
+    members = [symbol("y") for _ in range(5)]
+    updates = {y: 0.5 * y + (0.98 + 0.01 * k) * u for k, y in enumerate(members)}
+    updates[slow] = pole * slow + 1e-8 * u
+    middle = ranked_mean([*members[:2], members[2] + slow, *members[3:]], 2, 3)
+    model = Equations([u], {"y": middle}, updates, [measured], n_members=5)
+    assert steady_state(model, 1.0) == pytest.approx(2.02)
 
 
 def test_the_commands_show_report_and_export(evoplug, rng, tmp_path):
