@@ -17,6 +17,7 @@ from scipy.signal import lfilter
 import evoplug as ep
 import records
 from evoplug.identification import Identifier
+from evoplug.testing import check_equations
 from evoplug_mixture import MixtureDensity, MixtureRegressor
 from evoplug_neural_tree import NeuralTreeRegressor
 from evoplug_state_space import StateSpace
@@ -84,14 +85,17 @@ def export(options):
     (u, y), _ = records.plant("glass_furnace")
     power = records.table("power_plant")
     X, strength, *_ = next(records.concrete_splits())
+    trees = NeuralTreeRegressor(random_state=0)
     cases = {
-        "glass furnace Narx": (ep.Narx(NeuralTreeRegressor(random_state=0), 2, 3).fit, y, u),
+        "glass furnace Narx": (ep.Narx(trees, "auto", "auto").fit, y, u),
         "glass furnace StateSpace": (StateSpace(random_state=0).fit, y, u),
-        "concrete trees": (NeuralTreeRegressor(random_state=0).fit, X, strength),
+        "concrete trees": (trees.fit, X, strength),
         "power plant mixture": (MixtureRegressor(random_state=0).fit, power[:, :-1], power[:, -1]),
     }
     for name, (fit, *data) in cases.items():
-        time_export(name, kept(options.keep, name, fit, *data))
+        model = kept(options.keep, name, fit, *data)
+        time_export(name, model)
+        check_equations(model, *(own[:200] for own in data[: 2 if data[0] is y else 1]))
 
 
 def time_export(name, model):
