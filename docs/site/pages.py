@@ -17,12 +17,7 @@ from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[2]
 # Each one's `__all__` is public.
-PACKAGES = """
-evoplug evoplug.control evoplug.datasets evoplug.equations evoplug.experiments evoplug.export
-evoplug.identification evoplug.jit evoplug.models evoplug.narx evoplug.plots evoplug.saving
-evoplug.series evoplug.testing evoplug_mixture
-evoplug_neural_tree evoplug_standard evoplug_state_space evoplug_vector
-""".split()  # noqa: SIM905
+PACKAGES = Path(__file__).with_name("packages.txt").read_text("utf-8").split()
 
 log = logging.getLogger("mkdocs.reference")
 

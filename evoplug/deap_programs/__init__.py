@@ -51,6 +51,10 @@ def from_deap(
 
     Parameters
     ----------
+    toolbox
+        Its `clone` is used, and its `map` and `population` are not. `evaluate` may return a bare
+        number for one weight, or a `Scored`; an infeasible individual's fitness is infinitely bad.
+        An operator may work in place and return nothing.
     size
         The population's size: by default that of `population`, or 100.
     cxpb, mutpb
@@ -67,6 +71,26 @@ def from_deap(
         As in `Step`. A scheduler takes over the rates of "mate", each mutation and "copy".
     psets
         For a checkpoint of trees, any primitive sets that are not arguments in the toolbox.
+
+    Notes
+    -----
+    Only individuals that were varied are evaluated. Both children of a mating are accepted or
+    rejected together, and under a scheduler they are still mutated with chance `mutpb`. If
+    `select` picks survivors, it does so for a given `survival` too.
+
+    A selector of your own is given the program's individuals and must return some of them. What
+    it writes on them stays. To see whether it truncates, it is called once on 24 new individuals
+    with made-up fitness. Before a `select_parents` of your own, `select` is called on everyone,
+    so that crowding distances are there. A `Fitness` with its own comparisons or `dominates` is
+    obeyed by selectors, acceptance rules and ``result.best``.
+
+    `generate` and `update` must be methods of one object, such as a `deap.cma.Strategy`. The run
+    works on copies of it, and keeps its attributes in ``state.part_states["generate"]``. It sets
+    the number of offspring, so `size` is not used, and generation 0 is one extra individual.
+
+    Each evaluation gets its own seed for `random` and `numpy.random`. An `evaluate` is assumed to
+    draw nothing until its first draw is noticed, and that batch is then evaluated again. Dask's
+    own threads would draw too, so meanwhile its modules are given a private `random`.
     """
     check_loop(toolbox)
     evaluate = function_of(toolbox, "evaluate")

@@ -52,19 +52,40 @@ _ARGUMENTS = {
 class Algorithm:
     """A population size, and the steps that make one generation.
 
-    Its parts are registered on `toolbox`, and a run calls whatever is there when it starts.
+    Parts that do not fit are refused before anything is scored: an operator or refiner for another
+    genome, more parents than the population holds, or too few offspring to fill it.
 
     Parameters
     ----------
+    size
+        Up to 1,000,000.
+    steps
+        Each `Step` runs once a generation, in order.
     initial
         Genomes with which the first population begins. The rest of it is drawn.
     exact
         Make each individual a Markov chain on ``exp(score)``, and refuse any part that would
         bias it. The next two need this.
     warmup
-        The generations in which rates, step sizes and temperatures adapt. Then they freeze.
+        The generations in which rates, step sizes and temperatures adapt. Then they freeze, in
+        the state's `scheduler_states` and in its `tuning` (`scales`, `betas` and `refiners`).
     ladder
         Temperatures. Only the first `cold_chains` of the population then sample the posterior.
+
+    Notes
+    -----
+    The parts are registered on `toolbox`, and a run calls whatever is there when it starts:
+
+    - ``sample(problem, rng)`` and ``score(genomes, problem)``;
+    - `select_parents` and `select`: the selectors of the mating and of the survival;
+    - ``propose_<operator>``, ``ask_<strategy>`` and ``tell_<strategy>``, with dots as underscores;
+    - `group`, `refine` and `survive`: the methods of the mating, refiner and survival;
+    - `accept`, or `accept_at` for a rule that changes with time;
+    - `rates`, `update_rates` and `choose`: the scheduler's methods.
+
+    The second step's aliases end in ``_2``, and so on. One that the loop would never call, such
+    as `mutate`, is refused. If `score` is replaced, refined genomes are scored again with it, at
+    one more evaluation each. An exact algorithm lets only `sample` be replaced.
     """
 
     size: int

@@ -34,6 +34,12 @@ class Batch(Sequence[Individual]):
 
     `genomes`, `scores` and each of `extras` is a column: an array with a row for each individual,
     or a list if the rows are not arrays of one shape. None may be modified.
+
+    Examples
+    --------
+    >>> batch = ep.Batch(np.eye(2), np.array([-1.0, -2.0]), extras={})
+    >>> batch[1].score
+    -2.0
     """
 
     def __init__(

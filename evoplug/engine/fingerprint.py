@@ -22,9 +22,15 @@ _SCALARS = (str, float, int, bytes, Number, range, Enum, date)
 
 
 def fingerprint(value: Any, deep: bool = False) -> str:
-    """A digest of data, settings and the names of functions and classes.
+    """A digest of `value`: its data, settings and the names of its functions and classes.
 
     `deep` adds private containers, which may be caches, and the code and globals of functions.
+    A renamed class can keep its old name as `fingerprint_name`.
+
+    Examples
+    --------
+    >>> ep.fingerprint(ep.Brood(20)) == ep.fingerprint(ep.Brood(21))
+    False
     """
     return _hash(_Reader(deep).describe(value).encode(errors="replace"))
 

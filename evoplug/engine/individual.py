@@ -13,8 +13,12 @@ from deap import base
 class Scored:
     """What an evaluation gives when one number, or one for each objective, is not all.
 
+    A refiner may give one too, whose `extras` replace the individual's.
+
     Parameters
     ----------
+    value
+        The score, or a tuple with one for each objective.
     violation
         How far the genome breaks its constraints: a number, or one for each. Those above 0 are
         added up, and make the genome infeasible.
@@ -32,6 +36,15 @@ class Infeasible(float):
 
     It ranks below every feasible score, and above a failed one. Of two, the smaller `violation`
     wins, and then the higher `value`, which is the score that the genome would otherwise have.
+
+    NumPy, the logbook and a run's `target` see ``-inf``. An acceptance rule's `delta` is infinite
+    between a feasible and an infeasible genome, and otherwise the change in whatever decides. So
+    only ``"always"`` accepts a move out of the feasible set.
+
+    Examples
+    --------
+    >>> ep.Infeasible(9.0, violation=2.0) < ep.Infeasible(1.0, violation=0.5) < -1e9
+    True
     """
 
     __slots__ = ("value", "violation")
@@ -146,10 +159,16 @@ class WithExtras(Individual):
 
 @dataclass(slots=True, eq=False)
 class Chain(Individual):
-    """What an exact refiner is given. Its target is ``prior * likelihood ** beta``.
+    """What an exact refiner is given. Its `genome` samples ``prior * likelihood ** beta``.
 
-    `score` is not tempered. `tuning` is what the refiner last returned in a `Tuned` for this place
-    in the population, or None. It stays with the temperature when genomes are exchanged.
+    `score` is not tempered. While `warming_up`, the refiner may do anything, even optimise.
+    `tuning` is what the refiner last returned in a `Tuned` for this place in the population, or
+    None. It stays with the temperature when genomes are exchanged.
+
+    Examples
+    --------
+    >>> ep.Chain(np.zeros(2), score=-1.0).beta
+    1.0
     """
 
     beta: float = 1.0
@@ -159,10 +178,17 @@ class Chain(Individual):
 
 @dataclass(slots=True, eq=False)
 class Candidate(Individual):
-    """What a refiner is given in a step that refines first: a child that has no score yet.
+    """What a refiner is given in a step that refines first: a `genome` that has no `score` yet.
 
-    It would replace `parent`. The acceptance rule will reject a final score below `bar`, which is
-    ``-inf`` if the rule cannot tell in advance. The refiner may use that to give up early.
+    It would replace `parent`. The acceptance rule will reject a final score below `bar`, and the
+    refiner may use that to give up early. ``"greedy"``, ``"metropolis"`` and ``"annealing"`` can
+    tell it in advance. For other rules, siblings, several objectives or a replaced score it is
+    ``-inf``.
+
+    Examples
+    --------
+    >>> def is_hopeless(candidate: ep.Candidate, best_case: float) -> bool:
+    ...     return best_case < candidate.bar
     """
 
     parent: Individual

@@ -30,6 +30,13 @@ class Islands:
     """`count` populations in a ring, each run by `algorithm` under a seed of its own.
 
     After `every` generations, copies of each one's best `migrants` replace the worst of the next.
+
+    Each has its own scheduler and part states. There may be 10,000, with 1,000,000 individuals in
+    all. An exact algorithm needs ``migrants=0``.
+
+    A run's `generations` is met exactly. Other limits, hooks, checkpoints, `iterate` and Ctrl-C see
+    one state for each migration, whose population, evaluations and hall of fame cover all islands.
+    The logbook has every generation, with the median of their medians and the mean of their rates.
     """
 
     algorithm: Algorithm

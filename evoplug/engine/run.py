@@ -35,10 +35,26 @@ IDLE_GENERATIONS = 10_000
 
 @dataclass(frozen=True)
 class Result:
-    """A finished run.
+    """A finished run: its last `state`, and the `seconds` that it took.
 
     `stopped_by` is the name of the limit that ended it, ``"hook"``, ``"interrupt"``, or ``"idle"``
-    if 10,000 generations in a row evaluated nothing.
+    if it had no `generations`, and 10,000 in a row evaluated nothing.
+
+    Notes
+    -----
+    `logbook` is a DEAP `Logbook`. A row has `gen`; the run's `evaluations`, `nans` and `best` so
+    far; and the population's `max` and `median`. ``chapters[operator]`` has the `rate`, and since
+    the row before, the `uses`, how many were `accepted`, and their summed `benefit`. There is a row
+    for every generation up to 10,000. Beyond that the spacing doubles as needed, and merged rows
+    add up their counts.
+
+    Examples
+    --------
+    >>> problem = ep.registry.create("problem", "vector.sphere", size=2)
+    >>> algorithm = ep.Algorithm(4, [ep.Step("brood", ["vector.nudge"])])
+    >>> result = ep.run(problem, algorithm, seed=0, generations=3)
+    >>> result.stopped_by, result.logbook.select("gen")
+    ('generations', [0, 1, 2, 3])
     """
 
     state: State
@@ -87,6 +103,8 @@ def run(
 
     Parameters
     ----------
+    problem, algorithm
+        What to search, and how.
     seed, keep, start, n_jobs
         As for `iterate`.
     generations, evaluations, seconds
@@ -105,6 +123,18 @@ def run(
         when it is not, and False shows nothing.
     checkpoint
         A file that is kept up to date. If it exists the run carries on from it, under its seed.
+
+    Notes
+    -----
+    `strict` needs an algorithm without refiners or islands. A NaN score is counted in `nans` and
+    ranks worst, and every rule but ``"always"`` rejects it. A first population that is all NaN is
+    drawn again, and after 100 such genomes the run raises `ScoreError`.
+
+    With several objectives, `target` and `stagnation` are refused, and a NaN in one makes all
+    ``-inf``. `Plus` and `Comma` select by NSGA-II unless given a selector, and only `Plus` never
+    loses ground. An acceptance rule's `delta` and an operator's gain are the summed change if
+    child or parent dominates, and otherwise 0. `best`, the hall of fame, `elite` and `InPlace` rank
+    by the first objective and then the second. The logbook follows the first.
     """
     limits = Limits(generations, evaluations, seconds, target, stagnation)
     if not isinstance(hooks, Sequence) or not all(map(callable, hooks)):

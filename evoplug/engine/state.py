@@ -28,12 +28,34 @@ class Tuning(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class State:
-    """A run after `generation` generations. Later ones follow from it alone.
+    """A run under `seed` after `generation` generations. Later ones follow from it alone.
 
     It holds no generator, because each step's random stream derives from the seed, the generation
-    and the step's position. A run of `Islands` has a state for each in `islands`, and here their
-    totals. `part_states` has the state of each part with memory, by operator name or by slot.
-    `pending` is what the next generation has scored so far, if an exact budget ended within it.
+    and the step's position.
+
+    Attributes
+    ----------
+    population, hall_of_fame
+        The present individuals, and the best distinct ones so far.
+    objectives, evaluations, nans
+        The number of objectives, of evaluations so far, and of those that failed.
+    improved_at
+        The last generation with a new best.
+    history
+        What `logbook` is made from.
+    scheduler_states, part_states
+        Each step's scheduler's state, and that of each part with memory, by operator name or slot.
+    tuning
+        What an exact algorithm's warm-up has set.
+    islands
+        For `Islands`, a state for each. The other fields are then their totals.
+    pending
+        What the next generation has scored so far, if an exact budget ended within it.
+
+    Examples
+    --------
+    >>> def has_stalled(state: ep.State) -> bool:  # One of a run's hooks.
+    ...     return state.generation - state.improved_at > 50
     """
 
     seed: int

@@ -25,6 +25,32 @@ class Journal:
 
     A file in an earlier `version` of the format may differ in the names that are `revisable`, since
     the work itself may have changed. `revised` lists those that do.
+
+    Notes
+    -----
+    Every checkpoint is written this way. Writes are spaced to take at most 5% of the time. If that
+    allows, a kill loses at most a tenth of the time so far, up to 30 s. Each write is atomic, and a
+    kill during one may leave a hidden ``.partial`` file, which can be deleted.
+
+    The file is the container of saved models, of kind ``checkpoint`` and version 2, with the keys
+    `identity`, `seed` and `content`. A run's identity is digests of its algorithm, representation
+    and any `fingerprint`. Its content is:
+
+    - `digest`, of the problem, and `witnesses`: up to 16 of the first genomes with their scores.
+    - `state`: the `genomes` and `scores` of the distinct individuals, with `violations` and
+      `extras` if any has one; `population`, `hall_of_fame` and `pending` as positions among them;
+      `State`'s other fields; `keep`; and in `islands` a list of the same. Its `history` has the
+      `stride`, `rows` with the logbook's six columns, and `tallies` with four for each operator.
+    - `draws`, for `sample_posterior`: each run's distinct `genomes` and `scores`, and `order`.
+
+    Version 1 lacks `part_states`, `pending`, `violations` and `extras`.
+
+    Examples
+    --------
+    >>> with ep.Journal("job.ckpt", {"size": 10}, lambda: {"done": 4}) as journal:
+    ...     journal.changed()
+    >>> ep.Journal("job.ckpt", {"size": 10}, dict).saved
+    {'done': 4}
     """
 
     def __init__(
@@ -105,7 +131,13 @@ class Journal:
 
 
 def saved_seed(checkpoint: FilePath | None) -> int | None:
-    """The seed in a checkpoint, if there is one yet. A fit without a seed resumes by it."""
+    """The seed in a checkpoint, if there is one yet. A fit without a seed resumes by it.
+
+    Examples
+    --------
+    >>> ep.saved_seed("not-yet-written.ckpt") is None
+    True
+    """
     if checkpoint is None or (archive := _read(checkpoint)) is None:
         return None
     with reporting_damage(checkpoint, Exception):

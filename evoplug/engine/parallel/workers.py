@@ -25,6 +25,28 @@ class Workers:
     `n_jobs` is as for `run`. `threads` says that the work releases the interpreter's lock.
     A function must be safe to call twice, and its result for an item may depend on nothing but
     that item and `shared`. It is then the same for any `n_jobs`.
+
+    Notes
+    -----
+    A backend or executor that you name gets every batch. Otherwise workers are used only while
+    they pay. Processes start once 0.1 s has gone on batches of over 4 ms, and work carries on
+    while they load. Threads take batches of over 1 ms. If a batch takes longer on the workers,
+    work comes back to the caller until the time lost is under 5% of the time worked. Data that
+    cannot be pickled runs without workers, with a warning.
+
+    An exception reaches the caller with its own type and the worker's traceback, or as an
+    `EvoplugError` if it cannot be pickled. A failed batch is not tried again, unless an executor
+    is asked to. A local process that dies, as by a segfault, is an error too.
+
+    Workers that were started here end on leaving the ``with``, and on Linux and macOS also if the
+    caller is killed. A thread ends only once its current call returns. That is awaited for up to
+    a second, and Python can exit without it. An executor that you pass is left running.
+
+    Examples
+    --------
+    >>> with ep.Workers(np.arange(4), n_jobs=1) as workers:  # np.dot(shared, item) for each item
+    ...     print(*workers.map(np.dot, [np.ones(4), np.arange(4)]))
+    6.0 14
     """
 
     def __init__(self, shared: Any, n_jobs: Jobs = 1, threads: bool = False) -> None:

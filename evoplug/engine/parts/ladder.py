@@ -22,15 +22,17 @@ _MOST_GAP = 7.0
 class Ladder:
     """Inverse temperatures. A chain at `beta` samples ``prior * likelihood ** beta``.
 
-    The population is shared equally among the rungs, coldest first, and every generation ends
-    with exchanges between neighbouring rungs.
+    The population is shared equally among up to 100 rungs, coldest first. Every generation ends
+    with offers to exchange states, between rungs 0-1, 2-3 and so on, and then 1-2, 3-4 and so on.
+    They cost no evaluation, and the logbook counts them as ``exchange 0-1`` and so on. The log
+    likelihood is the score less the problem's `log_prior`, or else the representation's.
 
     Parameters
     ----------
     rungs
         Their number: warm-up then spaces them so that `exchange_rate` of exchanges are accepted.
         Or a list that falls from 1, to 0 at the least: warm-up keeps its ends, and moves the rest
-        until all neighbours exchange equally often.
+        until all neighbours exchange equally often. 0 needs a proper prior.
     tune
         False keeps the rungs where they start. A number of them starts at 1, 0.6, 0.36 and so on.
     """

@@ -26,6 +26,7 @@ class Brood:
     """Make `size` offspring a generation, by default twice the population.
 
     Each is the first child of one proposal, whose parents are distinct and chosen by `selector`.
+    By default parents get equal shares, and partners are uniform among the others.
     """
 
     size: int | None = None
@@ -66,6 +67,10 @@ class Disjoint:
     All children of a proposal are kept or rejected together. Dealing stops at the first operator
     for which too few individuals are left. With a `reach`, partners are about that many places
     apart or fewer, which on a `Ladder` means at similar temperatures.
+
+    Examples
+    --------
+    >>> step = ep.Step.metropolis(["vector.stretch"], mating=ep.Disjoint(reach=1))
     """
 
     reach: int | None = None

@@ -30,9 +30,13 @@ class Proposal:
 
 
 class Refined(NamedTuple):
-    """A refiner's result for one individual, with the evaluations that it took.
+    """A refiner's `genome` and `score` for one individual, with the `evaluations` that it took.
 
     For a `Candidate`, a `genome` of None gives up, and the proposal is rejected.
+
+    Examples
+    --------
+    >>> given_up = ep.Refined(None, -np.inf, evaluations=3)
     """
 
     genome: Any
@@ -41,9 +45,14 @@ class Refined(NamedTuple):
 
 
 class Tuned(NamedTuple):
-    """An exact refiner's result, with what it has learnt, such as step sizes, as plain values.
+    """An exact refiner's `genome`, `score` and `evaluations`, with what it has learnt.
 
-    `tuning` comes back as the `Chain`'s next time. After warm-up it is ignored, and so frozen.
+    `tuning` is plain values, such as step sizes, and comes back as the `Chain`'s next time. After
+    warm-up it is ignored, and so frozen.
+
+    Examples
+    --------
+    >>> moved = ep.Tuned(np.zeros(2), -1.0, evaluations=10, tuning={"step": 0.3})
     """
 
     genome: Any
@@ -54,15 +63,19 @@ class Tuned(NamedTuple):
 
 @dataclass(slots=True)
 class Outcome:
-    """What one use of an operator achieved, measured after refinement.
+    """What one use of an `operator` achieved for its `evaluations`, measured after refinement.
 
     `benefit` is the best child's gain over the best parent, and `lead` its gain over the best of
     the population. Both are 0 for a loss, a rejection, or a gain that is not finite. In an exact
-    algorithm both are 1 for any accepted proposal.
+    algorithm both are 1 for any `accepted` proposal.
 
     `share` is the part of a gain that is the operator's own. A child of several parents mostly
     combines what other operators found, so it is the fewest parents that any of the step's
     operators needs, over this one's. In a step with a refiner it is 1.
+
+    Examples
+    --------
+    >>> outcome = ep.Outcome(operator=0, accepted=True, benefit=2.0, lead=0.0, evaluations=1)
     """
 
     operator: int
@@ -78,6 +91,11 @@ class StepResult(NamedTuple):
 
     `population` is the survivors. An operator gets only the `outcomes` of its own uses, and the
     `offspring` that those left.
+
+    Examples
+    --------
+    >>> def update_state(scale, result: ep.StepResult):
+    ...     return scale if any(outcome.benefit for outcome in result.outcomes) else scale / 2
     """
 
     generation: int
@@ -89,8 +107,9 @@ class StepResult(NamedTuple):
 class Stateful(Protocol):
     """A mating, operator, acceptance rule, refiner or survival with memory.
 
-    The engine keeps its state, and passes that to its usual method as the keyword `state`. An exact
-    algorithm freezes the state after warm-up.
+    The engine keeps its state in `State.part_states` and in checkpoints, and passes it to the
+    part's usual method as the keyword `state`, on workers too. Each island has its own. An exact
+    algorithm freezes it after warm-up.
     """
 
     def init_state(self, problem: Any) -> Any:
@@ -199,7 +218,10 @@ class Operator(Protocol):
     def propose(
         self, parents: Sequence[Any], problem: Any, rng: np.random.Generator
     ) -> Proposal | None:
-        """Make new genomes from `parents`, or return None if the move is impossible."""
+        """Make new genomes from `parents`, or return None if the move is impossible.
+
+        That counts as a use, and costs no evaluation.
+        """
 
 
 class Strategy(Protocol):

@@ -58,7 +58,13 @@ class Stay:
 
 @dataclass(frozen=True)
 class Whole:
-    """The mating of a step of strategies: one of them is drawn, and is shown everyone."""
+    """The mating of a step of strategies: one of them is drawn, and is shown everyone.
+
+    Examples
+    --------
+    >>> ep.Step.strategies(["vector.cma"]).mating
+    Whole()
+    """
 
     keeps_siblings: ClassVar[bool] = False
 
@@ -79,11 +85,35 @@ class Step:
 
     Parameters
     ----------
+    mating
+        Puts parents into groups, one for each proposal: ``"brood"`` or ``"disjoint"``.
+    operators
+        One is drawn by its rate for each group, and makes its children.
+    survival
+        Chooses the next population: ``"comma"``, ``"plus"``, ``"in_place"`` or ``"replace"``.
+    refiner
+        Improves every offspring, including a parent that stands in for a rejected child.
+    scheduler
+        Sets the operators' rates.
     acceptance
         By default ``"always"``, or ``"metropolis"`` in a step that refines first.
     refine_first
         Refine each child and then judge it, as suits a structure that has no score until its
         parameters are fitted. By default this follows the refiner's attribute of that name.
+
+    Notes
+    -----
+    A step that refines first does not score a child beforehand, or refine a parent that stands in.
+    Only accepted children can then become the run's best.
+
+    Any DEAP selector serves in a mating or a survival, and repeats under the run's seed. It sees
+    individuals with `fitness`, `genome`, `score` and the genome's ``len()``. Asked for more than
+    the pool holds, it is called repeatedly, so `selBest` picks everyone for a brood larger than
+    the population. `selRoulette` and `selStochasticUniversalSampling` see ranks, since log scores
+    have no natural zero. Your own function may wrap them, so it sees `fitness` shifted above zero.
+    It gets the run's generator if it has an `rng` parameter. Otherwise it borrows the global
+    generators, which repeats only while no other thread draws from them. `selNSGA3WithMemory`
+    forgets at each run, resume and migration, so it alone does not resume exactly.
     """
 
     mating: Mating | str

@@ -57,7 +57,16 @@ class Comma:
 
 @dataclass(frozen=True)
 class Plus:
-    """Select the next population from the offspring and all the parents."""
+    """Let `selector` choose the next population from the offspring and all the parents.
+
+    With several objectives, repeated scores are dropped in a generation that has infeasible
+    offspring. Copies of feasible parents would otherwise fill the front.
+
+    Examples
+    --------
+    >>> from deap import tools
+    >>> survival = ep.Plus(tools.selSPEA2)
+    """
 
     selector: Selector = select_best
 
@@ -80,7 +89,12 @@ class Plus:
 
 @dataclass(frozen=True)
 class InPlace:
-    """Put each offspring in its parent's place. Of several with one parent, the best takes it."""
+    """Put each offspring in its parent's place. Of several with one parent, the best takes it.
+
+    Examples
+    --------
+    >>> climbers = ep.Step("disjoint", ["vector.nudge"], "greedy", ep.InPlace())
+    """
 
     exact: ClassVar[bool] = True
 
@@ -101,7 +115,14 @@ class InPlace:
 
 @dataclass(frozen=True)
 class Replace:
-    """The offspring become the population, however many they are."""
+    """The offspring become the population, from 1 to 1,000,000 of them.
+
+    They may not be fewer than an operator needs as parents.
+
+    Examples
+    --------
+    >>> step = ep.Step(ep.Brood(30), ["vector.nudge"], survival=ep.Replace())
+    """
 
     resizes: ClassVar[bool] = True
 
