@@ -23,6 +23,7 @@ from evoplug_neural_tree.model.draws import Draws
 from evoplug_neural_tree.model.floor import Floor
 from evoplug_neural_tree.model.links import IDENTITY, Link, LogLink
 from evoplug_neural_tree.model.noise import Noise
+from evoplug_neural_tree.model.steps import Steps
 
 _MOST_COLUMNS = 1_000_000
 
@@ -58,7 +59,7 @@ class TreeCodec:
 
 class RegressorCodec:
     type = NeuralTreeRegressor
-    version = 3
+    version = 4
 
     def encode(self, model: NeuralTreeRegressor) -> dict[str, Any]:
         return estimator_fields(model) | {
@@ -71,6 +72,7 @@ class RegressorCodec:
             "committees": list(map(_committee_fields, model.committees_)),
             "formulas": list(map(encode_front, model.formulas_)),
             "predicts_by_formula": model.predicts_by_formula_,
+            "scaled_errors": model.scaled_errors_,
             "train_mse": model.train_mse_,
             "wild_rows": model.wild_rows_.astype(np.int64),
             "input_flags": model.input_flags_,
@@ -87,6 +89,9 @@ class RegressorCodec:
         names = fields.list("target_names", str, length=None if has_axis else 1)
         model.target_names_ = names
         model.target_shape_ = (len(names),) if has_axis else ()
+        model.scaled_errors_ = np.empty((0, len(names)))
+        if "scaled_errors" in fields.values:
+            model.scaled_errors_ = fields.array("scaled_errors", float, None, len(names))
         model.encoding_ = None
         model.noise_shares_ = np.ones(len(names))
         width = model.n_features_in_
@@ -149,6 +154,7 @@ def _committee_fields(committee: Committee) -> dict[str, Any]:
         "damping": committee.ensemble.damping,
         "link": vars(committee.link) or None,
         "floor": committee.floor and vars(committee.floor),
+        "steps": committee.steps and vars(committee.steps),
         "location": committee.noise.location,
         "knots": committee.noise.knots,
         "noise": committee.noise.coefficients,
@@ -197,6 +203,19 @@ def _floor(fields: Fields) -> Floor | None:
     return floor
 
 
+def _steps(fields: Fields, n_inputs: int) -> Steps | None:
+    if fields.values.get("steps") is None:  # Files before version 4 have no such field.
+        return None
+    stored = Fields(fields.get("steps", dict))
+    splits = np.array(stored.array("splits", np.int32, None, 3), order="C")
+    numbers = np.array(stored.array("numbers", float, len(splits)))
+    roots = np.array(stored.array("roots", np.int32, None))
+    steps = Steps(splits, numbers, roots, stored.get("error_ratio", float))
+    if not steps.is_sound(n_inputs):
+        raise ValueError("a committee's steps are not decision trees over its inputs")
+    return steps
+
+
 def _numbers(fields: Fields, *names: str) -> list[float]:
     numbers = [fields.get(name, float) for name in names]
     if not np.isfinite(numbers).all():
@@ -227,7 +246,8 @@ def _committee(fields: Fields, n_inputs: int) -> Committee:
     ensemble = Ensemble(fitted_trees, np.array(box, order="C"), slopes, warps, damping)
     parts = ensemble, _noise(fields, n_inputs), front, best, bags, relevance, optimism
     if fields.get("posterior", dict, None) is None:
-        return Committee(*parts, link=_link(fields), floor=_floor(fields))
+        steps = _steps(fields, n_inputs)
+        return Committee(*parts, link=_link(fields), floor=_floor(fields), steps=steps)
     posterior = Fields(fields.get("posterior", dict))
     deviations = posterior.array("deviations", float, len(fitted_trees))
     sizes = {int(size): float(share) for size, share in posterior.get("sizes", dict).items()}

@@ -1,5 +1,7 @@
 """Runs the method that an estimator's settings name, on each target."""
 
+import math
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -7,7 +9,8 @@ from typing import Any
 import evoplug as ep
 from evoplug_neural_tree.auto.finishing import finish
 from evoplug_neural_tree.auto.member import joined
-from evoplug_neural_tree.auto.search import SearchOptions
+from evoplug_neural_tree.auto.recipe import ACTIVATIONS
+from evoplug_neural_tree.auto.search import SearchOptions, SearchResult
 from evoplug_neural_tree.auto.tails import is_wild, search_tails
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.model.committee import Committee
@@ -73,8 +76,12 @@ def train(
             trained.stopped_by.append(posterior.stopped_by)
         else:
             starts = _members([earlier.committees[target] for target in group]) if earlier else []
+            deadline = time.perf_counter() + (options.seconds or math.inf)
             choice = search_tails(part, options, zero, starts)
-            committees, spent = finish(choice.searched, options, choice.link)
+            # Steps have no part in a free run.
+            if examples.feedback is not None or not _is_unrestricted(choice.searched, options):
+                deadline = -math.inf
+            committees, spent = finish(choice.searched, options, choice.link, deadline)
             trained.add(committees, choice.searched.result, choice.spent + spent)
         trained.wild_rows += prepared.positions[is_wild(choice.searched)].tolist()
     pairs = zip(trained.committees, prepared.floors, strict=True)
@@ -82,6 +89,17 @@ def train(
     if examples.feedback is not None and len(examples.feedback.loops):
         trained.committees = list(map(_undamped, trained.committees))
     return trained
+
+
+def _is_unrestricted(searched: SearchResult, options: SearchOptions) -> bool:
+    """Whether neither the user nor the noise has called for trees alone, or for simple ones."""
+    return (
+        tuple(options.activations) == ACTIVATIONS
+        and searched.problem.max_depth >= _DEPTH
+        and len(searched.members) > 1
+        and not (options.algorithm or searched.problem.has_own_score)
+        and searched.result.stopped_by != "interrupt"
+    )
 
 
 def _undamped(committee: Committee) -> Committee:

@@ -1,6 +1,7 @@
 """Turns the members that a search ends with into a committee for each output."""
 
 import math
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,6 +9,7 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.numerics.arrays import Floats, Indices
+from evoplug_neural_tree.auto.boosting import FEWEST_ROWS, HELD_OUT, boost
 from evoplug_neural_tree.auto.branch_selection import log_prior, pruned
 from evoplug_neural_tree.auto.fitting import Fit, fit
 from evoplug_neural_tree.auto.lines import error_ratio, given_line, validated
@@ -15,7 +17,7 @@ from evoplug_neural_tree.auto.member import Hyperparameters, Member, output_node
 from evoplug_neural_tree.auto.own_score import climbed
 from evoplug_neural_tree.auto.problem import EvidenceProblem
 from evoplug_neural_tree.auto.search import SearchOptions, SearchResult
-from evoplug_neural_tree.auto.tails import mean_offset
+from evoplug_neural_tree.auto.tails import mean_offset, pulls
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.kernels.least_squares import Rows
 from evoplug_neural_tree.kernels.node_info import END
@@ -28,6 +30,7 @@ from evoplug_neural_tree.model.committee import (
 )
 from evoplug_neural_tree.model.links import IDENTITY, Link
 from evoplug_neural_tree.model.noise import MEDIAN_DEVIATION, Noise
+from evoplug_neural_tree.model.steps import Steps
 from evoplug_neural_tree.model.summary import ROWS_EXAMINED, summarised
 from evoplug_neural_tree.model.training_data import TrainingData
 
@@ -45,9 +48,13 @@ _SMALL_BRANCH = 6  # Nodes, or else a fifth of the tree.
 
 
 def finish(
-    searched: SearchResult, options: SearchOptions, link: Link = IDENTITY
-) -> tuple[list[Committee], int]:
-    """The committees, and the evaluations that they took. The targets have been through `link`."""
+    searched: SearchResult, options: SearchOptions, link: Link = IDENTITY,
+    boosting_ends: float = -math.inf,
+) -> tuple[list[Committee], int]:  # fmt: skip
+    """The committees, and the evaluations that they took. The targets have been through `link`.
+
+    Steps may be boosted on what a committee leaves until `time.perf_counter` is at `boosting_ends`.
+    """
     problem = searched.problem
     data = problem.data
     members = searched.members
@@ -78,22 +85,40 @@ def finish(
         weights = data.weights[examined]
         ensemble = _ensemble([_fitted_tree(after, output) for _, after in pairs], data, X, link)
         early = replace(ensemble, fitted_trees=[_fitted_tree(old, output) for old, _ in pairs])
-        offset = 0.0
-        if link is not IDENTITY or data.freedom < math.inf:  # The trees do not give the mean yet.
-            guesses = ensemble.predict(data.X[chosen])
-            offset = mean_offset(data, link, guesses, data.Y[chosen, output], data.weights[chosen])
-            ensemble = replace(
-                ensemble, fitted_trees=[tree.raised(offset) for tree in ensemble.fitted_trees]
-            )
+        steps, offset = _corrections(searched, ensemble, chosen, output, link, boosting_ends)
+        raised = [tree.raised(offset) for tree in ensemble.fitted_trees]
+        ensemble = replace(ensemble, fitted_trees=raised)
         noise = _held_out_noise(data, examined, output, members, early, ensemble, offset)
+        if steps:
+            noise = noise.widened(steps.error_ratio)
         front = front_of([_front_point(step, data, examined, output, link) for step in path])
         size = len(_fitted_tree(best, output).tree)
         shown = sum(len(point.fitted_tree.tree) <= size for point in front) - 1
         bags = [member.bag for member in members]
-        committee = summarised(ensemble, noise, front, shown, bags, X, y, weights)
+        committee = summarised(ensemble, noise, front, shown, bags, X, y, weights, steps)
         committees.append(replace(committee, link=link))
     fits = [*starts, *path, *(fitted for pair in pairs for fitted in pair)]
     return committees, sum(fitted.evaluations for fitted in fits)
+
+
+def _corrections(
+    searched: SearchResult, ensemble: Ensemble, chosen: Indices, output: int, link: Link,
+    deadline: float,
+) -> tuple[Steps | None, float]:  # fmt: skip
+    """Any steps that held-out rows support, and the offset that then gives the mean."""
+    data = searched.problem.data
+    X = data.X[chosen]
+    y = data.Y[chosen, output]
+    weights = data.weights[chosen]
+    guesses = ensemble.predict(X)
+    if len(chosen) >= FEWEST_ROWS and time.perf_counter() < deadline:
+        seed = searched.result.state.seed
+        is_held = ~np.isin(chosen, data.sample(seed + 1, (1 - HELD_OUT) * len(data)))
+        robust = weights * pulls(searched)[chosen]
+        if is_held.any() and (boosted := boost(X, y - guesses, robust, is_held, seed, deadline)):
+            guesses = guesses[is_held] + boosted.trial
+            return boosted.steps, mean_offset(data, link, guesses, y[is_held], weights[is_held])
+    return None, mean_offset(data, link, guesses, y, weights)
 
 
 def _ensemble(
@@ -167,7 +192,7 @@ def _fitted_tree(fitted: Fit, output: int) -> FittedTree:
     """One output's tree, with the covariance of its own weights."""
     if len(fitted.hyperparameters.noise) == 1:
         return FittedTree(fitted.tree, fitted.free, fitted.root)
-    node = int(output_nodes(fitted.tree, len(fitted.hyperparameters.noise))[output, 0])
+    node = int(output_nodes(fitted.tree, len(fitted.hyperparameters.noise))[output])
     tree = fitted.tree.subtree(node)
     own = (fitted.free > node) & (fitted.free < node + len(tree))
     # The RQ decomposition, by way of QR with rows and columns reversed.

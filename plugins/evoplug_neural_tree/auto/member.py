@@ -69,8 +69,8 @@ def free_nodes(node_info: Ints) -> Ints:
 
 
 def output_nodes(tree: NeuralTree, n_outputs: int) -> Ints:
-    """The nodes that give the outputs, as a column."""
-    return np.array([[node] for node in tree.children(0)] if n_outputs > 1 else [[0]], np.int32)
+    """The nodes that give the outputs."""
+    return np.array(tree.children(0) if n_outputs > 1 else [0], np.int32)
 
 
 def joined(trees: list[NeuralTree]) -> NeuralTree:

@@ -12,7 +12,7 @@ from typing import Any
 import evoplug as ep
 from evoplug.errors import require_count
 from evoplug.estimators import AlgorithmSetting, chosen_algorithm
-from evoplug_neural_tree.auto.member import Member
+from evoplug_neural_tree.auto.member import Member, free_nodes
 from evoplug_neural_tree.auto.problem import EvidenceProblem
 from evoplug_neural_tree.auto.recipe import evidence_search
 from evoplug_neural_tree.genome.tree import NeuralTree
@@ -21,12 +21,18 @@ from evoplug_neural_tree.model.training_data import TrainingData
 MAX_MEMBERS = 256
 _MEMBERS = 16
 _MEMBERS_IN_FREE_RUN = 12  # Fewer simulate faster, and did so as accurately.
+_MEMBERS_IN_A_LONG_RUN = 8  # Its members differ too little for more of them to repay their time.
+_LONG_RUN = 5000  # Rows.
 _LEAST_FOR_A_MEMBER = 1000  # Evaluations.
 _KEPT_FOR_FINISHING = 0.1
 _MOST_KEPT_FOR_FINISHING = 3000  # Evaluations.
 _LEAST_GAIN = 1.5  # Log evidence. Less is chance, however few the rows.
 _LUCK_OF_THE_BEST = 5  # Log evidence by which the best of many chains wanders.
 _GAIN_WORTH_HAVING = 0.003  # Log evidence for each observation, which is worth 0.3% of the error.
+# With so many observations for each weight, members hardly overfit. Pruning then still raises the
+# evidence, but hardly changes the committee's predictions, so its usual gain does not count.
+_AMPLE = 12
+_GAIN_BY_PRUNING = 0.5  # Log evidence for each weight.
 
 
 @dataclass(frozen=True)
@@ -61,10 +67,18 @@ class SearchResult:
         return cls(problem, [individual.genome for individual in result.state.population], result)
 
 
+def default_members(data: TrainingData) -> int:
+    if not len(data.loops):
+        return _MEMBERS
+    return _MEMBERS_IN_FREE_RUN if len(data) < _LONG_RUN else _MEMBERS_IN_A_LONG_RUN
+
+
 def default_budget(data: TrainingData) -> tuple[int, int]:
     """Evaluations and generations, whichever end first."""
     rows, inputs = data.X.shape
     evaluations = (50_000 + 100 * min(rows, 1000)) * (1 + min(inputs, 20) / 20)
+    if len(data.loops):
+        evaluations *= default_members(data) / _MEMBERS_IN_FREE_RUN
     generations = min(20 + rows // 2, 400)
     return int(evaluations), generations
 
@@ -79,7 +93,10 @@ def has_settled(problem: EvidenceProblem, state: ep.State) -> bool:
     then = rows[len(rows) // 2]
     share = statistics.median(member.hyperparameters.row_fraction for member in members)
     observations = share * float(problem.bag_rows(members[0].bag).weights.sum())
+    weights = statistics.median(len(free_nodes(member.node_info)) for member in members)
     least = max(_LEAST_GAIN, _GAIN_WORTH_HAVING * observations)
+    if observations * problem.n_outputs >= _AMPLE * weights and not problem.has_own_score:
+        least += _GAIN_BY_PRUNING * weights
     return now.median - then.median < least and now.max - then.max < least + _LUCK_OF_THE_BEST
 
 
@@ -102,7 +119,7 @@ def search(
     evaluations = outputs * evaluations
     generations = generations and outputs * generations
     problem = EvidenceProblem(data, options.max_depth)
-    members = options.members or (_MEMBERS_IN_FREE_RUN if len(data.loops) else _MEMBERS)
+    members = options.members or default_members(data)
     affordable = min(members, math.ceil(evaluations / _LEAST_FOR_A_MEMBER))
     size = len(earlier) or options.size or affordable
     algorithm = chosen_algorithm(options.algorithm, evidence_search(size, options.activations))

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from evoplug.jit import helper, kernel
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Floats, Ints
 from evoplug_neural_tree.kernels.evaluation import LANES
 
 
@@ -57,3 +57,15 @@ def trimmed_means(member_outputs: Floats, aggregates: Floats) -> None:
         trimmed_mean(block, lanes, ranked, means)
         for lane in range(lanes):
             aggregates[first + lane] = means[lane]
+
+
+@kernel
+def add_leaves(splits: Ints, numbers: Floats, roots: Ints, X: Floats, totals: Floats) -> None:
+    """Add to each row's total the leaf that it reaches in each decision tree. See `Steps`."""
+    for tree in range(len(roots)):
+        for row in range(len(X)):
+            node = np.uint32(roots[tree])
+            while splits[node, 0] >= 0:
+                is_above = X[row, np.uint32(splits[node, 0])] > numbers[node]
+                node = np.uint32(splits[node, 1 + is_above])
+            totals[row] += numbers[node]

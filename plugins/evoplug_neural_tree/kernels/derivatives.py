@@ -20,6 +20,7 @@ from evoplug_neural_tree.kernels.free_run import COLUMN, LAG, OUTPUT
 from evoplug_neural_tree.kernels.labels import BIAS, IDENTITY, PRODUCT
 
 _CHUNK = 4 * LANES
+_VECTORS = 16  # Loops over a multiple of this have no scalar remainder.
 _PADDING = 8  # Rows a power of two apart would compete for the same cache lines.
 
 
@@ -41,14 +42,15 @@ def normal_equations(
     longest = 0
     for loop in range(len(loops)):
         longest = max(longest, loops[loop, LAG])
-    earlier = np.empty((longest + 1, n_outputs, n_free))
+    earlier = np.zeros((longest + 1, n_outputs, -(-n_free // _VECTORS) * _VECTORS))
     total = np.zeros((height, height))
     for start in range(0, len(blocks) * LANES, _CHUNK):
         width = min(_CHUNK, len(blocks) * LANES - start)
         part = blocks[start // LANES : (start + width) // LANES]
         jacobian(labels, depths, weights, roots, free, part, loops, chunk, by_input)
         if len(loops):
-            _propagate(chunk, by_input, earlier, ages, loops, start, min(width, len(ages) - start))
+            real = min(width, len(ages) - start)
+            _propagate(chunk, n_free, by_input, earlier, ages, loops, start, real)
         for output in range(n_outputs):
             table = chunk[output]
             scale = scales[output, start:]
@@ -75,9 +77,16 @@ def jacobian(
     values = np.empty((n_slots, LANES))
     nets = np.empty((n_slots, LANES))
     adjoints = np.empty((n_slots, LANES))
-    column_of = np.full(len(labels), NOWHERE, np.int32)
+    column_of = np.empty(len(labels), np.int32)
+    is_fed = np.empty(len(labels), np.int32)
+    for node in range(len(labels)):
+        column_of[node] = NOWHERE
+        is_fed[node] = False
     for column in range(len(free)):
         column_of[free[column]] = column
+    for loop in range(len(loops)):
+        for node in range(len(labels)):
+            is_fed[node] |= labels[node] == loops[loop, COLUMN]
     for block in range(len(blocks)):
         load_inputs(values, 0, blocks, block, inputs)
         for node in range(len(labels) - 1, -1, -1):
@@ -93,11 +102,13 @@ def jacobian(
         for output in range(len(roots)):
             if len(roots) > 1:  # Another output's weights matter only through feedback.
                 by_weight[output, :, block * LANES : (block + 1) * LANES] = 0.0
-            if len(loops):
-                adjoints[:] = 0.0
+            for loop in range(len(loops)):
+                fed = inputs[loops[loop, COLUMN]]
+                for lane in range(LANES if fed != NOWHERE else 0):
+                    adjoints[fed, lane] = 0.0
             _backward(
-                labels, depths, weights, wiring, roots[output, 0], column_of,
-                values, nets, adjoints, by_weight[output], first, len(loops) > 0,
+                labels, depths, weights, wiring, roots[output], column_of,
+                values, nets, adjoints, by_weight[output], first, is_fed,
             )  # fmt: skip
             for loop in range(len(loops)):
                 fed = inputs[loops[loop, COLUMN]]
@@ -110,7 +121,7 @@ def jacobian(
 def _backward(
     labels: Ints, depths: Ints, weights: Floats, wiring: Ints, root: int, column_of: Ints,
     values: Floats, nets: Floats, adjoints: Floats, by_weight: Floats, first: np.uint64,
-    reach_inputs: bool,
+    is_fed: Ints,
 ) -> None:  # fmt: skip
     """Reverse-mode differentiation of one block. A unit's adjoint becomes that of its net input."""
     for lane in range(LANES):
@@ -123,8 +134,7 @@ def _backward(
         slot = wiring[SLOT, node]
         column = column_of[node]
         is_unit = labels[node] < BIAS
-        is_wanted = reach_inputs and labels[node] > BIAS
-        if column == NOWHERE and not is_unit and not is_wanted:
+        if column == NOWHERE and not is_unit and not is_fed[node]:
             continue
         upper = wiring[SLOT, parent]
         weight = weights[node]
@@ -139,7 +149,7 @@ def _backward(
             for lane in range(LANES):
                 adjoints[slot, lane] = weight * adjoints[upper, lane]
             times_slope(adjoints, nets, values, slot, kind_of(labels[node])[1])
-        elif is_wanted:
+        elif is_fed[node]:
             for lane in range(LANES):
                 adjoints[slot, lane] += weight * adjoints[upper, lane]
 
@@ -165,13 +175,13 @@ def _times_siblings(
 
 @helper
 def _propagate(
-    chunk: Floats, by_input: Floats, earlier: Floats, ages: Ints, loops: Ints, start: int,
-    width: int,
+    chunk: Floats, n_free: int, by_input: Floats, earlier: Floats, ages: Ints, loops: Ints,
+    start: int, width: int,
 ) -> None:  # fmt: skip
     """Add to each row's derivatives what arrives through the outputs that it was fed."""
-    ring, n_outputs, n_free = earlier.shape
+    ring, n_outputs, padded = earlier.shape
+    now = start % ring
     for lane in range(width):
-        now = (start + lane) % ring
         for output in range(n_outputs):
             for column in range(n_free):
                 earlier[now, output, column] = chunk[output, column, lane]
@@ -181,10 +191,11 @@ def _propagate(
                 if lag <= ages[start + lane]:
                     then = now - lag  # A negative index wraps around the ring.
                     gain = by_input[output, loop, lane]
-                    for column in range(n_free):
+                    for column in range(padded):
                         earlier[now, output, column] += gain * earlier[then, fed, column]
             for column in range(n_free):
                 chunk[output, column, lane] = earlier[now, output, column]
+        now = now + 1 if now + 1 < ring else 0
 
 
 @kernel
@@ -202,13 +213,15 @@ def weight_variances(
     slopes = table[0]
     left = np.empty(_CHUNK)
     right = np.empty(_CHUNK)
-    roots = np.zeros((1, 1), np.int32)
+    roots = np.empty(1, np.int32)
+    roots[0] = 0
     no_loops = np.empty((0, 3), np.int32)
+    no_slopes = np.empty((1, 0, 0))
     for start in range(0, len(variances), _CHUNK):
         width = min(_CHUNK, len(variances) - start)
         part = blocks[start // LANES : (start + _CHUNK) // LANES]
         block_variances = variances[start:]
-        jacobian(labels, depths, weights, roots, free, part, no_loops, table, table[:, :0].copy())
+        jacobian(labels, depths, weights, roots, free, part, no_loops, table, no_slopes)
         for column in range(0, len(free), 2):  # Tiles of 4 x 2 do more sums than loads and stores.
             for lane in range(width):
                 left[lane] = right[lane] = 0.0

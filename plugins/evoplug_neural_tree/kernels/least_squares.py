@@ -71,8 +71,8 @@ def fit_weights(
 ) -> tuple[float, int, int]:  # fmt: skip
     """`levenberg_marquardt` on `weights`. It also leaves the final `noise` and `residuals`."""
     blocks = rows.blocks.copy() if len(rows.loops) else rows.blocks
-    scales = np.empty_like(residuals)
-    trial_residuals = np.empty_like(residuals)
+    scales = np.empty(residuals.shape)
+    trial_residuals = np.empty(residuals.shape)
     model = _Model(
         labels, depths, roots, free, blocks, rows, loss, noise, scales, residuals, trial_residuals
     )
@@ -94,7 +94,9 @@ def _trial_misfit(model: _Model, weights: Floats) -> float:
 def _linearise(model: _Model, weights: Floats, gram: Floats) -> float:
     rows = model.rows
     loss = model.loss
-    _copy(model.trial_residuals.ravel(), model.residuals.ravel())
+    for output in range(len(model.noise)):
+        for row in range(len(rows.weights)):
+            model.residuals[output, row] = model.trial_residuals[output, row]
     misfit = _misfit(model.residuals, rows, loss, model.noise, loss.effective_parameters >= 0)
     if misfit < math.inf:
         scales = model.scales
@@ -120,13 +122,14 @@ def find_residuals(
 ) -> None:  # fmt: skip
     """A free run writes into `blocks`, which should then be a copy of the rows' own."""
     if len(rows.loops):
-        free_run(labels, depths, weights, roots.ravel(), blocks, rows.ages, rows.loops, residuals)
+        free_run(labels, depths, weights, roots, blocks, rows.ages, rows.loops, residuals)
     else:
-        unit_outputs(labels, depths, weights, roots.ravel(), blocks, residuals)
+        unit_outputs(labels, depths, weights, roots, blocks, residuals)
     for output in range(len(roots)):
         for row in range(len(rows.ages)):
             residuals[output, row] = rows.targets[output, row] - residuals[output, row]
-        residuals[output, len(rows.ages) :] = 0.0
+        for row in range(len(rows.ages), residuals.shape[1]):
+            residuals[output, row] = 0.0
 
 
 @summing
@@ -181,12 +184,6 @@ def _t_misfit(residuals: Floats, rows: Rows, scale: float) -> float:
     for row in range(len(residuals)):
         total += rows.weights[row] * math.log1p((residuals[row] / scale) ** 2 / rows.freedom)
     return (rows.freedom + 1) / 2 * total
-
-
-@kernel
-def _copy(source: Floats, target: Floats) -> None:
-    for i in range(len(source)):  # Slice assignment takes seconds to compile.
-        target[i] = source[i]
 
 
 def work_of(n_free: int) -> int:

@@ -21,6 +21,7 @@ from evoplug_neural_tree.kernels.warping import Warps
 from evoplug_neural_tree.model.floor import Floor
 from evoplug_neural_tree.model.links import Link
 from evoplug_neural_tree.model.noise import Noise
+from evoplug_neural_tree.model.steps import Steps
 
 ROWS_AT_ONCE = 4096
 ONE_IN = 16
@@ -148,6 +149,7 @@ class Committee:
 
     `optimism` is how many times larger errors should be on new rows than on the training rows.
     The trees and the noise are on the scale of `link`. The front's errors are on the target's.
+    Any `steps` are added to what the members agree on.
     """
 
     ensemble: Ensemble
@@ -159,19 +161,24 @@ class Committee:
     optimism: float
     link: Link = field(default_factory=Link, kw_only=True)
     floor: Floor | None = field(default=None, kw_only=True)
+    steps: Steps | None = field(default=None, kw_only=True)
 
     def centres(self, X: Floats, member_outputs: Floats) -> Floats:
         return self.ensemble.aggregate(X, member_outputs)
+
+    def corrected(self, X: Floats, centres: Floats) -> Floats:
+        return centres + self.steps.predict(X) if self.steps else centres
 
     def distribution(self, X: Floats) -> tuple[Floats, Floats]:
         """The prediction and the noise's scale for each row, before the link is undone."""
         member_outputs = self.ensemble.member_outputs(X)
         centres = self.centres(X, member_outputs)
         model_variances = self.ensemble.variance(X, member_outputs, centres)
-        return centres, self.noise.scales(X, centres, model_variances)
+        return self.corrected(X, centres), self.noise.scales(X, centres, model_variances)
 
     def predict(self, X: Floats) -> Floats:
-        means = self.link.invert(self.centres(X, self.ensemble.member_outputs(X)))
+        centres = self.centres(X, self.ensemble.member_outputs(X))
+        means = self.link.invert(self.corrected(X, centres))
         is_formula = len(self.ensemble.fitted_trees) == 1
         if self.floor and not is_formula and len(low := np.flatnonzero(means < self.floor.zero)):
             holds, _ = self._floor_at(X[low], *self.distribution(X[low]))
@@ -216,6 +223,7 @@ class Committee:
         """Only that tree of the front, whose noise is wider by as much as its error is."""
         fitted_tree, error = self.front[place]
         present = self.front[self.best if len(self.ensemble.fitted_trees) == 1 else -1].error
+        present *= self.steps.error_ratio if self.steps else 1.0
         noise = self.noise.widened((error + LEAST_NOISE) / (present + LEAST_NOISE))
         ensemble = replace(self.ensemble, fitted_trees=[fitted_tree])
         parts = ensemble, noise, self.front, place, self.bags[:1], self.relevance, 1.0
@@ -224,7 +232,8 @@ class Committee:
     def notes(self, names: Sequence[str]) -> list[str]:
         """What a reader of the best tree's formula should also know."""
         count = len(self.ensemble.fitted_trees)
-        return [f"This is the best single tree. Predictions come from {count} trees."] * (count > 1)
+        sources = f"{count} trees" + (", and a boosted correction" if self.steps else "")
+        return [f"This is the best single tree. Predictions come from {sources}."] * (count > 1)
 
 
 def front_of(points: Sequence[FrontPoint]) -> list[FrontPoint]:
