@@ -89,8 +89,6 @@ def finish(
         raised = [tree.raised(offset) for tree in ensemble.fitted_trees]
         ensemble = replace(ensemble, fitted_trees=raised)
         noise = _held_out_noise(data, examined, output, members, early, ensemble, offset)
-        if steps:
-            noise = noise.widened(steps.error_ratio)
         front = front_of([_front_point(step, data, examined, output, link) for step in path])
         size = len(_fitted_tree(best, output).tree)
         shown = sum(len(point.fitted_tree.tree) <= size for point in front) - 1

@@ -25,6 +25,7 @@ from evoplug_neural_tree.kernels.node_info import ROLE, ROLES
 # A weight too small to matter, since exactly 0 marks a branch that is only offered.
 NEGLIGIBLE = 1e-9
 _TOLERANCE = 0.3  # Nats.
+_TOLERANCE_FOR_A_ROW = 2.5e-4  # Nats, if those come to more. It is that share of the error.
 _HYPERPRIOR_WEIGHTS = 2.0  # The usual variance of a role counts as so many weights.
 
 
@@ -106,9 +107,10 @@ def fit(
     gram = np.empty((len(free) + 1,) * 2)
     residuals = np.empty(rows.targets.shape)
     loss = Loss(hyperparameters.row_fraction, hyperparameters.effective_parameters)
+    tolerance = max(_TOLERANCE, _TOLERANCE_FOR_A_ROW * loss.row_fraction * len(rows.ages))
     cost, jacobians, passes = fit_weights(
         tree.labels, tree.depths, weights, output_nodes(tree, n_outputs), free, precisions,
-        rows, loss, steps, _TOLERANCE,
+        rows, loss, steps, tolerance,
         0.5 * float(np.log(precisions).sum()) - bar, noise, residuals, gram,
     )  # fmt: skip
     fitted = NeuralTree(tree.labels, tree.depths, weights)

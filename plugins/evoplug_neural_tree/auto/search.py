@@ -9,9 +9,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 import evoplug as ep
 from evoplug.errors import require_count
 from evoplug.estimators import AlgorithmSetting, chosen_algorithm
+from evoplug_neural_tree.auto.fitting import residuals_of
 from evoplug_neural_tree.auto.member import Member, free_nodes
 from evoplug_neural_tree.auto.problem import EvidenceProblem
 from evoplug_neural_tree.auto.recipe import evidence_search
@@ -21,18 +24,20 @@ from evoplug_neural_tree.model.training_data import TrainingData
 MAX_MEMBERS = 256
 _MEMBERS = 16
 _MEMBERS_IN_FREE_RUN = 12  # Fewer simulate faster, and did so as accurately.
-_MEMBERS_IN_A_LONG_RUN = 8  # Its members differ too little for more of them to repay their time.
+# Members of a long free run differ too little for more to repay their time, and take fewer steps.
 _LONG_RUN = 5000  # Rows.
+_MEMBERS_IN_A_LONG_RUN = 8
+_BUDGET_OF_A_LONG_RUN = 0.4
 _LEAST_FOR_A_MEMBER = 1000  # Evaluations.
 _KEPT_FOR_FINISHING = 0.1
 _MOST_KEPT_FOR_FINISHING = 3000  # Evaluations.
 _LEAST_GAIN = 1.5  # Log evidence. Less is chance, however few the rows.
 _LUCK_OF_THE_BEST = 5  # Log evidence by which the best of many chains wanders.
 _GAIN_WORTH_HAVING = 0.003  # Log evidence for each observation, which is worth 0.3% of the error.
-# With so many observations for each weight, members hardly overfit. Pruning then still raises the
-# evidence, but hardly changes the committee's predictions, so its usual gain does not count.
-_AMPLE = 12
 _GAIN_BY_PRUNING = 0.5  # Log evidence for each weight.
+_AGREEMENT = 0.25  # Of the error. Members that differ by less leave little to gain by pruning.
+_FEWEST_TO_AGREE = 4
+_ROWS_COMPARED = 2000
 
 
 @dataclass(frozen=True)
@@ -77,8 +82,8 @@ def default_budget(data: TrainingData) -> tuple[int, int]:
     """Evaluations and generations, whichever end first."""
     rows, inputs = data.X.shape
     evaluations = (50_000 + 100 * min(rows, 1000)) * (1 + min(inputs, 20) / 20)
-    if len(data.loops):
-        evaluations *= default_members(data) / _MEMBERS_IN_FREE_RUN
+    if len(data.loops) and rows >= _LONG_RUN:
+        evaluations *= _BUDGET_OF_A_LONG_RUN
     generations = min(20 + rows // 2, 400)
     return int(evaluations), generations
 
@@ -93,11 +98,25 @@ def has_settled(problem: EvidenceProblem, state: ep.State) -> bool:
     then = rows[len(rows) // 2]
     share = statistics.median(member.hyperparameters.row_fraction for member in members)
     observations = share * float(problem.bag_rows(members[0].bag).weights.sum())
-    weights = statistics.median(len(free_nodes(member.node_info)) for member in members)
     least = max(_LEAST_GAIN, _GAIN_WORTH_HAVING * observations)
-    if observations * problem.n_outputs >= _AMPLE * weights and not problem.has_own_score:
-        least += _GAIN_BY_PRUNING * weights
-    return now.median - then.median < least and now.max - then.max < least + _LUCK_OF_THE_BEST
+    gain = max(now.median - then.median, now.max - then.max - _LUCK_OF_THE_BEST)
+    if gain < least:
+        return True
+    # Pruning raises the evidence long after it has stopped changing the committee's predictions.
+    weights = statistics.median(len(free_nodes(member.node_info)) for member in members)
+    return gain < least + _GAIN_BY_PRUNING * weights and _agree(problem, members)
+
+
+def _agree(problem: EvidenceProblem, members: list[Member]) -> bool:
+    """Whether the usual member is much closer to the committee than that is to the targets."""
+    if len(members) < _FEWEST_TO_AGREE or problem.has_own_score:
+        return False
+    rows = problem.data.rows(problem.data.sample(0, _ROWS_COMPARED))
+    residuals = np.array([residuals_of(member.tree, rows) for member in members])
+    with np.errstate(all="ignore"):
+        middle = np.median(residuals, axis=0)
+        scatter = np.median(np.mean((residuals - middle) ** 2, axis=2), axis=0)
+        return bool((scatter < _AGREEMENT**2 * np.mean(middle**2, axis=1)).all())
 
 
 def search(

@@ -149,7 +149,7 @@ class Committee:
 
     `optimism` is how many times larger errors should be on new rows than on the training rows.
     The trees and the noise are on the scale of `link`. The front's errors are on the target's.
-    Any `steps` are added to what the members agree on.
+    Any `steps` are added to what the members agree on, and narrow the noise.
     """
 
     ensemble: Ensemble
@@ -174,7 +174,8 @@ class Committee:
         member_outputs = self.ensemble.member_outputs(X)
         centres = self.centres(X, member_outputs)
         model_variances = self.ensemble.variance(X, member_outputs, centres)
-        return self.corrected(X, centres), self.noise.scales(X, centres, model_variances)
+        scales = self.noise.scales(X, centres, model_variances)
+        return self.corrected(X, centres), scales * (self.steps.error_ratio if self.steps else 1.0)
 
     def predict(self, X: Floats) -> Floats:
         centres = self.centres(X, self.ensemble.member_outputs(X))
@@ -223,7 +224,6 @@ class Committee:
         """Only that tree of the front, whose noise is wider by as much as its error is."""
         fitted_tree, error = self.front[place]
         present = self.front[self.best if len(self.ensemble.fitted_trees) == 1 else -1].error
-        present *= self.steps.error_ratio if self.steps else 1.0
         noise = self.noise.widened((error + LEAST_NOISE) / (present + LEAST_NOISE))
         ensemble = replace(self.ensemble, fitted_trees=[fitted_tree])
         parts = ensemble, noise, self.front, place, self.bags[:1], self.relevance, 1.0

@@ -101,7 +101,7 @@ class LevenbergMarquardt:
             )
         precisions = np.full(len(free), max(problem.representation.weight_precision, 1e-9))
         _, jacobians, passes = fit_weights(
-            tree.labels, tree.depths, weights, np.zeros((1, 1), np.int32), free, precisions,
+            tree.labels, tree.depths, weights, np.zeros(1, np.int32), free, precisions,
             rows, Loss(1.0, -1.0), self.steps, float(self.tolerance), math.inf,
             np.full(1, float(problem.noise)), np.empty_like(rows.targets),
             np.empty((len(tree),) * 2),
