@@ -12,14 +12,10 @@ from evoplug.numerics.linear_algebra import factorise, invert
 from evoplug_neural_tree.auto.member import Hyperparameters, free_nodes, output_nodes
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.kernels.branching import node_info_of
+from evoplug_neural_tree.kernels.evaluation import unit_outputs
+from evoplug_neural_tree.kernels.free_run import free_run
 from evoplug_neural_tree.kernels.labels import BIAS
-from evoplug_neural_tree.kernels.least_squares import (
-    Loss,
-    Rows,
-    find_residuals,
-    fit_weights,
-    work_of,
-)
+from evoplug_neural_tree.kernels.least_squares import Loss, Rows, fit_weights, work_of
 from evoplug_neural_tree.kernels.node_info import ROLE, ROLES
 
 # A weight too small to matter, since exactly 0 marks a branch that is only offered.
@@ -126,8 +122,10 @@ def is_offer(tree: NeuralTree, nodes: Ints) -> NDArray[np.bool_]:
 
 def residuals_of(tree: NeuralTree, rows: Rows) -> Floats:
     """Outputs x rows, at the horizon of the fit."""
-    residuals = np.empty(rows.targets.shape)
+    outputs = np.empty(rows.targets.shape)
     roots = output_nodes(tree, len(rows.targets))
-    blocks = rows.blocks.copy() if len(rows.loops) else rows.blocks
-    find_residuals(*tree.arrays(), roots, blocks, rows, residuals)
-    return residuals[:, : len(rows.ages)]
+    if len(rows.loops):
+        free_run(*tree.arrays(), roots, rows.blocks.copy(), rows.ages, rows.loops, outputs)
+    else:
+        unit_outputs(*tree.arrays(), roots, rows.blocks, outputs)
+    return rows.targets[:, : len(rows.ages)] - outputs[:, : len(rows.ages)]

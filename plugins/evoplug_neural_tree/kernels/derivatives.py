@@ -101,7 +101,9 @@ def jacobian(
         first = np.uint64(block * LANES)
         for output in range(len(roots)):
             if len(roots) > 1:  # Another output's weights matter only through feedback.
-                by_weight[output, :, block * LANES : (block + 1) * LANES] = 0.0
+                for column in range(len(free)):
+                    for lane in range(LANES):
+                        by_weight[output, column, first + np.uint64(lane)] = 0.0
             for loop in range(len(loops)):
                 fed = inputs[loops[loop, COLUMN]]
                 for lane in range(LANES if fed != NOWHERE else 0):

@@ -142,7 +142,7 @@ def _drift(tree: Nodes, rows: Rows, scales: Floats, stream: Stream) -> float:
 def _surveyed(tree: Nodes, rows: Rows, scales: Floats) -> tuple[float, float, Floats]:
     """The log density plus half the curvature's log determinant; the error; and the factor."""
     size = len(tree.labels) - 1
-    roots = np.zeros((1, 1), np.int32)
+    roots = np.zeros(1, np.int32)
     free = np.arange(1, size + 1).astype(np.int32)
     residuals = np.empty_like(scales)
     gram = np.empty((size + 1, size + 1))

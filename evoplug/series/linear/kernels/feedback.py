@@ -16,13 +16,12 @@ def feed_back(gains: Floats, loops: Ints, first: int, paths: Floats) -> None:
     """
     n_rows, n_outputs, n_paths = paths.shape
     if n_outputs == n_paths == 1:  # Setting up the loops below would cost more than their work.
-        values = paths.reshape(n_rows)
         for row in range(first, n_rows):
-            total = values[row]
+            total = paths[row, 0, 0]
             for loop in range(len(loops) - 1, -1, -1):
                 if loops[loop, LAG] <= row:
-                    total += gains[loop, 0] * values[np.uint64(row - loops[loop, LAG])]
-            values[row] = total
+                    total += gains[loop, 0] * paths[np.uint64(row - loops[loop, LAG]), 0, 0]
+            paths[row, 0, 0] = total
         return
     for row in range(first, n_rows):
         for output in range(n_outputs):
