@@ -48,6 +48,7 @@ class Journal:
     Examples
     --------
     >>> with ep.Journal("job.ckpt", {"size": 10}, lambda: {"done": 4}) as journal:
+    ...     journal.use_seed(1)
     ...     journal.changed()
     >>> ep.Journal("job.ckpt", {"size": 10}, dict).saved
     {'done': 4}
