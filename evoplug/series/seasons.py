@@ -72,7 +72,8 @@ def find_periods(y: Floats, sampling: Sampling | None = None) -> list[int]:
         if not (clear := sorted((p for p in odds if odds[p] < 0), key=odds.__getitem__)):
             break
         # A multiple of a period shows its season too, and must then prove that it adds to it.
-        found.append(next((p for p in clear[1:] if clear[0] % p == 0), clear[0]))
+        parts = [p for p in clear[1:] if p in chances or clear[0] not in chances]
+        found.append(next((p for p in parts if clear[0] % p == 0), clear[0]))
         y = y - _season(y, found[-1])
         chances = {p: c for p, c in chances.items() if is_dated or _go_together(found[-1], p)}
     short = [period for period in found if period <= _SHORT_PERIOD]

@@ -20,6 +20,7 @@ _GROWTH = (0.0, 1.0)  # The least and the greatest power of the steps, beyond th
 _USUAL_GROWTH = 0.6
 _TRIALS_TO_TRUST = 20  # With so many independent errors, they count as much as the usual form.
 _MOST_STRETCHES = 20
+_ROUNDING = 1e-10  # So that an exact series is inside its intervals.
 
 
 def error_sizes(forecaster: Forecaster, stretches: Sequence[tuple[Floats, int]]) -> Floats:
@@ -47,7 +48,7 @@ def error_sizes(forecaster: Forecaster, stretches: Sequence[tuple[Floats, int]])
     table = np.maximum.accumulate(np.maximum.accumulate(sizes, axis=0), axis=1)
     known = np.column_stack([np.interp(STEPS, measured, column) for column in table.T])
     beyond = np.maximum(STEPS / measured[-1], 1) ** _growth(measured, table.mean(axis=1), count)
-    return np.asarray(known * beyond[:, None])
+    return np.asarray(known * beyond[:, None] + _ROUNDING * COVERAGES)
 
 
 def _errors(forecaster: Forecaster, z: Floats, first: int, steps: np.ndarray) -> Floats:
