@@ -1,4 +1,4 @@
-"""The command line's start-up, a whole default fit, and its reading against pandas' (in CPU time)."""
+"""The command line's start-up, and a whole default fit."""
 
 import argparse
 import statistics
@@ -9,11 +9,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-
-import numpy as np
-import pandas as pd
-
-from evoplug.tables import read_table
 
 SUNSPOTS = Path(__file__).parents[1] / "evoplug" / "data" / "sunspots.csv"
 
@@ -42,7 +37,6 @@ def python(*arguments: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument("--runs", type=int, default=7)
     options = parser.parse_args()
 
@@ -53,27 +47,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         reported = partial(fit, "--report", str(Path(folder, "report.html")))
         compare("fit on sunspots with a report, against the default", reported, fit, options.runs)
-
-    values = np.random.default_rng(0).normal(size=(options.rows, 10)).round(6)
-    numbers = pd.DataFrame(values, columns=list("abcdefghij"))
-    dated = numbers.assign(a=pd.date_range("2024-01-01", periods=options.rows, freq="s"))
-    files = {
-        "commas": (numbers, {}),
-        "semicolons and decimal commas": (numbers, {"sep": ";", "decimal": ","}),
-        "a column of dates": (dated, {}),
-    }
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "table.csv")
-        for name, (frame, dialect) in files.items():
-            frame.to_csv(path, index=False, **dialect)
-            ours, theirs = partial(read_table, path), partial(pd.read_csv, path, **dialect)
-            compare(
-                f"{options.rows:,} x 10, {name}, against read_csv",
-                ours,
-                theirs,
-                options.runs,
-                time.process_time,
-            )
 
 
 if __name__ == "__main__":
