@@ -19,7 +19,8 @@ _LISTED_STRAYS = 20
 def describe_column(table: Table, column: Column) -> dict[str, Any]:
     """A stray cell counts as missing, and is listed with its line."""
     missing = table.missing(column)
-    known = np.empty(0) if column.values is None else column.values[~missing]
+    is_number = column.kind == "number"  # Serial dates have values too.
+    known = column.values[~missing] if is_number and column.values is not None else np.empty(0)
     statistics: dict[str, Any] = {"mean": np.mean, "min": np.min, "max": np.max}
     strays = [
         {"line": int(table.lines[row]), "text": str(column.cells.iloc[row]).strip()}

@@ -14,10 +14,10 @@ from evoplug.tables.options import TableError
 
 TEXT = "string[pyarrow]"
 # "None" and "unknown" are gaps among numbers, but may be levels among words.
-MISSING_TEXT = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "\\n")
-MISSING_TEXT += ("unavailable",)
-MISSING = (*MISSING_TEXT, "none", "unknown", "undefined", "no data", "..", "...")
-MISSING += ("--", "---", "----")
+_GAPS = ("", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "nat", "null", "\\n")
+_DOTS_AND_DASHES = ("..", "...", "--", "---", "----")
+MISSING_TEXT = (*_GAPS, "unavailable")
+MISSING = (*MISSING_TEXT, *_DOTS_AND_DASHES, "none", "unknown", "undefined", "no data")
 UNCALCULATED = "#uncalculated!"  # Stands for a workbook's formula that has no stored value.
 _TIME_OF_DAY = r"\d{1,2}:\d\d(?::\d\d(?:[.,:]\d+)?)?(?: ?[ap]\.?m\.?)?"
 CLOCK = rf"{_TIME_OF_DAY}|(?:\d+(?: days?,? |d |\.))?\d+:\d\d:\d\d(?:[.,]\d+)?|\d+:\d\d(?:[.,]\d+)?"
@@ -62,6 +62,8 @@ def as_text(cells: Iterable[Any]) -> pd.Series:
 
 
 def matches(cells: pd.Series, pattern: str) -> NDArray[np.bool_]:
+    if cells.empty:  # Arrow would still compile the pattern, which takes most of a short call.
+        return np.zeros(0, bool)
     return np.asarray(cells.str.fullmatch(f"(?:{pattern})"), bool)
 
 

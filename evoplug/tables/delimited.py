@@ -23,6 +23,7 @@ from evoplug.tables.units import QUANTITY, is_units
 
 HEAD_BYTES = 2**18
 _HEAD_LINES = 2_000
+_FEW_LINES = 200
 _COMMENTED_HEADINGS = 3  # Names may have units or a blank comment below them.
 _LINES_FOR_LAYOUT = 30
 _MOST_HEADS = 16  # Times HEAD_BYTES that are read to find those lines.
@@ -129,10 +130,11 @@ class _Text:
 
     def read_quickly(self, path: Path, encoding: str) -> Grid | None:
         """Let pandas convert the numbers, on all its threads. None if any row needs more care."""
+        # Where the rows are already as they will be later, a few of them show the layout.
+        counts = {line.count(self.dialect.separator) for line in self.head[_FEW_LINES // 2 :]}
+        head = self.head[:_FEW_LINES] if len(counts) == 1 else self.head
         try:
-            rows = Rows.of(
-                records_of(self.head, self.dialect, self.options.header_line), self.options
-            )
+            rows = Rows.of(records_of(head, self.dialect, self.options.header_line), self.options)
             layout = find_layout(rows)
             sample = self._grid(rows, layout)
             body = layout.blocks[0].rows

@@ -90,21 +90,18 @@ def find_decimal(
     """The decimal mark of the columns that are mostly numbers."""
     if options.decimal:
         return options.decimal
-    cells = pd.concat([_bare(text.plain(column)) for column in columns], ignore_index=True)
-    numbers = text.matches(cells, text.ANY_NUMBER).reshape(len(columns), -1)
+    cells = text.plain(pd.concat(columns, ignore_index=True))
+    numbers = text.matches(cells, text.ANY_NUMBER).copy()
+    quantities = np.zeros_like(numbers)
+    quantities[~numbers] = are_quantities(cells[~numbers])
+    if quantities.any():
+        cells = cells.mask(quantities, without_units(cells[quantities]))
+    numbers = (numbers | quantities).reshape(len(columns), -1)
     filled = ~text.is_missing(cells, options.missing).reshape(numbers.shape)
     evidence = (numbers & filled & (2 * numbers.sum(axis=1) >= filled.sum(axis=1))[:, None]).ravel()
     return text.decimal_mark(
         cells[evidence], np.tile(lines, len(columns))[evidence], points_are_likely
     )
-
-
-def _bare(cells: pd.Series) -> pd.Series:
-    return without_units(cells) if _has_units(_sample(cells, ())) else cells
-
-
-def _has_units(sample: pd.Series) -> bool:
-    return bool(2 * are_quantities(sample).sum() > len(sample))
 
 
 def _sample(cells: pd.Series, flags: Sequence[str]) -> pd.Series:
@@ -163,9 +160,11 @@ def typed(name: str, cells: pd.Series, decimal: str, options: ReadOptions) -> Co
         strays = np.isinf(values)
     else:
         words = _sample(cells, options.missing)
-        kind = _kind_of_words(words)
-        may_have_units = kind == "text" and _has_units(words)
-        if not (may_have_units or _holds_numbers(words)):
+        numbers = text.matches(words, text.ANY_NUMBER)
+        kind: Any = "text" if 2 * numbers.sum() > len(words) else _kind_of_words(words)
+        others = words[~numbers]
+        may_have_units = kind == "text" and 2 * are_quantities(others).sum() > len(words)
+        if not (may_have_units or _holds_numbers(words, others)):
             return Column(name, True, kind, cells)
         whole = text.plain(cells)
         missing = text.is_missing(whole, options.missing)
@@ -190,12 +189,11 @@ def typed(name: str, cells: pd.Series, decimal: str, options: ReadOptions) -> Co
     )
 
 
-def _holds_numbers(cells: pd.Series) -> bool:
+def _holds_numbers(cells: pd.Series, others: pd.Series) -> bool:
     """Whether numbers outnumber the different words, as when a dead sensor repeats one word."""
     if cells.isin(["true", "false"]).all() or (cells == text.UNCALCULATED).any():
         return True
-    numbers = text.matches(cells, text.ANY_NUMBER)
-    return bool(numbers.sum() >= max(cells[~numbers].nunique(), len(cells) / 20))
+    return bool(len(cells) - len(others) >= max(others.nunique(), len(cells) / 20))
 
 
 def _kind_of_words(cells: pd.Series) -> Any:

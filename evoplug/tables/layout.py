@@ -72,10 +72,10 @@ class _Finder:
         has_word = rows.words[rows.leads]
         self.leads = plain(rows.cells.take(rows.leads)).where(has_word, "")
         self.is_summary = matches(self.leads, SUMMARY)
-        self.is_setting = matches(self.leads, ".*[:=]")
+        self.is_setting = matches(self.leads, ".*[:=]").copy()
         self.is_labelled = has_word & (self.measured | (words == 0))[rows.positions[rows.leads]]
-        if len(self.typical) and self.is_setting[self.typical].mean() > 0.5:
-            self.is_setting = np.zeros_like(has_word)
+        if 2 * self.is_setting[self.typical].sum() > len(self.typical):  # The data is so labelled.
+            self.is_setting[:] = False
         usual = np.median(self.values[self.typical]) if len(self.typical) else 1
         is_plain = (self.words == 0) & ~self.is_labelled & ~self.is_setting
         self.is_full = is_plain & (self.values >= usual)
@@ -128,7 +128,7 @@ class _Finder:
         start = groups[0][0] + 1 if groups else 0
         full_above = np.append(0, self.is_full[start:].cumsum())
         seen = [_keys(rows[group[0]]) for group in groups]
-        for row in start + np.flatnonzero(candidates[start:]):
+        for row in (start + np.flatnonzero(candidates[start:])).tolist():
             cells = rows.filled(row)
             keys = _keys(cells)
             is_new = len(keys) > 1 and _could_be_names(cells)
@@ -240,7 +240,7 @@ class _Finder:
         if not self.all_words[row] or row == first:
             return False
         if self.is_summary[row]:
-            return bool(self.is_labelled[row]) or self._sums_up(row, first)
+            return bool(self.is_labelled[row]) or self._sums_up(row, first, stop)
         if self.is_setting[row]:
             return True
         if self.rows.reaches[self.typical].max() == 1:  # A lone word may be a stray.
@@ -250,16 +250,16 @@ class _Finder:
         is_prose = self.is_labelled[row] or self.rows.is_apart[row] or self.rows.widths[row] == 1
         return bool(self.rows.reaches[row] == 1 and (is_prose or ": " in self.leads.iloc[row]))
 
-    def _sums_up(self, row: int, first: int) -> bool:
+    def _sums_up(self, row: int, first: int, stop: int) -> bool:
         """Where rows have names, Max may be one. It is a total only if its numbers show it."""
         label = self.leads.iloc[row]
-        if (self.leads.iloc[first:row] == label).any():
+        if (self.leads.iloc[first:stop] == label).sum() > 1:
             return False
         if not label.startswith(("min", "max")):
             return True
         extreme = np.fmax if label.startswith("max") else np.fmin
         agree = []
-        for position in np.flatnonzero(self.measured):
+        for position in np.flatnonzero(self.measured).tolist():
             cells = plain(self.rows.column(np.arange(first, row + 1), position))
             numbers = np.fmax(*(to_numbers(cells, mark) for mark in ".,"))
             if not np.isnan(numbers[-1]):
@@ -292,7 +292,7 @@ class _Finder:
             if part.any()
         ]
         if len(blocks) > 1:
-            again = list_lines([rows.lines[block.header] for block in blocks[1:]])
+            again = list_lines(rows.lines[[block.header or 0 for block in blocks[1:]]])
             notes.append(f"The header comes again on {again}. The blocks are joined by name.")
         return notes
 

@@ -228,7 +228,7 @@ class _Pivot:
         if repeats.any():
             lines = list_lines(np.sort(self.long.lines[order[repeats]]))
             self.notes.append(f"Skipped {lines}: a later line has the same sensor and time.")
-        return order[~repeats]
+        return np.asarray(order[~repeats])
 
     def _scans(
         self, seconds: NDArray[np.float64], order: NDArray[Any], step: float

@@ -16,7 +16,7 @@ from evoplug.tables.options import ReadOptions, require_width
 from evoplug.tables.units import QUANTITY
 
 Mask = NDArray[np.bool_]
-_VALUE = rf"{ANY_NUMBER}|{DATE}|{CLOCK}|[-+]?inf(?:inity)?"
+_OTHER_VALUE = rf"{DATE}|{CLOCK}|[-+]?inf(?:inity)?"
 _BATCH_ROWS = 10_000
 _SETTING_WEIGHT = 0.1
 
@@ -86,7 +86,8 @@ class Rows:
     @cached_property
     def _kinds(self) -> tuple[Mask, Mask, Mask]:
         cells = plain(self.cells)
-        values = matches(cells, _VALUE).copy()
+        values = matches(cells, ANY_NUMBER).copy()
+        values[~values] = matches(cells[~values], _OTHER_VALUE)
         words = ~values & ~is_missing(cells, self.options.missing)
         # 10m is a value among its like, and a name above plain numbers.
         quantities = np.zeros_like(words)
@@ -143,7 +144,7 @@ class Rows:
         weights[is_labelled[rows] & ~labels.duplicated().to_numpy()] *= _SETTING_WEIGHT
         totals = np.bincount(runs[rows], weights)
         rows = rows[runs[rows] == len(totals) - 1 - totals[::-1].argmax()]
-        return rows[len(rows) // 2 :]
+        return np.asarray(rows[len(rows) // 2 :])
 
     def column(self, rows: NDArray[Any], positions: NDArray[Any] | int) -> pd.Series:
         """The cell at a position in each of `rows`; empty if it has none, or that is negative."""

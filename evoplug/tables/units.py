@@ -81,6 +81,5 @@ def shared_unit(cells: pd.Series, missing: NDArray[np.bool_]) -> Quantities | No
 
 
 def without_units(cells: pd.Series) -> pd.Series:
-    """`plain` cells with just the digits and marks of each quantity."""
-    bare = cells.str.replace(r"^[^0-9]*?([0-9][0-9.,]*).*$", r"\1", regex=True)
-    return cells.where(~are_quantities(cells), bare)
+    """Just the digits and marks of `plain` quantities."""
+    return cells.str.replace(r"^[^0-9]*?([0-9][0-9.,]*).*$", r"\1", regex=True)

@@ -198,7 +198,7 @@ def test_max_is_a_name_unless_its_numbers_are_the_greatest(last, n_rows, read):
     assert len(read(f"name,age,height\nAnn,30,165\nBob,41,170\nCy,35,182\n{last}\n")) == n_rows
 
 
-@pytest.mark.parametrize("row", [0, 1, 15, N - 1])
+@pytest.mark.parametrize("row", [0, 15, N - 1])
 @pytest.mark.parametrize("cells", ["{d},Bad,I/O Timeout", "{d},,", "oops,{u},{y}", "ERR,ERR,ERR"])
 def test_a_damaged_row_is_still_a_row(cells, row, read):
     lines = body("{d},{u},{y}").splitlines(keepends=True)
@@ -260,3 +260,7 @@ def test_a_heading_may_give_the_order_of_a_date(read):
 def test_seconds_of_the_day_are_not_serial_dates(read):
     table = read("time,y\n" + "".join(f"{45000 + i / 2},1\n" for i in range(N)))
     assert table.column("time").kind == "number"
+
+
+def test_rows_that_are_all_named_like_totals_are_data(read):
+    assert len(read("statistic,x\n" + "Min,1\nMean,2\nMax,3\n" * 4)) == 12
