@@ -52,16 +52,30 @@ class _Told:
 class AskTell:
     """A search that hands out genomes with `ask`, and takes their values with `tell`.
 
-    It gives the same result as `run` on a `FunctionProblem` with the same seed and `goal`.
+    It gives the same result as `run` on a `FunctionProblem` with the same seed and `goal`. `best`
+    is an individual, whose score is negated under ``"min"``, and `value` undoes that. `state` has
+    the population, front, logbook and counts.
 
     Parameters
     ----------
+    representation, algorithm, seed
+        As for `run`. For a DEAP program, pass its ``problem.representation``.
+    goal
+        ``"min"`` or ``"max"``, or a list with one for each objective.
     checkpoint
-        A file that is written at every `tell`. If it exists the search carries on from it.
+        A file that is written at the start and at every `tell`. If it exists the search carries on
+        from it. Nothing is evaluated to check it, and only one process may use it at a time.
     evaluations
         An exact budget. The last batch is cut short, and after it `ask` gives an empty list.
     keep
         How many of the best the hall of fame holds; by default 1.
+
+    Notes
+    -----
+    The first `ask` gives the first population, and each step has a batch of its own. Until `tell`,
+    every `ask` gives copies of the same batch. A `tell` that is refused changes nothing. It runs
+    the generation again from its start, so operators are called twice, and one that does not
+    repeat under its `rng` is refused. So are refiners and islands.
     """
 
     def __init__(

@@ -16,7 +16,14 @@ __all__ = ["Task", "laser", "laser_task", "sunspot_task", "sunspots"]
 
 
 class Task(NamedTuple):
-    """Predict each value from those before it. Column j of `X` holds lag j + 1."""
+    """Predict each value from those before it: `X_train`, `y_train`, `X_test` and `y_test`.
+
+    Column j of the inputs holds lag j + 1.
+
+    Examples
+    --------
+    >>> X_train, y_train, X_test, y_test = laser_task()
+    """
 
     X_train: Floats
     y_train: Floats
@@ -30,12 +37,21 @@ def laser() -> Floats:
 
 
 def sunspots() -> Floats:
-    """Yearly mean sunspot numbers from 1700 to 1999."""
+    """Yearly mean sunspot numbers from 1700 to 1999.
+
+    Examples
+    --------
+    >>> sunspots().shape
+    (300,)
+    """
     return _last_column("sunspots.csv")
 
 
 def laser_task(scaled: bool = False) -> Task:
-    """Three lags; the first 500 points train and the next 500 test. See `sunspot_task`."""
+    """Three lags; the first 500 points train and the next 500 test.
+
+    `scaled` is as for `sunspot_task`.
+    """
     return _task(laser()[:1000], lags=3, split=500, scaled=scaled)
 
 
@@ -44,6 +60,11 @@ def sunspot_task(scaled: bool = False) -> Task:
 
     `scaled` maps the whole series to [0.01, 0.99] as the paper does, which lets the test period's
     range into training. Use it only to reproduce the paper.
+
+    Examples
+    --------
+    >>> sunspot_task().X_test.shape
+    (79, 4)
     """
     return _task(sunspots(), lags=4, split=221, scaled=scaled)
 

@@ -11,11 +11,17 @@ class EvoplugError(Exception):
 
 
 class CompositionError(EvoplugError, ValueError):
-    """The parts of an algorithm do not fit each other or the problem."""
+    """The parts of an algorithm do not fit each other or the problem.
+
+    It names the part and the reason, and is raised before anything is scored.
+    """
 
 
 class PluginError(EvoplugError, ValueError):
-    """A name is unknown, is claimed twice, or belongs to a broken plugin."""
+    """A name is unknown, is claimed twice, or belongs to a broken plugin.
+
+    If two plugins claim a name, ``ep.registry.unregister(plugin)`` withdraws one of them.
+    """
 
 
 class ScoreError(EvoplugError, ValueError):
@@ -23,7 +29,26 @@ class ScoreError(EvoplugError, ValueError):
 
 
 class CheckpointError(EvoplugError, ValueError):
-    """A checkpoint belongs to other work, or this work cannot be kept in one."""
+    """A checkpoint belongs to other work, or this work cannot be kept in one.
+
+    To resume, these must match:
+
+    - The seed and `keep`, if they are given.
+    - The algorithm and representation, by the names of their classes and functions, and their
+      settings. An edit to a function's body is not noticed. A renamed class can keep its old name
+      as `fingerprint_name`.
+    - The problem, by scoring saved genomes again: 2 if its attributes and data look unchanged, and
+      otherwise up to 33. So it may gain a log line or a cache, but its scores may not change. A
+      noisy problem is compared by its attributes, and the global data that its functions name.
+
+    A problem with a `fingerprint` attribute, holding its data and settings, is compared by that
+    alone. Give it one if a setting affects only the refiner, since scores would not show a change.
+
+    To be kept, genomes need the representation's `encode` and `decode`, unless they are plain
+    values: numbers, strings, arrays, or lists, tuples and dicts of them. Side results must be
+    plain. The state of a part may also hold individuals, and the named tuples and dataclasses of
+    the part's module or of its first state.
+    """
 
 
 class EquationsError(EvoplugError, ValueError):
@@ -31,7 +56,10 @@ class EquationsError(EvoplugError, ValueError):
 
 
 class PluginWarning(UserWarning):
-    """An installed plugin could not be loaded and was left out."""
+    """An installed plugin raised on import, misspelt a hook or had none, and was left out.
+
+    The rest still load, and ``ep.registry.failures`` keeps the reasons.
+    """
 
 
 class SamplingWarning(UserWarning):

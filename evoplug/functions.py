@@ -25,6 +25,9 @@ class FunctionProblem:
     Scores are always higher for better, so a minimised value is negated; `value` undoes that.
     The function may give a `Scored`, to add constraints and side results.
 
+    It is handed copies of arrays, lists, dicts and sets, so it may work in place. Genomes are drawn
+    by `representation`, which may be of any kind.
+
     Parameters
     ----------
     goal

@@ -6,7 +6,9 @@ A public name with no docstring, an unexplained parameter or no example fails th
 import dataclasses
 import importlib
 import inspect
+import json
 import logging
+import pkgutil
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,9 +17,12 @@ from typing import Any
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
+import evoplug as ep
+
 ROOT = Path(__file__).parents[2]
 # Each one's `__all__` is public.
 PACKAGES = Path(__file__).with_name("packages.txt").read_text("utf-8").split()
+PARTS = "problem representation mating operator acceptance refiner survival scheduler"
 
 log = logging.getLogger("mkdocs.reference")
 
@@ -29,11 +34,12 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         **dict(_examples()),
     }
     guides = {page.src_uri: page.content_string for page in files.documentation_pages()}
-    listed: set[int] = set()
+    listed: dict[int, str] = {}  # The public name of each class or function, by its id.
     references = {
         f"reference/{package}.md": _reference(package, guides | pages, listed)
         for package in PACKAGES
     }
+    references["reference/parts.md"] = _registered_parts(listed)
     for name, text in (pages | references).items():
         files.append(File.generated(config, name, content=text))
     return files
@@ -65,28 +71,66 @@ def _examples() -> Iterator[tuple[str, str]]:
             yield f"examples/{example.stem}.md", "\n\n".join([f"# {example.stem}", *blocks])
 
 
-def _reference(package: str, pages: dict[str, str], listed: set[int]) -> str:
+def _reference(package: str, pages: dict[str, str], listed: dict[int, str]) -> str:
     module = importlib.import_module(package)
     sections = [f"# {package}", inspect.getdoc(module) or ""]
     for name in sorted(module.__all__, key=str.lower):
         value = inspect.unwrap(getattr(module, name))
         if not (inspect.isclass(value) or inspect.isroutine(value)):
             value = type(value)  # A shared instance, such as the registry, or a constant.
+            if value.__name__ in module.__all__:
+                continue
         if id(value) in listed or not value.__module__.startswith("evoplug"):
             continue
-        listed.add(id(value))
+        listed[id(value)] = f"{package}.{name}"
         users = [page for page, text in pages.items() if _shows(text, package, name, value)]
         for fault in _faults(value, has_example=bool(users)):
             log.warning("%s.%s %s.", package, name, fault)
         sections.append(
-            f"::: {value.__module__}.{value.__name__}\n"
-            f"    options: {{heading: {package}.{name}, toc_label: {name}, members: "
-            f"{_methods(value)}}}"
+            _section(value, f"{package}.{name}", toc_label=name, members=_methods(value))
         )
+        sections += [_section(base, name, show_root_heading=False) for base in _explaining(value)]
         if users:
             links = ", ".join(f"[{Path(page).stem}](../{page})" for page in users)
             sections.append(f"`{name}` in use: {links}.")
     return "\n\n".join(sections)
+
+
+def _registered_parts(listed: dict[int, str]) -> str:
+    """Every name that a built-in plugin gives to a part of a search."""
+    sections = ["# Registered parts", "A slot takes these names, as does `ep.registry.create`."]
+    offers = sorted(ep.registry.offers(), key=lambda offer: offer.name)
+    for kind in PARTS.split():
+        sections.append(f"## {kind}")
+        for name, factory in ((o.name, o.factory) for o in offers if o.kind == kind):
+            factory = pkgutil.resolve_name(factory) if isinstance(factory, str) else factory
+            value = getattr(factory, "func", factory)
+            sections.append(f"### {name}")
+            if kind == "operator" and hasattr(value, "arity"):
+                reversible = "Reversible" if value.reversible else "Not reversible"
+                sections.append(f"Parents: {value.arity}. {reversible}.")
+            if public := listed.get(id(value)):
+                sections.append(f"[{public}][{value.__module__}.{value.__name__}]")
+            elif not value.__doc__:
+                log.warning("The %s %s has no docstring.", kind, name)
+            else:
+                sections.append(_section(value, name, show_root_heading=False))
+            settings = inspect.signature(factory).parameters.values()
+            if settings := [str(one.replace(annotation=one.empty)) for one in settings]:
+                sections.append(f"Settings: `{', '.join(settings)}`")
+    return "\n\n".join(sections)
+
+
+def _section(value: Any, heading: str, **options: Any) -> str:
+    options = {"heading": heading, "members": [], "show_root_toc_entry": False} | options
+    return f"::: {value.__module__}.{value.__name__}\n    options: {json.dumps(options)}"
+
+
+def _explaining(value: Any) -> list[type]:
+    """The base classes that explain parameters which the class itself does not."""
+    missing = _unexplained(value, value.__doc__ or "") if _is_called(value) else []
+    bases = [c for c in getattr(value, "__mro__", ())[1:] if c.__module__.startswith("evoplug")]
+    return [base for base in bases if set(missing) - set(_unexplained(value, base.__doc__ or ""))]
 
 
 def _shows(page: str, package: str, name: str, value: Any) -> bool:
@@ -122,11 +166,16 @@ def _faults(value: Any, has_example: bool) -> Iterator[str]:
     if not text or (is_generated and text.startswith(f"{value.__name__}(")):
         yield "has no docstring"
     elif _is_called(value):
-        parameters = [name for name in _parameters(value) if name[0] != "_"]
-        if missing := [name for name in parameters if not re.search(rf"\b{name}\b", text)]:
+        inherited = [base.__doc__ for base in _explaining(value)]
+        if missing := _unexplained(value, " ".join([text, *inherited])):
             yield f"does not explain {', '.join(missing)}"
     if not has_example and ">>>" not in text:
         yield "has no example in its docstring, the manual or examples/"
+
+
+def _unexplained(value: Any, text: str) -> list[str]:
+    parameters = [name for name in _parameters(value) if name[0] != "_"]
+    return [name for name in parameters if not re.search(rf"\b{name}\b", text)]
 
 
 def _parameters(value: Any) -> list[str]:

@@ -20,10 +20,17 @@ _SLOTS = ("operators", *SINGLE_SLOTS, "refine_first")
 
 
 def load_algorithm(path: str | os.PathLike[str]) -> dict[str, Any]:
-    """A file's changes to a search, for an estimator's `algorithm` or for `Algorithm.replace`.
+    """The changes to a search at `path`, for an estimator's `algorithm` or `Algorithm.replace`.
 
     The keys are those of an experiment's algorithm, at the top or under ``[algorithm]``, and
     `extra_operators`. A mistake raises an `ExperimentError`.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("search.toml").write_text('acceptance = "greedy"')
+    >>> list(load_algorithm("search.toml"))
+    ['acceptance']
     """
     with within(str(path)):
         keys = read_toml(Path(path))

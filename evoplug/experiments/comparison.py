@@ -19,7 +19,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A finished experiment, with a run for each seed and variant."""
+    """A finished `experiment`, with `runs` for each seed and variant.
+
+    A run's result is its best value, or with several objectives its last front's hypervolume.
+
+    Examples
+    --------
+    >>> def medians(comparison: Comparison):
+    ...     return {row["variant"]: row["median"] for row in comparison.summary()}
+    """
 
     experiment: Experiment
     runs: Sequence[Run]
@@ -80,10 +88,12 @@ class Comparison:
 def run_experiment(
     experiment: Experiment, *, n_jobs: Jobs = 1, checkpoints: str | os.PathLike[str] | None = None
 ) -> Comparison:
-    """Run every variant with every seed.
+    """Run every variant of `experiment` with every seed.
 
-    Whole runs are shared among `n_jobs` workers, which changes no result. With a folder of
-    `checkpoints`, calling again resumes each run, and may add seeds, variants or budget.
+    Whole runs are shared among `n_jobs` workers, which changes no result unless `seconds` ends
+    them. With a folder of `checkpoints`, calling again resumes each run, and may add seeds,
+    variants or budget. One from another problem or algorithm, or past the budget, is refused.
+    `seconds` counts afresh.
     """
     folder = None if checkpoints is None else Path(checkpoints).absolute()
     if folder:

@@ -30,10 +30,17 @@ _KEYS = ("title", "problem", "seeds", "stop", "reference", "algorithm", "variant
 
 @dataclass(frozen=True)
 class Experiment:
-    """One problem, and the algorithms to compare on it.
+    """One `problem`, and the algorithms to compare on it: `variants` by name, each run on `seeds`.
 
     `stop` holds limits as `run` names them. Its target and the `reference` point are in the
-    problem's own values, as is all that an experiment reports.
+    problem's own values, as is all that an experiment reports. `title` heads its figure.
+
+    Examples
+    --------
+    >>> from evoplug_vector import cma_es, shade
+    >>> problem = ep.registry.create("problem", "vector.sphere", size=2)
+    >>> variants = {"cma": cma_es(), "shade": shade()}
+    >>> experiment = Experiment("Which?", problem, variants, (0, 1), {"generations": 5})
     """
 
     title: str
@@ -45,7 +52,24 @@ class Experiment:
 
 
 def load_experiment(path: str | os.PathLike[str]) -> Experiment:
-    """Read and check an experiment. A mistake in it raises an `ExperimentError`."""
+    """Read and check the TOML file at `path`. A mistake in it raises an `ExperimentError`.
+
+    Notes
+    -----
+    `seeds` is a count or a list, by default 5, and `title` is by default the file's name. `stop`
+    needs one of `generations`, `evaluations` and `seconds`, and may have `target` and `stagnation`.
+
+    `algorithm` needs `size`, `mating` and `operators`, and may have `Step`'s other slots and
+    `refine_first`. For several steps give ``steps = [{ ... }, { ... }]``, whose defaults are the
+    slots beside it. A variant's slot applies to every shared step, unless it has `steps` of its
+    own, and ``refiner = false`` removes a refiner. Strategies take ``mating = "whole"``.
+
+    A mating's or survival's `selector` is one of DEAP's `selBest`, `selNSGA2`, `selRandom`,
+    `selRoulette`, `selSPEA2`, `selStochasticUniversalSampling` and `selTournamentDCD`, or
+    ``{ name = "selTournament", tournsize = 3 }``.
+
+    A file may have 100,000 bytes, 1,000 seeds, 20 variants, 100 steps, and 100 operators a step.
+    """
     with within(str(path)):
         given = table(read_toml(Path(path)), _KEYS)
         require_keys(given, "problem", "stop")

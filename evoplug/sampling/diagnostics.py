@@ -20,7 +20,22 @@ class Agreement(TypedDict):
 
 
 class Diagnostics(TypedDict):
-    """Plain data, which a model file can hold. `draws` counts those of one run."""
+    """The verdict on a sample, as a plain dict that a model file can hold.
+
+    Runs have `converged` if every statistic that varies has a rank-normalised split R-hat under
+    1.05 and a bulk effective sample size over 200, both from `arviz-stats`. `statistics` has the
+    worst `r_hat` and `ess` among each one's entries, and `message` says it in words. `draws` counts
+    those of one of the `runs`. A single run never counts as converged.
+
+    The cold chains of one run interact, so they are not compared with each other. Their mean in
+    each generation is that run's series, and its effective size is multiplied by the ratio of a
+    draw's variance to that mean's.
+
+    Examples
+    --------
+    >>> def is_trusted(diagnostics: ep.Diagnostics) -> bool:
+    ...     return diagnostics["converged"]
+    """
 
     converged: bool
     message: str

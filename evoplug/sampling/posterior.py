@@ -16,10 +16,14 @@ Statistic = Callable[[Any], ArrayLike]
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """What `sample_posterior` found. ``posterior[name]`` has the shape (runs, draws, ...).
+    """What `sample_posterior` found.
 
     Attributes
     ----------
+    statistics
+        By name, arrays of shape (runs, draws x cold chains, ...). ``posterior[name]`` gives one.
+    diagnostics
+        The `Diagnostics` of those.
     runs
         Each run's genomes in order of time, with those of its `cold_chains` side by side.
     acceptance
@@ -28,6 +32,11 @@ class Posterior:
         The totals of all runs, such as ``evaluations``. Each one's last state is in ``islands``.
     stopped_by
         ``"draws"``, ``"seconds"`` or ``"interrupt"``.
+
+    Examples
+    --------
+    >>> def mean_of(posterior: ep.Posterior, name: str):
+    ...     return posterior[name].mean(axis=(0, 1))
     """
 
     runs: list[list[Any]] = field(repr=False)

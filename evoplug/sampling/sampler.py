@@ -54,6 +54,10 @@ def sample_posterior(
 
     Parameters
     ----------
+    problem, algorithm
+        As for `run`, with ``exact=True``. A score must be one number, the same each time.
+    runs, draws, thin
+        Each run has its own seed, start and warm-up. There may be 10,000,000 draws in all.
     statistics
         Functions of a genome that give a number or an array, by name. Convergence is judged on
         these, on ``log_posterior`` and, if the prior is known, on ``log_likelihood``.

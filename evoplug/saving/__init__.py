@@ -43,7 +43,13 @@ class Codec(Protocol):
 
 
 class Saved(NamedTuple):
-    """A model, and whatever was saved `about` it."""
+    """A model, and whatever was saved `about` it.
+
+    Examples
+    --------
+    >>> Saved(model=None, about={"site": "north"}).about
+    {'site': 'north'}
+    """
 
     model: Any
     about: dict[str, Any]
@@ -69,7 +75,13 @@ def load(path: FilePath) -> Any:
 
 
 def read_saved(path: FilePath) -> Saved:
-    """The model saved at `path`, with what was saved about it."""
+    """The model saved at `path`, with what was saved about it.
+
+    Examples
+    --------
+    >>> def site_of(path):  # After ep.save(model, path, about={"site": "north"}).
+    ...     return read_saved(path).about["site"]
+    """
     content = read_archive(path, kind="model", version=_VERSION).content
     with reporting_damage(path, Exception):
         if content["model"][_TAG] is None:

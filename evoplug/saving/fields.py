@@ -16,6 +16,11 @@ class Fields:
     """The values that a codec's `encode` gave, and the `version` of the codec that gave them.
 
     A file may hold anything, so each method says what it expects, and raises if that is not so.
+
+    Examples
+    --------
+    >>> Fields({"slope": np.ones(2)}).array("slope", np.float64, None)
+    array([1., 1.])
     """
 
     values: Mapping[str, Any]
@@ -62,7 +67,14 @@ class Fields:
 
 
 def estimator_fields(estimator: Any) -> dict[str, Any]:
-    """The fields that all fitted scikit-learn estimators share: settings and input columns."""
+    """What any fitted scikit-learn `estimator` has to save: its settings and input columns.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> estimator_fields(Ridge().fit([[0], [1]], [0, 1]))["n_inputs"]
+    1
+    """
     if not hasattr(estimator, "n_features_in_"):
         raise ValueError(f"This {type(estimator).__name__} is not fitted. Fit it, then save it.")
     settings = estimator.get_params(deep=False)

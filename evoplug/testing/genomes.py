@@ -58,9 +58,10 @@ def check_representation(
     trials: int = 50,
     seed: int = 0,
 ) -> None:
-    """Samples are valid and repeat under a seed, and come back whole from plain arrays.
+    """Samples are valid and repeat under a `seed`, and come back whole from plain arrays.
 
-    A genome is valid if its log prior is finite and `valid`, if given, is true of it.
+    `representation` draws `trials` genomes. One is valid if its log prior is finite and `valid`, if
+    given, is true of it.
     """
     require_count("trials", trials)
     space = resolve("representation", representation)
@@ -90,7 +91,14 @@ def check_representation(
 
 
 def check_problem(problem: Problem | str, *, trials: int = 20, seed: int = 0) -> None:
-    """Each genome gets one score, which depends on neither the batch nor the call."""
+    """Each genome gets one score, which depends on neither the batch nor the call.
+
+    `problem` scores `trials` genomes, drawn from `seed`, and must leave them unchanged.
+
+    Examples
+    --------
+    >>> check_problem("vector.sphere")
+    """
     require_count("trials", trials)
     part = resolve("problem", problem, "representation", "score")
     inspector = Inspector(part.representation)

@@ -29,11 +29,22 @@ _FEWEST_MOVED = 200
 def check_proposal_ratio(
     operator: Operator | str, problem: Problem | str, *, chains: int = CHAINS, seed: int = 0
 ) -> None:
-    """With the likelihood off, Metropolis-Hastings by this operator keeps to the prior.
+    """With the likelihood off, Metropolis-Hastings by `operator` keeps to the prior of `problem`.
 
-    The representation's `sample` must draw from its `log_prior`. All parents move together, as
-    under `Disjoint` mating. A true ratio fails for fewer than one seed in a million. A slightly
-    wrong one can pass: more `chains` find smaller errors, and so do small genomes.
+    It starts `chains` of 8 steps from the prior, so the representation's `sample` must draw from
+    its `log_prior`. All parents move together, as under `Disjoint` mating. Under a true ratio such
+    a chain is as likely to run backward as forward. The two directions are compared on the accepted
+    ratios, and on the sizes, means and some entries of the encoded arrays.
+
+    By Hoeffding's inequality, a true ratio fails for fewer than one `seed` in a million. The check
+    catches a missing, inverted or doubled term, forgotten odds of birth and death, clipping at a
+    bound, a move that only goes one way round, and one that ties a parent to its partner. A ratio
+    that is off by a fifth can pass. More chains, up to 100,000, and small genomes find less.
+
+    Examples
+    --------
+    >>> problem = ep.registry.create("problem", "vector.sphere", size=2)
+    >>> check_proposal_ratio("vector.nudge", problem, chains=200)
     """
     require_count("chains", chains, least=_FEWEST_MOVED, most=100_000)
     part = resolve("operator", operator, "arity", "propose")

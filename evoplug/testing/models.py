@@ -36,7 +36,10 @@ _MASS_TOLERANCE = 0.02  # Far above the grid's error, and below any forgotten co
 
 
 def check_regressor(model: Regressor, seed: int = 0) -> None:
-    """It gives a finite value for each row, from that row alone, and its extras work."""
+    """It gives a finite value for each row, from that row alone, and its extras work.
+
+    A copy of `model` is fitted to data drawn from `seed`.
+    """
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.uniform(-1, 1, (_ROWS, 2)), columns=["a", "b"])
     y = (X["a"] + X["b"] ** 2 + rng.normal(0, 0.1, _ROWS)).rename("y")
@@ -52,7 +55,15 @@ def check_regressor(model: Regressor, seed: int = 0) -> None:
 
 
 def check_density(model: Density, seed: int = 0) -> None:
-    """It gives a finite log density for each row, which integrates to 1, and its extras work."""
+    """It gives a finite log density for each row, which integrates to 1, and its extras work.
+
+    A copy of `model` is fitted to data drawn from `seed`.
+
+    Examples
+    --------
+    >>> def test_my_density():
+    ...     check_density(ep.registry.create("model", "mixture.density"))
+    """
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({"a": rng.normal(rng.choice([-6, 6], _ROWS), 2)})
     fitted: Density = _fitted(model, Density, seed, X)
@@ -69,7 +80,10 @@ def check_density(model: Density, seed: int = 0) -> None:
 
 
 def check_dynamic_model(model: DynamicModel, seed: int = 0) -> None:
-    """It sees no output that it predicts, its three ways to run agree, and its extras work."""
+    """It sees no output that it predicts, its three ways to run agree, and its extras work.
+
+    A copy of `model` is fitted to data drawn from `seed`.
+    """
     y, u = _plant(np.random.default_rng(seed))
     half = _ROWS // 2
     recordings = [pd.Series(y[:half], name="level"), y[half:]]

@@ -23,9 +23,14 @@ _DRAWS = 10_000
 
 
 def check_acceptance(rule: Acceptance | str, *, exact: bool = False, seed: int = 0) -> None:
-    """It answers any `delta` with a boolean, takes a huge gain, and repeats under a seed.
+    """`rule` answers any `delta` with a boolean, takes a huge gain, and repeats under a `seed`.
 
-    With `exact` it must also keep detailed balance, as a rule for sampling does.
+    Infinities and NaN are included, and any `bar` must agree with the rule. With `exact` it must
+    also keep detailed balance, as a rule for sampling does.
+
+    Examples
+    --------
+    >>> check_acceptance("greedy")
     """
     part = resolve("acceptance", rule, "__call__")
     timed = getattr(part, "at", None)
@@ -102,7 +107,14 @@ def check_scheduler(
     generations: int = 60,
     seed: int = 0,
 ) -> None:
-    """Rates sum to one whatever the outcomes, states are never modified, and seeds repeat."""
+    """Rates sum to one whatever the outcomes, states are never modified, and seeds repeat.
+
+    `scheduler` gets outcomes for operators with these `names` for `generations`, drawn from `seed`.
+
+    Examples
+    --------
+    >>> check_scheduler("igel_kreutz")
+    """
     require_count("generations", generations)
     part = resolve("scheduler", scheduler, "init", "rates", "update")
     repeated(part, partial(_schedule, part, list(names), generations), seed)

@@ -25,9 +25,14 @@ def check_strategy(
     generations: int = 30,
     seed: int = 0,
 ) -> None:
-    """Genomes are valid, states and the population stay unchanged, and seeds repeat.
+    """Genomes are valid, states and the population stay unchanged, and a `seed` repeats.
 
-    It must also bear a generation in which some scores fail, and one in which all do.
+    `strategy` runs on `problem` for `generations`, in one of which some scores fail, and in one
+    all. `valid` is as for `check_operator`.
+
+    Examples
+    --------
+    >>> check_strategy("vector.cma", ep.registry.create("problem", "vector.sphere", size=2))
     """
     require_count("generations", generations)
     part = resolve("operator", strategy, "init_state", "ask", "tell")

@@ -39,11 +39,14 @@ def check_operator(
     chains: int = CHAINS,
     seed: int = 0,
 ) -> None:
-    """Parents stay unchanged, children are valid, and seeds repeat.
+    """Parents stay unchanged, children are valid over 20 generations, and seeds repeat.
 
-    A genome is valid if its log prior is finite and `valid`, if given, is true of it. An operator
-    that claims to be `reversible` must also pass `check_proposal_ratio`, with so many `chains`.
-    A strategy gets `check_strategy` instead.
+    `operator` makes `trials` proposals on `problem`, drawn from `seed`. A genome is valid if its
+    log prior is finite and `valid`, if given, is true of it. If first genomes are too plain for the
+    operator, give the representation a ``sample_grown(rng)``, from which half the trials start.
+
+    An operator that claims to be `reversible` must also pass `check_proposal_ratio`, with so many
+    `chains`. A strategy gets `check_strategy` instead.
     """
     require_count("trials", trials)
     if is_strategy(part := resolve("operator", operator)):
@@ -124,7 +127,14 @@ def check_refiner(
 ) -> None:
     """Results are valid, carry their true scores, and depend only on an individual and its seed.
 
-    An exact refiner is given chains at several temperatures, some of them warming up.
+    `refiner` gets `trials` genomes of `problem`, drawn from `seed`. `valid` is as for
+    `check_operator`. An exact refiner is given chains at several temperatures, some of them warming
+    up, but its exactness is not tested.
+
+    Examples
+    --------
+    >>> def test_my_refiner(problem):
+    ...     check_refiner("mixture.em", problem)
     """
     require_count("trials", trials)
     part = resolve("refiner", refiner, "refine")

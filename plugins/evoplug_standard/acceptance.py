@@ -18,6 +18,10 @@ class Metropolis:
     """Accept with probability ``min(1, exp(delta / temperature + log_ratio))``. NaN rejects.
 
     Zhang and Cho (2001, eq. 19) assume symmetric proposals; ``hastings=False`` gives their rule.
+
+    Examples
+    --------
+    >>> step = ep.Step("disjoint", ["vector.nudge"], Metropolis(temperature=0.1), "in_place")
     """
 
     hastings: bool = True
@@ -42,7 +46,13 @@ class Metropolis:
 
 @dataclass(frozen=True)
 class Greedy:
-    """Accept whatever is no worse. Ties pass, so that a search can drift across a plateau."""
+    """Accept whatever is no worse. Ties pass, so that a search can drift across a plateau.
+
+    Examples
+    --------
+    >>> Greedy()(-0.1, 0.0, np.random.default_rng(0))
+    False
+    """
 
     def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
         return delta >= 0
@@ -53,7 +63,13 @@ class Greedy:
 
 @dataclass(frozen=True)
 class Always:
-    """Accept everything, and leave selection to survival."""
+    """Accept everything, and leave selection to survival.
+
+    Examples
+    --------
+    >>> Always()(-5.0, 0.0, np.random.default_rng(0))
+    True
+    """
 
     def __call__(self, delta: float, log_ratio: float, rng: np.random.Generator) -> bool:
         return True
@@ -64,6 +80,11 @@ class Annealing:
     """Metropolis with no Hastings term, at a temperature that falls with each generation.
 
     It is `start` in generation 1, is then multiplied by `cooling`, and never drops below `floor`.
+
+    Examples
+    --------
+    >>> Annealing(start=8, cooling=0.5).at(3).temperature
+    2.0
     """
 
     start: float = 1.0

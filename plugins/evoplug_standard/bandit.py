@@ -30,6 +30,13 @@ class SlidingWindowUcb(Rewarded):
     The bound is ``mean + exploration * sqrt(2 log(all uses) / uses)`` over the last
     ``window * K`` uses, with rewards divided by the largest among them. Unused operators go first,
     and ties are broken at random.
+
+    An operator's "rate" is its share of those uses. After an exact algorithm's warm-up it freezes
+    to these shares, with a fifth spread evenly.
+
+    Examples
+    --------
+    >>> scheduler = SlidingWindowUcb(window=20, exploration=0.5)
     """
 
     window: int = 50

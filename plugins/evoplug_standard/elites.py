@@ -19,11 +19,17 @@ _NOBODY = ep.Batch.of([])
 class Archive(NamedTuple):
     """The best feasible individual so far in each cell of a grid. It is never modified.
 
-    An individual's cell follows from its ``extras["features"]``, and features beyond the grid
-    count as on its edge. `scores` has the grid's shape, with NaN for an empty cell.
+    An individual's cell follows from its ``extras["features"]``, and features beyond `lower` or
+    `upper` count as on the edge. `scores` has the grid's shape, with NaN for an empty cell. There
+    may be 1,000,000 cells.
 
     New elites are appended to `recent`, so that adding them copies little. `places` has each cell's
     position in ``settled + recent``, and `filled` the cells that have one.
+
+    Examples
+    --------
+    >>> Archive.empty([(0, 1), (0, 1)], cells=[4, 5]).scores.shape
+    (4, 5)
     """
 
     lower: NDArray[np.float64]
@@ -57,6 +63,7 @@ class Archive(NamedTuple):
 
     @property
     def elites(self) -> ep.Batch:
+        """The individuals, in a sequence that also has `genomes`, `scores` and `extras`."""
         return (self.settled + self.recent).take(self.places[self.filled])
 
     @property
@@ -153,10 +160,15 @@ class BestOffspring:
 
 @dataclass(frozen=True, eq=False)
 class MapElites:
-    """A strategy that varies `batch` random elites, and keeps the best of each cell.
+    """A strategy that varies `batch` random elites, and keeps the best of each cell in `archive`.
 
-    An operator with ``propose_many(parents, problem, rng)`` is called once a generation. It gets a
-    column of `batch` genomes for each of its parents, and returns the children.
+    An `operator` with ``propose_many(parents, problem, rng)`` is called once a generation. It gets
+    a column of `batch` genomes for each of its parents, and returns the children.
+
+    Examples
+    --------
+    >>> from evoplug_vector import IsoLine
+    >>> strategy = MapElites(Archive.empty([(0, 1)], cells=10), IsoLine(), batch=20)
     """
 
     archive: Archive
@@ -205,14 +217,28 @@ class MapElites:
 def map_elites(
     bounds: ArrayLike, cells: int | Sequence[int], operator: ep.Operator | str, batch: int = 100
 ) -> ep.Algorithm:
-    """Fill a grid of features with the best genome for each cell. `archive_of` gives the result."""
+    """Fill a grid of features with the best genome for each cell. `archive_of` gives the result.
+
+    Parameters
+    ----------
+    bounds, cells
+        A (lower, upper) pair for each feature, and one count of cells, or one for each.
+    operator, batch
+        Each generation, this operator varies so many random elites.
+
+    Notes
+    -----
+    The population is only the latest batch's best, so a large archive costs little more. With a
+    vectorised function and an operator that has `propose_many`, a generation is array operations
+    throughout. Other functions, ``strict=True`` or workers make an object for each offspring.
+    """
     part = ep.registry.create("operator", operator) if isinstance(operator, str) else operator
     strategy = MapElites(Archive.empty(bounds, cells), part, batch)
     return ep.Algorithm(batch, [ep.Step.strategies([strategy], BestOffspring())])
 
 
 def archive_of(state: ep.State) -> Archive:
-    """The archive of a run of `map_elites`. Those of islands are merged."""
+    """The archive in the `state` of a run of `map_elites`. Those of islands are merged."""
     states = state.islands or (state,)
     if any(MapElites.name not in one.part_states for one in states):
         raise ValueError("This state has no archive. Pass the state of a run of map_elites().")

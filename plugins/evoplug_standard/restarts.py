@@ -23,6 +23,13 @@ class Restart:
     """A strategy that passes until the population's best has not risen for `patience` generations.
 
     It then draws a new population, `growth` times as large, up to `largest`.
+
+    It suits any algorithm with one objective. The result's `best` is still that of the whole run.
+
+    Examples
+    --------
+    >>> genetic = ep.Step("brood", ["vector.sbx", "vector.nudge"], survival="plus")
+    >>> algorithm = ep.Algorithm(4, [genetic, ep.Step.strategies([Restart(5, growth=2)])])
     """
 
     patience: int = 20

@@ -12,8 +12,12 @@ class Rewarded:
     """Settings that the adaptive schedulers share.
 
     `reward` is the gain over the best parent (``"benefit"``), or 1 for any gain (``"success"``),
-    times the operator's `share` of it.
-    `per_evaluation` divides it by the evaluations spent, which matters when those differ.
+    measured after refining. `per_evaluation` divides it by the evaluations spent.
+
+    It is multiplied by the operator's `share`, so one with twice the parents earns half. A
+    crossover often wins by combining what mutations found. Given full credit, it takes over the
+    rates, and the population converges early. Steps with a refiner keep the full reward, as the
+    published rules have it.
     """
 
     reward: Literal["benefit", "success"] = "benefit"

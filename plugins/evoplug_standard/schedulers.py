@@ -29,7 +29,13 @@ def _toward(old: Values, target: Values, step: float) -> Values:
 
 @dataclass(frozen=True)
 class Fixed:
-    """Constant rates in proportion to `weights`, given in order or by name; equal by default."""
+    """Constant rates in proportion to `weights`, given in order or by name; equal by default.
+
+    Examples
+    --------
+    >>> Fixed({"a": 3, "b": 1}).init(["a", "b"])
+    (0.75, 0.25)
+    """
 
     weights: Sequence[float] | Mapping[str, float] | None = None
 
@@ -74,7 +80,7 @@ class Period(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Adaptive(Rewarded):
-    """`step` is how far estimates move at an update. No rate falls below ``floor / K``."""
+    """`step` is how far estimates move at an update. Of K rates, none falls below ``floor / K``."""
 
     step: float = 0.3
     floor: float = 0.2
@@ -90,6 +96,10 @@ class IgelKreutz(Adaptive):
     """Every `period` generations, move toward each operator's share of the mean reward.
 
     This is the rule of Igel and Kreutz (2003).
+
+    Examples
+    --------
+    >>> scheduler = IgelKreutz(period=2, reward="success")
     """
 
     period: int = 4
@@ -118,6 +128,10 @@ class IgelKreutz1999:
 
     Every `period` generations the rates move `step` of the way toward each operator's share of
     that sum, taken as at least ``floor / K``, and are normalised.
+
+    Examples
+    --------
+    >>> scheduler = IgelKreutz1999(step=0.2)
     """
 
     period: int = 4
@@ -146,7 +160,12 @@ class IgelKreutz1999:
 
 @dataclass(frozen=True, kw_only=True)
 class ProbabilityMatching(Adaptive):
-    """Rates in proportion to a running average of each operator's reward."""
+    """Rates in proportion to a running average of each operator's reward.
+
+    Examples
+    --------
+    >>> scheduler = ProbabilityMatching(floor=0.1)
+    """
 
     def init(self, names: Sequence[str]) -> Values:
         return (0.0,) * len(names)
@@ -171,6 +190,10 @@ class AdaptivePursuit(Adaptive):
     """After each use, move the rates toward the operator with the best running average.
 
     Operators that tie share the winner's rate, which is the mean of breaking the tie at random.
+
+    Examples
+    --------
+    >>> scheduler = AdaptivePursuit(step=0.1)
     """
 
     def init(self, names: Sequence[str]) -> Pursuit:

@@ -28,6 +28,12 @@ class BudgetShares:
     A success is a use that improves on the population's best, and `step` is how far each use moves
     that rate. The operator that is furthest behind its share goes next. While none succeeds, the
     shares return to the `weights`, which are as for `Fixed`.
+
+    Use it with ``"plus"`` survival, so that the population's best is the best so far.
+
+    Examples
+    --------
+    >>> step = ep.Step.strategies(["vector.cma", "vector.shade"], "plus", BudgetShares([3, 1]))
     """
 
     weights: Sequence[float] | Mapping[str, float] | None = None

@@ -16,6 +16,10 @@ class Guided:
 
     Its second parent is one of the best `share` of the population, which may be itself. Any
     others are picked at random, and differ from the first and from each other.
+
+    Examples
+    --------
+    >>> step = ep.Step(Guided(0.1), ["vector.differential"], "greedy", "in_place")
     """
 
     share: float = 0.2

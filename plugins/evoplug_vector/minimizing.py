@@ -119,17 +119,24 @@ def minimize(
     Parameters
     ----------
     bounds
-        A ``(lower, upper)`` pair or a `Choice` for each coordinate, or SciPy's `Bounds`.
+        A finite ``(lower, upper)`` pair or a `Choice` for each coordinate, or SciPy's `Bounds`.
+        Equal bounds fix a coordinate. With a `Choice`, `x` is an array of objects.
     constraints
         One or a list of SciPy's constraint objects, or of its dicts with a "type" and a "fun".
+        `fun` is also called where they are broken. Once four fifths of the budget are spent,
+        SLSQP polishes the best point's real coordinates, out of that budget.
     evaluations
-        The most calls of `fun`; by default 2,000 for each coordinate.
+        The most calls of `fun`; by default 2,000 for each coordinate. All are spent, unless no new
+        point is left.
+    seed
+        An integer or a NumPy generator.
     x0
         A point to try first.
     integrality
         True for each coordinate that must be a whole number.
     noisy
         Call `fun` again at a point that it has been called at. Otherwise values are remembered.
+        The result then has the luckiest value seen.
     tolerance
         How far from exact an equality constraint may be.
     callback
@@ -139,6 +146,13 @@ def minimize(
         In place of `portfolio`.
     workers
         As `n_jobs` for `ep.run`. It does not change the result.
+
+    Returns
+    -------
+    OptimizeResult
+        With `x`, `fun`, `nfev`, `nit`, `message`, and `maxcv`, the largest violation. `success`
+        means that `status` is 0. That is 1 if the callback stopped the search, 2 if no point was
+        feasible, and 3 if none had a finite value. NaN ranks worst.
     """
     if not callable(fun):
         raise ValueError(f"minimize takes a function and then bounds, but got {fun!r:.60}.")

@@ -29,6 +29,10 @@ class Gaussian(_VectorOperator):
     """Add normal noise to every coordinate, with `scale` times the box's width as its deviation.
 
     An exact algorithm tunes that deviation during warm-up.
+
+    Examples
+    --------
+    >>> step = ep.Step.metropolis([Gaussian(scale=0.01)])
     """
 
     scale: float = 0.05
@@ -51,9 +55,13 @@ class Gaussian(_VectorOperator):
 class OneFifth(_VectorOperator):
     """Normal noise on every coordinate, whose deviation follows Rechenberg's one-fifth rule.
 
-    The deviation is its state, as a share of the box's width. It grows while over a fifth of the
-    steps improve on their parents, by up to a factor of ``exp(rate)`` a generation, and shrinks
-    while fewer do.
+    The deviation is its state, and starts at `scale` times the box's width. It grows while over a
+    fifth of the steps improve on their parents, by up to a factor of ``exp(rate)`` a generation,
+    and shrinks while fewer do.
+
+    Examples
+    --------
+    >>> step = ep.Step(ep.Brood(10), [OneFifth(scale=0.1)], survival="plus")
     """
 
     scale: float = 0.2
@@ -84,7 +92,12 @@ class OneFifth(_VectorOperator):
 
 @dataclass(frozen=True)
 class Nudge(_VectorOperator):
-    """Move one coordinate, by a step of any size from the box's width to `decades` below it."""
+    """Move one coordinate, by a step of any size from the box's width to `decades` below it.
+
+    Examples
+    --------
+    >>> step = ep.Step("brood", [Nudge(decades=6)])
+    """
 
     decades: float = 3.0
     name = "vector.nudge"
@@ -112,6 +125,10 @@ class Stretch(_VectorOperator):
 
     This is the stretch move of Goodman and Weare (2010), which needs no tuning to a target's
     scales or correlations. Its Hastings term is the change of volume, ``factor ** (size - 1)``.
+
+    Examples
+    --------
+    >>> step = ep.Step.metropolis([Stretch(reach=1.5)])
     """
 
     reach: float = 2.0
@@ -137,6 +154,10 @@ class Differential(_VectorOperator):
 
     The step's length is uniform from `shortest` to 1. Each coordinate takes it with probability
     `crossover`, and one always does. Under `Guided` mating this is current-to-pbest/1/bin.
+
+    Examples
+    --------
+    >>> step = ep.Step("vector.guided", [Differential(crossover=0.5)], "greedy", "in_place")
     """
 
     crossover: float = 0.9
@@ -177,6 +198,10 @@ class SimulatedBinary(_VectorOperator):
     """Deb and Agrawal's crossover: half the coordinates land near one parent's or the other's.
 
     The higher `crowding` is, the nearer they land.
+
+    Examples
+    --------
+    >>> step = ep.Step("brood", [SimulatedBinary(crowding=5), "vector.nudge"])
     """
 
     crowding: float = 15.0
@@ -203,6 +228,10 @@ class IsoLine(_VectorOperator):
 
     Their deviations are `scale` times the box's width and `line` times the parents' distance. It
     suits MAP-Elites, whose elites tend to be alike (Vassiliades and Mouret, 2018).
+
+    Examples
+    --------
+    >>> step = ep.Step("brood", [IsoLine(line=0.1)])
     """
 
     scale: float = 0.01

@@ -40,6 +40,10 @@ def zdt1(x: Vector) -> Any:
 def _problem(
     function: Callable[[Vector], Any], lower: float, upper: float, /, size: int = 30
 ) -> FunctionProblem:
+    """A standard test function of `size` coordinates, to be minimised.
+
+    The least value is 0, except that ``vector.zdt1`` has two objectives.
+    """
     require_count("size", size, least=2)
     return FunctionProblem(function, Box(lower, upper, size), vectorised=True)
 

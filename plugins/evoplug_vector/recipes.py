@@ -10,17 +10,29 @@ _MOST_COORDINATES_FOR_MATRICES = 500
 
 
 def cma_es(sigma: float = 0.2, size: int | None = None, growth: float = 2.0) -> ep.Algorithm:
-    """CMA-ES, which restarts with `growth` times the offspring. The settings are those of `Cma`."""
+    """CMA-ES, for up to 2,000 coordinates. `sigma`, `size` and `growth` are as for `Cma`."""
     return ep.Algorithm(size or 10, [ep.Step.strategies([Cma(sigma, size, growth)])])
 
 
 def shade(size: int = 50, evaluations: int | None = None) -> ep.Algorithm:
-    """Success-history differential evolution. Given the run's `evaluations`, it shrinks."""
+    """`Shade` with `size` members. Given the run's `evaluations`, they shrink to 4.
+
+    Examples
+    --------
+    >>> algorithm = shade(evaluations=10_000)
+    """
     return ep.Algorithm(size, [ep.Step.strategies([Shade(size, evaluations=evaluations)])])
 
 
 def portfolio(coordinates: int) -> ep.Algorithm:
-    """Strategies that compete for the budget, by how often each improves on the best so far."""
+    """`Cma`, `Shade` and `LineSearches`, which share the budget by how often each finds a new best.
+
+    Above 500 `coordinates` it is `Shade` alone.
+
+    Examples
+    --------
+    >>> algorithm = portfolio(coordinates=10)
+    """
     size = min(10 + 2 * coordinates, 100)
     weights: dict[ep.Strategy, float] = {Cma(): 8, Shade(size): 1, LineSearches(): 4}
     if coordinates > _MOST_COORDINATES_FOR_MATRICES:
@@ -30,7 +42,10 @@ def portfolio(coordinates: int) -> ep.Algorithm:
 
 
 def differential_evolution(size: int = 50) -> ep.Algorithm:
-    """An optimiser that learns from its successes whether to move coordinates alone or together."""
+    """`size` members, which step toward one of the best and along the difference of two others.
+
+    A step changes one coordinate or nine tenths of them, at rates that follow their success.
+    """
     step = ep.Step(
         mating="vector.guided",
         operators=[Differential(crossover=0.0), Differential(crossover=0.9)],
@@ -42,7 +57,10 @@ def differential_evolution(size: int = 50) -> ep.Algorithm:
 
 
 def nsga2(size: int = 100) -> ep.Algorithm:
-    """For several objectives, where `Plus` selects by rank and crowding as NSGA-II does."""
+    """For several objectives: `size` members, selected by rank and crowding as in NSGA-II.
+
+    They vary by crossover, and by one-coordinate and differential moves.
+    """
     step = ep.Step(
         mating=ep.Brood(size),
         operators=["vector.sbx", "vector.nudge", Differential(crossover=0.3)],
@@ -52,13 +70,24 @@ def nsga2(size: int = 100) -> ep.Algorithm:
 
 
 def ensemble_sampler(size: int = 50, warmup: int = 1000) -> ep.Algorithm:
-    """Walkers that sample ``exp(score)`` exactly. Use at least two for each coordinate."""
+    """`size` chains that sample ``exp(score)`` exactly after `warmup` generations.
+
+    They make `Stretch` and `Nudge` moves. Use at least two for each coordinate.
+    """
     step = ep.Step.metropolis(["vector.stretch", "vector.nudge"])
     return ep.Algorithm(size, [step], exact=True, warmup=warmup)
 
 
 def tempered_sampler(rungs: int = 8, warmup: int = 1000) -> ep.Algorithm:
-    """A chain at each of several temperatures, for a target whose modes are far apart."""
+    """A chain at each of `rungs` temperatures, for a target whose modes are far apart.
+
+    They make `Gaussian` and `Nudge` moves. Steps and temperatures are tuned for `warmup`
+    generations.
+
+    Examples
+    --------
+    >>> algorithm = tempered_sampler(rungs=12)
+    """
     rates = ep.registry.create("scheduler", "fixed", weights=(4, 1))
     step = ep.Step.metropolis(["vector.gaussian", "vector.nudge"], scheduler=rates)
     return ep.Algorithm(rungs, [step], exact=True, warmup=warmup, ladder=ep.Ladder(rungs))

@@ -22,6 +22,9 @@ class Box:
     """Vectors between `lower` and `upper`, with a uniform prior.
 
     Each bound is a list with a number for each coordinate, or one number for all `size` of them.
+
+    Bounds must be finite, and there may be 1,000,000 coordinates. A reversible move proposes
+    nothing when it would leave the box, and the others clip.
     """
 
     lower: Vector

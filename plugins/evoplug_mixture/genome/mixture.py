@@ -23,8 +23,16 @@ _SKEW_TOLERANCE = 1e-6  # In a correlation. Single precision leaves less than th
 class Mixture:
     """A weighted sum of m normal densities in d dimensions, held as read-only copies.
 
-    `covariances` of shape (m, d) are diagonal, and of shape (m, d, d) full. `weights` are scaled
-    to sum to 1. Wherever rows are passed in, NaN marks a missing value, which is marginalised.
+    `means` have shape (m, d). `covariances` of shape (m, d) are diagonal, and of shape (m, d, d)
+    full. `weights` are scaled to sum to 1. Wherever rows are passed in, NaN marks a missing value,
+    which is marginalised.
+
+    Notes
+    -----
+    One compiled pass over the rows serves EM, densities and responsibilities. A log density is
+    linear in a row's features (1, x, and products of x), and EM's statistics are sums of the same
+    features. So each block of rows takes two matrix products with a softmax between. Rows are
+    grouped by which values are missing.
     """
 
     weights: Floats

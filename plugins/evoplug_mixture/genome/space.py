@@ -21,11 +21,16 @@ _DRAWS_FOR_A_ROW = 4  # Drawing with replacement then misses under 2% of the row
 
 @dataclass(frozen=True)
 class MixtureSpace:
-    """Mixtures of a bounded size over a trainer's rows, with a flat prior.
+    """Mixtures of up to `max_components` over the rows of a `trainer`, with a flat prior.
 
-    A sample has `first_sizes` components, drawn uniformly, each with its mean on a row and the
-    data's variances. With `spread_out` the rows are picked as in k-means++, and the variances are
-    those about the nearest mean.
+    `covariance` is ``"diag"`` or ``"full"``. A sample has `first_sizes` components, drawn
+    uniformly, each with its mean on a row and the data's variances. With `spread_out` the rows are
+    picked as in k-means++, and the variances are those about the nearest mean.
+
+    Examples
+    --------
+    >>> MixtureProblem(np.eye(3), max_components=5).representation.max_components
+    5
     """
 
     trainer: Trainer = field(repr=False)

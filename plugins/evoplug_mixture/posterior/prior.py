@@ -32,6 +32,12 @@ class MixturePrior:
     The size is uniform from `fewest` to `most`, the weights are Dirichlet(`concentration`), and the
     means N(0, `mean_spread`²). A column's inverse variances are Gamma(`shape`, rate), and that rate
     is Gamma(`rate_shape`, `rate_rate`). Full covariances are inverse Wishart with those marginals.
+
+    Rows have `n_columns`, and `covariance` is ``"diag"`` or ``"full"``.
+
+    Examples
+    --------
+    >>> prior = MixturePrior(n_columns=2, most=10)
     """
 
     n_columns: int = 1

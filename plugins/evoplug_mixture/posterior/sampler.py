@@ -18,7 +18,15 @@ MAX_SWEEPS = 100_000
 
 
 class MixturePosterior:
-    """The posterior given complete `rows`, which may be none. They are not scaled."""
+    """The posterior under `prior`, given complete `rows`, which may be none.
+
+    They are not scaled. Give each column midrange 0 and range 1, and add a little noise to repeated
+    values, onto which a component could shrink without limit.
+
+    Examples
+    --------
+    >>> problem = MixturePosterior([[-0.5], [0.1], [0.5]], MixturePrior(n_columns=1))
+    """
 
     prefers_threads = True
 
@@ -105,6 +113,13 @@ class ReversibleJump:
 
 
 def reversible_jump(sweeps: int = 100, warmup: int = 500) -> ep.Algorithm:
-    """One chain for a `MixturePosterior`, which makes `sweeps` in a generation."""
+    """One chain for a `MixturePosterior`, which makes `sweeps` in a generation.
+
+    The first `warmup` generations are discarded.
+
+    Examples
+    --------
+    >>> algorithm = reversible_jump(sweeps=20)  # For ep.sample_posterior.
+    """
     step = ep.Step.metropolis(refiner=ReversibleJump(sweeps))
     return ep.Algorithm(1, [step], exact=True, warmup=warmup)

@@ -22,7 +22,12 @@ Objective = Callable[[Mixture, Trainer], float]
 
 @dataclass(frozen=True)
 class Likelihood:
-    """The log likelihood. It always favours more components, so fix the size by other means."""
+    """The log likelihood. It always favours more components, so fix the size by other means.
+
+    Examples
+    --------
+    >>> problem = MixtureProblem(np.eye(3), Likelihood(), max_components=2)
+    """
 
     def __call__(self, mixture: Mixture, trainer: Trainer) -> float:
         return trainer.rows.log_likelihood(mixture)
@@ -30,7 +35,12 @@ class Likelihood:
 
 @dataclass(frozen=True)
 class Bic:
-    """The log likelihood less half the log of the rows' total weight for each parameter."""
+    """The log likelihood less half the log of the rows' total weight for each parameter.
+
+    Examples
+    --------
+    >>> problem = MixtureProblem(np.eye(3), Bic())
+    """
 
     def __call__(self, mixture: Mixture, trainer: Trainer) -> float:
         penalty = 0.5 * mixture.n_parameters * math.log(max(trainer.rows.weights.sum(), 2))
@@ -38,7 +48,15 @@ class Bic:
 
 
 class HeldOut:
-    """The log likelihood of rows that EM does not see. For a series, hold out whole blocks."""
+    """The log likelihood of rows `X` that EM does not see, each counted `sample_weight` times.
+
+    For a series, hold out whole blocks.
+
+    Examples
+    --------
+    >>> rows = np.random.default_rng(0).normal(size=(100, 2))
+    >>> problem = MixtureProblem(rows[:80], HeldOut(rows[80:]))
+    """
 
     def __init__(self, X: ArrayLike, sample_weight: ArrayLike | None = None) -> None:
         self.rows = Rows(X, sample_weight)
@@ -71,6 +89,13 @@ class EntropyCriterion:
     It grows without limit with the width or distance of a spare component. So a mixture scores
     ``-inf`` if a component's mean square about the data's mean is over `ceiling` times a column's
     variance for each unit of its weight, which no EM fit is at a `ceiling` above 1.
+
+    The entropy is estimated from so many Sobol `points` for each component.
+
+    Examples
+    --------
+    >>> def as_in_the_paper(rows):  # It warns that this criterion favours blurred mixtures.
+    ...     return MixtureProblem(rows, EntropyCriterion())
     """
 
     ceiling: float = 2.0

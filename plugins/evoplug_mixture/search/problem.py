@@ -16,11 +16,15 @@ DEFAULT_FLOOR = 1e-4  # Of a column's variance.
 
 
 class MixtureProblem:
-    """Scores mixtures on the rows `X` by an objective, by default `Bic`.
+    """Scores mixtures on the rows `X` by an `objective`, by default `Bic`.
 
-    `floor` is the least variance, for all columns or for each; by default 1e-4 of the column's.
-    See `Trainer` for `n_targets`. The other keywords go to `MixtureSpace`. The data is used as it
-    is given, so standardise it for an objective that has units, as `Smooth` does.
+    A row counts `sample_weight` times. `floor` is the least variance, for all columns or for each;
+    by default 1e-4 of the column's. See `Trainer` for `n_targets`. The keywords in `space` go to
+    `MixtureSpace`. The data is used as it is given, so standardise it for an objective that has
+    units, as `Smooth` does.
+
+    One evaluation is one pass over the rows. So an offspring of `mixture_ea` costs three: a score,
+    an EM step, and a score again.
     """
 
     prefers_threads = True

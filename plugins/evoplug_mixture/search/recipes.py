@@ -24,7 +24,10 @@ def mixture_ea(
     scheduler: ep.Scheduler | str = "igel_kreutz",
     refiner: ep.Refiner | str = "mixture.em",
 ) -> ep.Algorithm:
-    """Kreutz, Busse and Sendhoff's (4, 20) strategy with one elitist. They ran 500 generations."""
+    """Kreutz, Busse and Sendhoff's (4, 20) strategy with one elitist. They ran 500 generations.
+
+    `operators`, `scheduler` and `refiner` are as for `ep.Step`. No operator here is reversible.
+    """
     step = ep.Step(
         mating=ep.Brood(20),
         operators=operators,

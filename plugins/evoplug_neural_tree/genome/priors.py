@@ -46,6 +46,10 @@ class TreePrior(_NormalWeights):
     The depth is ``min_depth + Poisson(mean_depth - min_depth)``, with the whole tail on
     `max_depth`. Every tree gets the mass of its whole class of depth and size, so the density is
     not normalised over trees.
+
+    `n_inputs`, `max_branches` and `units` are as for `TreeSpace`, and your own operators must keep
+    to the last two, which are not checked. Weights are N(0, 1). The prior is ``-inf`` outside its
+    range of depths, and a move that would leave that range is rejected.
     """
 
     mean_depth: float = 5.0
@@ -87,6 +91,9 @@ class BranchingPrior(_NormalWeights):
     A node at depth t from 1 to ``max_depth - 1`` is a unit with probability
     ``branching * decay ** (t - 1)``. Arities, unit types and inputs are uniform. With
     `linear_root` the root is always a plain sum, of up to that many children.
+
+    `n_inputs`, `max_branches`, `min_depth`, `max_depth` and `units` are as for `TreeSpace`. Weights
+    are N(0, 1). The prior is ``-inf`` outside its range of depths, but does not check `units`.
     """
 
     min_depth: int = 1

@@ -22,6 +22,9 @@ class TreeProblem:
 
     `noise` is the standard deviation of the residuals. The data is used as it is given, so with
     sigmoid units `y` must lie in [0, 1]. A row counts `sample_weight` times.
+
+    `X` has a column for each input. A subclass may override `score`. The refiners still move the
+    weights by the squared error, and that score then judges the result.
     """
 
     prefers_threads = True

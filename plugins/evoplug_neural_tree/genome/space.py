@@ -24,8 +24,9 @@ MAX_NODES = 100_000
 class TreeSpace:
     """Trees within limits, with a flat prior. The defaults are Zhang and Cho's for the laser.
 
-    `max_branches` bounds a unit's children, not counting its bias. Samples have a uniform depth,
-    a uniform size for that depth, and weights from U(-1, 1).
+    Trees read `n_inputs` columns, and are made of these `units`. `max_branches` bounds a unit's
+    children, not counting its bias. Samples have a uniform depth from `min_depth` to `max_depth`, a
+    uniform size for that depth, and weights from U(-1, 1).
     """
 
     n_inputs: int

@@ -17,9 +17,10 @@ from evoplug_neural_tree.kernels.labels import BIAS
 class NeuralTree:
     """Nodes in prefix order, as three arrays that the tree takes over and makes read-only.
 
-    Each unit is followed by its bias leaf and then by its other children. ``labels[i]`` says what
-    node i is (see `kernels.labels`), ``depths[i]`` counts the edges above it, and ``weights[i]``
-    is on the edge to its parent. The root has no such edge, and ``weights[0]`` is 0.
+    Each unit is followed by its bias leaf and then by its other children, and a tree's size counts
+    them all. ``labels[i]`` is an input's column (0 or more), the bias (-1), or a `Unit`'s `label`
+    (below -1). ``depths[i]`` counts the edges above node i, and ``weights[i]`` is on the edge to
+    its parent. The root has no such edge, and ``weights[0]`` is 0.
     """
 
     labels: Ints

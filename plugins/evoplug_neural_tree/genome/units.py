@@ -15,7 +15,21 @@ from evoplug_neural_tree.kernels.labels import (
 
 @dataclass(frozen=True)
 class Unit:
-    """A neuron type: how its weighted children combine, and the activation applied to that."""
+    """A neuron type: how its weighted children combine, and the activation applied to that.
+
+    Parameters
+    ----------
+    combination
+        ``"sum"`` gives ``w0 + sum(w * y)``, and ``"product"`` gives ``w0 * prod(w * y)``.
+    activation
+        ``"sigmoid"``, ``"tanh"``, ``"identity"``, ``"ramp"``, ``"hinge"``, ``"bump"``, or the name
+        of a plugin's `Activation`.
+
+    Examples
+    --------
+    >>> Unit("sum", "sigmoid") == SIGMA, Unit("product", "sigmoid") == PI
+    (True, True)
+    """
 
     combination: str
     activation: str = "sigmoid"

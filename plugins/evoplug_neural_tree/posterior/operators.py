@@ -54,7 +54,7 @@ class AddDrop(_Jump):
 
 
 class GraftCut(_Jump):
-    """The same for a whole branch, which is drawn from the prior."""
+    """Add a whole branch, drawn from the prior, or remove one."""
 
     move = jumps.GRAFT_CUT
 

@@ -25,7 +25,15 @@ _ROW_ROUNDS_A_CALL = 100_000  # A kernel does not see Ctrl-C.
 
 
 class NoisyTree(NeuralTree):
-    """A tree, and the `variance` of the normal noise around its output."""
+    """A tree, and the `variance` of the normal noise around its output.
+
+    `labels`, `depths` and `weights` are as for `NeuralTree`.
+
+    Examples
+    --------
+    >>> NoisyTree(*NeuralTree.build(SIGMA, 0.1, (2.0, 0)).arrays(), variance=0.01).variance
+    0.01
+    """
 
     variance: float
 
@@ -81,7 +89,14 @@ class NoisyPrior:
 
 @dataclass(frozen=True, eq=False)
 class PosteriorProblem:
-    """Scores a `NoisyTree` by its log prior and normal log likelihood, both normalised."""
+    """Scores a `NoisyTree` by its log prior and normal log likelihood, both normalised.
+
+    `of` builds its `data` and its `representation`, which is the prior.
+
+    Examples
+    --------
+    >>> problem = PosteriorProblem.of([[0.0], [1.0]], [0.1, 0.9], BranchingPrior(1, linear_root=4))
+    """
 
     data: TrainingData
     representation: NoisyPrior
@@ -128,7 +143,12 @@ class PosteriorProblem:
 
 @dataclass(frozen=True)
 class TreeMcmc:
-    """`rounds` of structure moves, a draw of the root's weights, a Langevin step, and the noise."""
+    """`rounds` of structure moves, a draw of the root's weights, a Langevin step, and the noise.
+
+    A round's 48 moves are those of the reversible ``tree.*`` operators other than ``tree.swap``,
+    judged with the root's weights integrated out. Its Langevin step moves all weights, and is
+    shaped by the Gauss-Newton curvature at both of its ends.
+    """
 
     rounds: int = 8
     exact: ClassVar[bool] = True

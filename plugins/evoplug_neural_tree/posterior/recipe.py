@@ -4,7 +4,14 @@ import evoplug as ep
 
 
 def tempered(rungs: int = 2, warmup: int = 400) -> ep.Algorithm:
-    """Exact population MCMC, for a `PosteriorProblem`. Its refiner makes most of the moves."""
+    """Exact population MCMC, for a `PosteriorProblem`. Its refiner makes most of the moves.
+
+    It has `rungs` temperatures, and adapts for `warmup` generations.
+
+    Examples
+    --------
+    >>> algorithm = tempered(rungs=4)  # For ep.sample_posterior.
+    """
     step = ep.Step.metropolis(
         operators=["tree.swap", "tree.graft_cut"],
         refiner="posterior.wander",

@@ -23,6 +23,11 @@ class WeightSweep:
     """Visit every weight once in random order, add N(0, step²), and accept by the Metropolis rule.
 
     Each visit counts as one evaluation.
+
+    Rows are evaluated in blocks of 64, and unit outputs are cached, so a change recomputes only the
+    path to the root. The Metropolis threshold is drawn first, which makes it a limit on the squared
+    error, and an evaluation ends once it passes that. The worst-fitted rows come first, so that
+    this happens early. The decisions are those of full evaluations.
     """
 
     step: float = 1.0
@@ -57,7 +62,7 @@ class WeightSweep:
 
 @dataclass(frozen=True)
 class HillClimb(WeightSweep):
-    """The same sweep with steps from U(-step, step), each kept only if the score rises."""
+    """Add U(-step, step) to every weight in random order, and keep it only if the score rises."""
 
     metropolis: ClassVar[bool] = False
 
@@ -67,6 +72,8 @@ class LevenbergMarquardt:
     """Up to `steps` damped Gauss-Newton steps on all the weights, with compiled derivatives.
 
     It stops once a step raises the score by less than `tolerance`.
+
+    A tree may have up to 5,000 weights.
     """
 
     steps: int = 10

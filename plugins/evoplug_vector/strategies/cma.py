@@ -106,6 +106,10 @@ class Cma:
         The first deviation, as a share of the box's width.
     size
         The first number of offspring; by default ``4 + 3 ln(n)`` for n coordinates.
+
+    Examples
+    --------
+    >>> step = ep.Step.strategies([Cma(sigma=0.05)])
     """
 
     sigma: float = 0.2

@@ -45,6 +45,10 @@ class LineSearches:
     or else the middle of the gap that is likeliest to hide a better one. That follows Brent-STEP
     (Baudiš and Pošík, 2015). It passes for good once the combination shows that the coordinates
     interact, or after `patience` rounds without a gain.
+
+    Examples
+    --------
+    >>> step = ep.Step.strategies([LineSearches(), "vector.cma"], "plus", "budget_shares")
     """
 
     patience: int = 80

@@ -44,6 +44,10 @@ class Shade:
         Each trial steps toward one of this best share of the members.
     evaluations
         If given, the members shrink evenly to 4 over this many evaluations, as in L-SHADE.
+
+    Examples
+    --------
+    >>> step = ep.Step.strategies([Shade(size=20)])
     """
 
     size: int = 50
