@@ -14,7 +14,7 @@ from evoplug_state_space.kernels.simulation import Rows
 
 # The disturbances that are tried, by how often the rows hold their time constant, and the time in
 # which the filter follows them. A quicker filter would also hide the errors of a poor free run.
-_TIME_CONSTANTS = (0.5, 4, 16, 64, 256)
+_TIME_CONSTANTS = (2, 6, 20, 64, 256)
 _FOLLOWING_TIMES = (10, 20, 50, 100, 200)
 _LEAST_OBSERVATIONS = 30  # However slowly the errors wander.
 _LONGEST_MEMORY = 256  # Rows over which errors are summed to see how far they are correlated.

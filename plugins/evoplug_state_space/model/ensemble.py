@@ -13,6 +13,9 @@ from evoplug.series.running import Series
 from evoplug_state_space.model.filtering import NUDGE, Filter
 
 _ROWS_TO_START = 20  # A longer `y_start` is used if it is given.
+# Times the members' median distance from their average. It would be 1.5 for independent members,
+# but these share their data. It was set by the coverage on simulated plants.
+_SPREAD_OF_A_DISTANCE = 2.2
 _WILD = 1000.0  # Standard deviations beyond the measured outputs, at which a run has diverged.
 
 
@@ -69,7 +72,9 @@ class Ensemble:
         is_kept = (trimmed <= ranks) & (ranks < counts - trimmed)
         n_kept = is_kept.sum(axis=0).clip(1)
         mean = np.where(is_kept, ranked, 0.0).sum(axis=0) / n_kept
-        spread = np.sqrt((np.where(is_kept, ranked - mean, 0.0) ** 2).sum(axis=0) / n_kept)
+        distances = np.sort(np.abs(paths - mean), axis=0)
+        middle = np.stack([(counts - 1) // 2, counts // 2]).clip(0)
+        spread = _SPREAD_OF_A_DISTANCE * np.take_along_axis(distances, middle, 0).mean(axis=0)
         values = np.where(counts > 0, self.output_scaling.invert(mean), np.inf)
         return values, spread * self.output_scaling.unit
 

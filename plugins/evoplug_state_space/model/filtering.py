@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -72,10 +73,19 @@ class Filter:
         """
         first = max(len(y) - STARTING_ROWS, self.dead_time)
         inputs = delayed(u, self.network.delays)[first:]
-        starts = self._started(y[first:], inputs).starts
-        rows = one_run(inputs, y[first:])
-        for network in (self.network, *self.nudged):
-            yield _outputs(network, replace(network, starts=starts).run(rows))[len(y) - first :]
+        y = y[first:]
+        rows = one_run(inputs, y)
+        started = self._started(y, inputs)
+        yield _outputs(started, started.run(rows))[len(y) :]
+        # Each would have found another first state, and an integrator never forgets the difference.
+        size = started.n_states
+        starts = started.starts + NUDGE * np.eye(size + 1, size, -1)
+        misfits = self._misfits(started, y, inputs, starts)
+        slopes = np.nan_to_num((misfits[1:] - misfits[0]) / NUDGE).clip(-WILD**2, WILD**2)
+        gains = np.linalg.pinv(np.hstack([slopes, np.eye(size)]))[: slopes.shape[1]]
+        for network in self.nudged:
+            change = (self._misfits(network, y, inputs, started.starts) - misfits[0]) @ gains
+            yield _outputs(network, replace(network, starts=started.starts - change).run(rows))[len(y) :]
 
     def ahead(self, y: Floats, u: Floats, history: int, steps: int) -> Floats:
         """The rows from ``history + steps - 1`` on, each from the outputs `steps` rows before."""
@@ -97,14 +107,14 @@ class Filter:
 
     def _started(self, y: Floats, inputs: Floats) -> Network:
         """The network at its most probable first state, given these first outputs."""
-        network = self.network
+        misfits_of = partial(self._misfits, self.network, y, inputs)
+        return replace(self.network, starts=most_probable(misfits_of, self.network.starts)[None])
 
-        def misfits_of(starts: Floats) -> Floats:
-            rows = _side_by_side(np.tile(inputs[: len(y)], (len(starts), 1, 1)), y)
-            trace = replace(network, starts=starts).run(rows)
-            return np.reshape(trace[:, network.errors] / self.noise, (len(starts), -1))
-
-        return replace(network, starts=most_probable(misfits_of, network.starts)[None])
+    def _misfits(self, network: Network, y: Floats, inputs: Floats, starts: Floats) -> Floats:
+        """A row for each first state, of the errors over their noise."""
+        rows = _side_by_side(np.tile(inputs[: len(y)], (len(starts), 1, 1)), y)
+        trace = replace(network, starts=starts).run(rows)
+        return np.reshape(trace[:, network.errors] / self.noise, (len(starts), -1))
 
 
 def _is_clear_gain(corrected: LeastSquares, plain: LeastSquares) -> bool:
