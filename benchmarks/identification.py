@@ -1,87 +1,101 @@
-"""`ep.identify` on published records and on simulated plants: the test error in free run.
+"""`ep.identify` on published records or simulated plants: the test error in free run.
 
-    EVOPLUG_DATA=folder python benchmarks/identification.py [NAME ...] [--seeds 3] [--kinds A,B]
+    EVOPLUG_DATA=folder python benchmarks/identification.py [NAME ... | simulated] [--seeds 3]
 
-Times are of the processor, on one core, and leave out compiling.
+Each fit has a process of its own, and is added to the results file. Fits that the file holds are
+not repeated, so delete it to measure anew. Times are of the processor, and leave out compiling.
 """
 
 import argparse
+import json
+import multiprocessing
+import resource
 import time
+from pathlib import Path
 
 import numpy as np
 
 import evoplug as ep
 import plants
-from records import WARM_UP, table
+from plant_records import PUBLISHED, SIMULATED, task
 
 
-def _split(name, scale=1.0, n_inputs=1, warm_up=WARM_UP):
-    return scale * table(f"{name}_train"), [scale * table(f"{name}_test")], n_inputs, warm_up
+def errors_of(model, own):
+    try:
+        return own.errors(model.simulate)
+    except ep.DivergenceError:
+        return [np.inf] * len(own.tests)
 
 
-def _silverbox():
-    rows = 1000 * table("silverbox")
-    return rows[40650:105712], [rows[105712:127400], rows[100:40575]], 1, WARM_UP
-
-
-def _drives(name):
-    return table(name)[:400], [table(name)], 1, 400
-
-
-def _simulated(plant):
-    y, u, y_test, u_test = plants.record(plant, seed=100)
-    return np.column_stack([u, y]), [np.column_stack([u_test, y_test])], u[0].size, WARM_UP
-
-
-# Each gives the training rows, the test records, how many first columns are inputs, and how many
-# test rows set the state.
-PUBLISHED = {
-    "tanks": lambda: _split("cascaded_tanks"),  # V
-    "drives_2": lambda: _drives("drives_2"),
-    "drives_3": lambda: _drives("drives_3"),
-    "glass_furnace": lambda: _split("glass_furnace", n_inputs=3),
-    "emps": lambda: _split("emps", 1e3, warm_up=20),  # mm
-    "bouc_wen": lambda: _split("bouc_wen", 1e5),  # 1e-5 m
-    "silverbox": _silverbox,  # mV, of the multisine and then the arrow
-    "wiener_hammerstein": lambda: _split("wiener_hammerstein", 1e3),  # mV
-    "f16": lambda: _split("f16"),
-}
-SIMULATED = {f"sim_{p.__name__}": lambda plant=p: _simulated(plant) for p in plants.NOISE}
+def coverage(model, y, u, warm_up):
+    ends = model.simulate_interval(y[:warm_up], u)[warm_up:]
+    y = y[warm_up:]
+    return ((ends[..., 0] <= y) & (y <= ends[..., 1]))[~np.isnan(y)].mean()
 
 
 def measure(name, seed, kinds):
-    train, tests, n_inputs, warm_up = (PUBLISHED | SIMULATED)[name]()
-    u, y = np.hsplit(train, [n_inputs])
+    ep.identify(*plants.record(plants.wiener, rows=60)[:2], kinds=kinds, random_state=0)
+    own = task(name, seed)
     began = time.process_time()
-    model = ep.identify(y, u, kinds=kinds, random_state=seed)
-    line = f"{name:24} seed {seed} {time.process_time() - began:6.1f} s"
-    scores = []
-    for test in tests:
-        u, y = np.hsplit(test, [n_inputs])
-        errors = (model.simulate(y[:warm_up], u) - y)[warm_up:]
-        ends = model.simulate_interval(y[:warm_up], u)
-        covered = ((ends[..., 0] <= y) & (y <= ends[..., 1]))[warm_up:].mean()
-        scores.append(np.sqrt(np.mean(errors**2, axis=0)).mean())
-        line += f"  RMSE {scores[-1]:.4g}, {covered:.0%} in the 90% interval"
-    for kind, error, weight, *_ in model.candidates_.itertuples():
-        line += f"  {kind} {error:.3g}" + f" x{weight:.2g}" * (weight > 0)
-    print(line, flush=True)
-    return scores
+    model = ep.identify(*own.signals(own.train), kinds=kinds, random_state=seed)
+    return {
+        "seconds": time.process_time() - began,
+        "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
+        "errors": errors_of(model, own),
+        "linear": errors_of(model.linear_baseline(), own),
+        "coverage": [coverage(model, *own.signals(test), own.warm_up) for test in own.tests],
+        "held_back": model.candidates_["error"].dropna().to_dict(),
+        "weights": model.weights_,
+    }
+
+
+def row(name, results):
+    """Errors are medians, coverage is pooled, and time and memory are the greatest."""
+
+    def cell(key, combine, form):
+        values = combine([result[key] for result in results], axis=0)
+        return "; ".join(format(value, form) for value in np.atleast_1d(values))
+
+    cells = [
+        name,
+        cell("errors", np.median, ".3g"),
+        f"{cell('errors', np.min, '.3g')} to {cell('errors', np.max, '.3g')}",
+        cell("linear", np.median, ".3g"),
+        cell("coverage", np.mean, ".0%"),
+        cell("seconds", np.max, ".0f"),
+        cell("megabytes", np.max, ".0f"),
+    ]
+    return f"| {' | '.join(cells)} |"
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(PUBLISHED))
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--kinds", type=lambda text: text.split(","))
+    parser.add_argument("--results", type=Path, default=Path("build/identification.jsonl"))
     options = parser.parse_args()
-    ep.identify(*plants.record(plants.wiener, rows=60)[:2], kinds=options.kinds, random_state=0)
-    seeds = range(options.first_seed, options.first_seed + options.seeds)
-    for name in options.names:
-        medians = np.median([measure(name, seed, options.kinds) for seed in seeds], axis=0)
-        if options.seeds > 1:
-            print(f"{name:24} median", *(f"{score:.4g}" for score in medians), flush=True)
+    names = list(SIMULATED) if options.names == ["simulated"] else options.names
+    if unknown := set(names) - {*PUBLISHED, *SIMULATED}:
+        parser.error(f"{unknown} is not among {[*PUBLISHED, *SIMULATED]}")
+    options.results.parent.mkdir(parents=True, exist_ok=True)
+    options.results.touch()
+    done = list(map(json.loads, options.results.read_text().splitlines()))
+    results = {name: [] for name in names}
+    for seed in range(options.seeds):
+        for name in names:
+            fit = [name, seed, options.kinds]
+            if (result := next((own for own in done if own["fit"] == fit), None)) is None:
+                with multiprocessing.get_context("spawn").Pool(1) as pool:
+                    result = {"fit": fit} | pool.apply(measure, fit)
+                with options.results.open("a") as file:
+                    print(json.dumps(result), file=file)
+                print(row(f"{name}, seed {seed}", [result]), result["weights"], flush=True)
+            results[name].append(result)
+    print("\n| Record | Test RMSE | Range | Linear | In the 90% interval | Seconds | MB |")
+    print("|---" * 7 + "|")
+    for name, own in results.items():
+        print(row(name, own))
 
 
 if __name__ == "__main__":

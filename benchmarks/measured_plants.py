@@ -9,9 +9,10 @@ import time
 import numpy as np
 
 import evoplug as ep
-import records
 from evoplug_neural_tree import NeuralTreeRegressor
-from records import WARM_UP, report
+from identification import errors_of
+from plant_records import task
+from records import report
 
 LAGS = {
     "silverbox": (3, [0, 1, 2, 3]),
@@ -20,27 +21,20 @@ LAGS = {
 }
 
 
-def error(model, u, y):
-    try:
-        misses = (model.simulate(y[:WARM_UP], u) - y)[WARM_UP:]
-    except ep.DivergenceError:
-        return np.inf
-    return np.sqrt(np.mean(misses**2, axis=0)).mean()
-
-
 def measure(name, seeds, lags):
-    (u, y), tests = records.plant(name)
+    own = task(name)
     models, seconds = [], []
     for seed in range(seeds):
         began = time.process_time()
-        models.append(ep.Narx(NeuralTreeRegressor(random_state=seed), *lags).fit(y, u))
+        model = ep.Narx(NeuralTreeRegressor(random_state=seed), *lags)
+        models.append(model.fit(*own.signals(own.train)))
         seconds.append(time.process_time() - began)
     began = time.process_time()
-    linear = models[0].linear_baseline()
+    linear = errors_of(models[0].linear_baseline(), own)
     tuning = time.process_time() - began
-    for label, test in tests.items():
-        report(f"{name} {label}", [error(model, *test) for model in models], seconds)
-        report(f"{name} {label}, linear", [error(linear, *test)], [tuning])
+    for test, errors in enumerate(np.transpose([errors_of(model, own) for model in models])):
+        report(f"{name}, test {test + 1}", errors, seconds)
+        report(f"{name}, test {test + 1}, linear", [linear[test]], [tuning])
 
 
 def main():

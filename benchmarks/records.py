@@ -32,17 +32,6 @@ def free_run(name):
     return *record[40650:105712].T, *record[105712:127400].T, [0, 1, 2, 3]
 
 
-def plant(name):
-    """The training record as u, y, and such a pair for each test by name. Silverbox is in mV."""
-    if name == "silverbox":
-        record = 1000 * table(name)
-        tests = {"multisine": record[105712:127400].T, "arrow": record[100:40575].T}
-        return record[40650:105712].T, tests
-    n_inputs = {"glass_furnace": 3, "f16": 1}[name]
-    train, test = (np.hsplit(table(f"{name}_{part}"), [n_inputs]) for part in ("train", "test"))
-    return train, {"test": test}
-
-
 def concrete_splits():
     """The 20 splits on which results are published."""
     rows, generator = table("concrete"), np.random.RandomState(1)

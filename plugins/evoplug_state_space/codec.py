@@ -39,8 +39,8 @@ class StateSpaceCodec:
         for network in (model.structure_.network, *(own.network for own in filters)):
             if (network.n_outputs, network.n_inputs) != (n_outputs, n_inputs):
                 raise ValueError("a member does not have the model's signals")
-        if max(own.dead_time for own in filters) >= model.history_:
-            raise ValueError("the history is shorter than a dead time")
+        if not (filters and model.history_):
+            raise ValueError("it needs a member, and a history of at least one row")
         table = fields.array("scaling", float, 2, n_outputs + n_inputs)
         scalings = [Scaling(centre, unit, 0.0) for centre, unit in np.hsplit(table, [n_outputs])]
         model.ensemble_ = Ensemble(filters, *scalings)

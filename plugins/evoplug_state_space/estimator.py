@@ -143,7 +143,7 @@ class StateSpace(BaseDynamicModel):
         return self.ensemble_.ahead(series, self.history_, steps)
 
     def estimate_run(self, y: Floats, u: Floats, count: int) -> Estimate:
-        return self.ensemble_.run(y, u)
+        return self.ensemble_.run(y, u, self.history_)
 
     def plain_equations(self) -> Equations:
         check_is_fitted(self)

@@ -211,7 +211,7 @@ def test_a_saved_model_comes_back_whole(tmp_path):
         ("weights", lambda weights: weights[:, :-1]),
         ("kinds", lambda kinds: kinds + 50),
         ("shape_sizes", lambda sizes: sizes + 9),
-        ("delays", lambda delays: delays + 500),
+        ("delays", lambda delays: delays + 5000),
         ("starts", lambda starts: starts[:0]),
     ],
 )

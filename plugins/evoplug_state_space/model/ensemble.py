@@ -35,12 +35,12 @@ class Ensemble:
         lengths = np.diff(np.unique([*breaks, len(series.outputs)]))
         usual = int(lengths @ lengths / lengths.sum())  # Of the unbroken run that a row is in.
         wanted = max(_ROWS_TO_START, dead_time + _ROWS_TO_START // 2)
-        return max(min(wanted, usual // 4), dead_time + 1)
+        return max(min(wanted, usual // 4), 1)
 
-    def run(self, y: Floats, u: Floats) -> Estimate:
+    def run(self, y: Floats, u: Floats, history: int) -> Estimate:
         y = self.output_scaling.apply(y)
         u = self.input_scaling.apply(u)
-        runs = [member.runs(y, u) for member in self.filters]
+        runs = [member.runs(y, u, history) for member in self.filters]
         paths = np.array([next(own) for own in runs])
         values, disagreement = self._combined(paths)
         distances = np.abs(self.output_scaling.apply(values) - y[-1])

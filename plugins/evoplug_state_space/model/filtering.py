@@ -66,12 +66,16 @@ class Filter:
     def dead_time(self) -> int:
         return int(self.network.delays.max())
 
-    def runs(self, y: Floats, u: Floats) -> Iterator[Floats]:
+    def skipped(self, history: int) -> int:
+        """How many first rows are left out, since the inputs that they answer are unknown."""
+        return min(self.dead_time, history - 1)
+
+    def runs(self, y: Floats, u: Floats, history: int) -> Iterator[Floats]:
         """The outputs after `y` to the end of `u`: its own, and then each nudged network's.
 
         They are infinite where the run has diverged.
         """
-        first = max(len(y) - STARTING_ROWS, self.dead_time)
+        first = max(len(y) - STARTING_ROWS, self.skipped(history))
         inputs = delayed(u, self.network.delays)[first:]
         y = y[first:]
         rows = one_run(inputs, y)
@@ -89,9 +93,10 @@ class Filter:
 
     def ahead(self, y: Floats, u: Floats, history: int, steps: int) -> Floats:
         """The rows from ``history + steps - 1`` on, each from the outputs `steps` rows before."""
-        inputs = delayed(u, self.network.delays)[self.dead_time :]
-        y = y[self.dead_time :]
-        history -= self.dead_time
+        first = self.skipped(history)
+        inputs = delayed(u, self.network.delays)[first:]
+        y = y[first:]
+        history -= first
         network = self._started(y[:history], inputs)
         trace = network.run(one_run(inputs, y))
         if steps == 1:
