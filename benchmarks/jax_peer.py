@@ -3,8 +3,9 @@
     python benchmarks/jax_peer.py jax-sysid [NAME ...]     in a venv with: pip install jax-sysid
     python benchmarks/jax_peer.py evoplug [NAME ...]
 
-jax-sysid fits the residual network of its README, and is told the order. It runs Adam and then
-rounds of L-BFGS on up to 8,192 rows. Its times include compiling, which every fit repeats.
+jax-sysid fits the residual network of its README with a direct term, and is told the order. It runs
+Adam and then rounds of L-BFGS on up to 8,192 rows. Its times include compiling, which every round
+repeats.
 """
 
 import argparse
@@ -38,8 +39,8 @@ def jax_sysid_fits(name, y, u, seed):
         return A @ x + B @ u + W3 @ jax.nn.sigmoid(W1 @ x + W2 @ u + b1) + b2
 
     def output(x, u, params):
-        _, _, C, *_, W4, W5, b3, b4 = params
-        return C @ x + W5 @ jax.nn.sigmoid(W4 @ x + b3) + b4
+        _, _, C, *_, D, W4, W5, b3, b4 = params
+        return C @ x + D @ u + W5 @ jax.nn.sigmoid(W4 @ x + b3) + b4
 
     def simulate(y_start, inputs):
         inputs = scaled(inputs, u)
@@ -52,7 +53,7 @@ def jax_sysid_fits(name, y, u, seed):
     rng = np.random.default_rng(seed)
     spreads_and_shapes = [
         (0.1, (n, 1)), (0.1, (1, n)), (0.1, (UNITS, n)), (0.5, (UNITS, 1)), (0.1, (n, UNITS)),
-        (0, UNITS), (0, n), (0.5, (UNITS, n)), (0.1, (1, UNITS)), (0, UNITS), (0, 1),
+        (0, UNITS), (0, n), (0, (1, 1)), (0.5, (UNITS, n)), (0.1, (1, UNITS)), (0, UNITS), (0, 1),
     ]  # fmt: skip
     model = Model(n, 1, 1, state_fcn=next_state, output_fcn=output)
     model.init(params=[0.5 * np.eye(n), *(rng.normal(0, *pair) for pair in spreads_and_shapes)])
@@ -91,7 +92,10 @@ def main():
         fits = tools[options.tool](name, *own.signals(own.train), options.seed)
         seconds = 0.0
         while seconds < options.seconds:
-            with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            with (
+                contextlib.redirect_stdout(io.StringIO()),
+                contextlib.redirect_stderr(io.StringIO()),
+            ):
                 if (fit := next(fits, None)) is None:
                     break
                 simulate, seconds = fit

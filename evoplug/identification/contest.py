@@ -15,14 +15,13 @@ from evoplug.identification.fitter import (
     is_built_on_a_regressor,
 )
 from evoplug.identification.held_back import HeldBack, overall
+from evoplug.identification.weighing import best_weights
 from evoplug.models import DynamicModel
 from evoplug.numerics.arrays import Floats
 from evoplug.series.running import Series
 
 _FIRST_ROWS = 3000  # Of the first round, which is held only if there are twice as many.
 _FAR_BEHIND = 1.5  # Times the leader's error in the first round.
-_VOTES = 4  # So weights are multiples of a quarter at the finest.
-_WORTH_A_VOTE = 0.99  # Of the error without it.
 _WORTH_A_REFIT = 0.15  # The share of the rows that was held back.
 _SPOILT = 1.5  # Times the held-back error, on rows that the refit has even seen.
 _LEAST_COVERED = 0.5  # Of the held-back rows that any candidate predicts.
@@ -98,10 +97,7 @@ class Contest:
         for place, candidate in enumerate(chosen := self.chosen):
             if candidate.model is None or self.fitter.is_late:
                 continue
-            # The blocks may be all that a short record shows of some behaviour, so it starts anew.
-            model = self.fitter.build(
-                candidate.kind, candidate.model if self.fitter.is_long else None
-            )
+            model = self.fitter.build(candidate.kind, candidate.model)
             if self._fitted(candidate.kind, model, series, 1 / (len(chosen) - place)):
                 continue
             if not overall(self.held_back.errors(model)) > _SPOILT * candidate.error:
@@ -186,7 +182,7 @@ class Contest:
         return [candidate for candidate in self.candidates if candidate not in behind]
 
     def _weigh(self) -> None:
-        """Score all on the same rows, and then give votes one by one to whichever helps most."""
+        """Score all on the same rows, and then choose the weights."""
         judged = {c: c.errors for c in self.candidates if c.errors is not None}
         counts = {candidate: np.count_nonzero(~np.isnan(e)) for candidate, e in judged.items()}
         for candidate, count in counts.items():
@@ -203,19 +199,21 @@ class Contest:
         if not shared:
             return
         # If no row could be judged, the first stands, which is the linear kind.
-        votes = [min(shared, key=lambda candidate: candidate.error)]
-        best = votes[:]
-        least = votes[0].error
-        with np.errstate(invalid="ignore"):
-            stable = [candidate for candidate in shared if candidate.error < math.inf]
-            for n_votes in range(2, _VOTES + 1) if stable else ():
-                total = sum(shared[candidate] for candidate in votes)
-                trials = {c: overall((total + shared[c]) / n_votes) for c in stable}
-                votes.append(min(trials, key=trials.__getitem__))
-                if trials[votes[-1]] < _WORTH_A_VOTE * least:
-                    best, least = votes[:], trials[votes[-1]]
-        for candidate in shared:
-            candidate.weight = best.count(candidate) / len(best)
+        stable = [c for c in shared if c.error < math.inf] or [min(shared, key=lambda c: c.error)]
+        weights = [1.0]
+        if len(stable) > 1:
+            errors = np.array([shared[candidate] for candidate in stable])
+            weights = best_weights(errors, self._fitted_errors(stable)).tolist()
+        for candidate, weight in zip(stable, weights, strict=True):
+            candidate.weight = weight
+
+    def _fitted_errors(self, candidates: list[Candidate]) -> Floats | None:
+        """Those of a free run only, since a few steps ahead a flexible model can learn its rows."""
+        if not self.held_back.series.inputs.shape[1]:
+            return None
+        shown = self.held_back.others(_FIRST_ROWS)
+        errors = np.array([shown.errors(c.model) for c in candidates if c.model is not None])
+        return np.where(np.isnan(errors).any(axis=0), np.nan, errors)
 
 
 def is_long(held_back: HeldBack) -> bool:

@@ -1,7 +1,7 @@
 """How large a dynamic model's errors are at each number of steps ahead, which sizes intervals."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import pairwise
@@ -29,28 +29,33 @@ _CLEAR_GROWTH = 1.5  # Between the last two entries, for errors to be taken to g
 class ErrorGrowth:
     """`sizes` is steps x `COVERAGES` x outputs: what that share of absolute errors stays below.
 
-    `one_step` is rows x outputs: the signed errors one step ahead, in order of time.
+    `one_step` is rows x outputs: the signed errors one step ahead, in order of time. `widening` is
+    the factor that the far steps already have, and that the spread of a run should have too.
     """
 
     steps: Floats
     sizes: Floats
     one_step: Floats
+    widening: float = 1.0
 
     @classmethod
     def measure(cls, model: DynamicModel, series: Series) -> Self:
         """From the model's errors on the series, or from the outputs' spread if it has none."""
         near = dict(_near_errors(model, series))
-        table = {
-            steps: _quantiles(errors)
-            for steps, errors in (*near.items(), *_far_errors(model, series))
-            if np.isfinite(errors).sum(axis=0).min() >= _FEWEST_ERRORS
-        } or {1.0: _quantiles(series.outputs - np.nanmean(series.outputs, axis=0))}
+        table = _table([*near.items(), *_far_errors(model, series)])
+        table = table or {1.0: _quantiles(series.outputs - np.nanmean(series.outputs, axis=0))}
         one_step = near.get(1, series.outputs[:0])
         one_step = one_step[np.isfinite(one_step).all(axis=1)]
         return cls(np.array(list(table), np.float64), np.array(list(table.values())), one_step)
 
-    def times(self, factor: float) -> Self:
-        return replace(self, sizes=factor * self.sizes, one_step=factor * self.one_step)
+    def with_runs(self, model: DynamicModel, series: Series, widening: float) -> Self:
+        """With the far steps measured anew by this model's runs, and widened."""
+        if not (far := _table(_far_errors(model, series))):
+            return self
+        is_near = self.steps <= _NEAR_STEPS[-1]
+        sizes = np.concatenate([self.sizes[is_near], widening * np.array(list(far.values()))])
+        steps = np.append(self.steps[is_near], list(far))
+        return replace(self, steps=steps, sizes=sizes, widening=widening)
 
     def half_widths(self, steps: Floats, coverage: float) -> Floats:
         """A row for each of `steps`, and a column for each output."""
@@ -74,8 +79,17 @@ class ErrorGrowth:
         sizes = fields.array("sizes", float, len(steps), len(COVERAGES), n_outputs)
         if not (len(steps) and (np.diff(steps, prepend=0) > 0).all() and (sizes >= 0).all()):
             raise ValueError("the table of errors is out of order")
-        fields = Fields({"one_step": np.empty((0, n_outputs)), **fields.values})
-        return cls(steps, sizes, fields.array("one_step", float, None, n_outputs))
+        fields = Fields({"one_step": np.empty((0, n_outputs)), "widening": 1.0, **fields.values})
+        one_step = fields.array("one_step", float, None, n_outputs)
+        return cls(steps, sizes, one_step, fields.get("widening", float))
+
+
+def _table(errors_by_steps: Iterable[tuple[float, Floats]]) -> dict[float, Floats]:
+    return {
+        steps: _quantiles(errors)
+        for steps, errors in errors_by_steps
+        if np.isfinite(errors).sum(axis=0).min() >= _FEWEST_ERRORS
+    }
 
 
 def _quantiles(errors: Floats) -> Floats:

@@ -22,7 +22,7 @@ LINEAR_KIND = "arx"
 SEASONAL_KIND = "seasonal"  # A series with no input gets it, unless another is clearly better.
 _REGRESSOR = "neural-tree"  # For a kind that is built around one, as `Narx` is.
 # For all outputs together. Its own budget is for each, and would take most of the whole time.
-_EVALUATIONS = 150_000
+_EVALUATIONS = 30_000  # Times the root of the number of outputs.
 _EVALUATIONS_IF_LONG = 60_000
 _LEAST_SECONDS = 1e-3
 
@@ -66,9 +66,12 @@ class Fitter:
             if _REGRESSOR not in registry.names("model"):
                 raise PluginError(f"It needs the regressor {_REGRESSOR!r}, which is not installed.")
             model.set_params(estimator=registry.create("model", _REGRESSOR))
-            if self.is_long or len(self.names[0]) > 1:
-                evaluations = _EVALUATIONS_IF_LONG if self.is_long else _EVALUATIONS
-                set_everywhere(model, "max_evaluations", evaluations / len(self.names[0]))
+            n_outputs = len(self.names[0])
+            if self.is_long or n_outputs > 1 or self.names[1]:
+                evaluations = (
+                    _EVALUATIONS_IF_LONG if self.is_long else _EVALUATIONS * n_outputs**0.5
+                )
+                set_everywhere(model, "max_evaluations", evaluations / n_outputs)
         model.set_params(**{name: "auto" for name in ("y_lags", "u_lags") if name in settings})
         set_everywhere(model, "random_state", self.seed)
         set_everywhere(model, "flags", [])  # They are gaps by now.

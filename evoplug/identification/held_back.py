@@ -1,12 +1,14 @@
 """The training rows that are held back from the candidates, and how well each predicts them."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
+from evoplug.identification.base import BaseDynamicModel
 from evoplug.models import DivergenceError, DynamicModel
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.running import Series, predict_ahead
@@ -20,6 +22,7 @@ _FEWEST_ROWS_FOR_TWO = 200
 _LONE_BLOCK = (1.0, 0.25)
 _STARTING_ROWS = 50
 _STEPS_WITHOUT_INPUTS = (1, 3, 8)  # A free run would then only settle at the mean.
+_COVERAGE = 0.9
 _PIECES = 2  # Of a thinned record.
 
 
@@ -59,6 +62,10 @@ class HeldBack:
             is_shown[known[first : first + length]] = True
         return replace(series, stretches=_runs(series, is_shown))
 
+    def others(self, most_rows: int) -> Self:
+        """Up to so many of the rows that are shown, to be judged in the same way."""
+        return replace(self, rows=_is_known(self.training(most_rows)))
+
     def with_history(self, history: int) -> Series:
         """The blocks alone, each after `history` rows to start from."""
         blocks = _runs(self.series, self.rows)
@@ -76,15 +83,27 @@ class HeldBack:
         has diverged. The one trial is a free run, or else there is one for each of a few steps.
         """
         if self.series.inputs.shape[1]:
-            trials = [self._simulated(model)]
+            trials = [self._simulated(model.simulate, model.history_)]
         else:
             trials = [self._predicted(model, steps) for steps in _STEPS_WITHOUT_INPUTS]
         spreads = np.nanstd(self.series.outputs, axis=0)
         errors = (self.series.outputs - np.array(trials))[:, self.rows]
         return np.asarray(errors / np.where(spreads > 0, spreads, 1.0))
 
-    def _simulated(self, model: DynamicModel) -> Floats:
-        history = model.history_
+    def widening(self, model: BaseDynamicModel) -> float:
+        """How many times as wide its intervals in free run would have to be here."""
+
+        def upper_end(y_start: Floats, u: Floats | None) -> Floats:
+            return np.asarray(model.simulate_interval(y_start, u, _COVERAGE)[..., 1])
+
+        values = self._simulated(model.simulate, model.history_)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            widths = self._simulated(upper_end, model.history_) - values
+            ratios = (np.abs(self.series.outputs - values) / widths)[self.rows]
+        ratios = ratios[np.isfinite(ratios)]
+        return float(np.quantile(ratios, _COVERAGE)) if ratios.any() else 1.0
+
+    def _simulated(self, simulate: Callable[..., Floats], history: int) -> Floats:
         series = self.with_history(max(history, _STARTING_ROWS))
         values = np.full(series.outputs.shape, np.nan)
         is_gap = np.asarray(np.isnan(series.outputs).any(axis=1))
@@ -95,7 +114,7 @@ class HeldBack:
                 first -= 1
             values[first : run.stop] = np.inf
             with suppress(DivergenceError):
-                path = model.simulate(series.y(slice(run.start, first)), series.u(run))
+                path = simulate(series.y(slice(run.start, first)), series.u(run))
                 path = np.reshape(path, (run.stop - run.start, -1))[first - run.start :]
                 values[first : run.stop] = np.where(np.isfinite(path), path, np.inf)
         return values

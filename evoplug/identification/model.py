@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 
 COLUMNS = ("error", "weight", "rows", "note")
 _FEWEST_ROWS = 12
+_KEPT_AFTER_A_REFIT = 0.5  # Of the logarithm of a widening, which was measured on other models.
 
 
 def identify(y: Any, u: Any = None, **settings: Any) -> "Identifier":
@@ -127,7 +128,8 @@ class Identifier(BaseDynamicModel):
         if self._seasonal is None:
             # Before the refit, while the held-back rows are still new to the models.
             self.error_growth_ = ErrorGrowth.measure(self, held_back.with_history(self.history_))
-        is_interrupted = is_interrupted or _is_interrupted(contest.refit)
+        if not is_interrupted:
+            is_interrupted = _is_interrupted(partial(self._refit, contest))
         self._hold(contest)
         if is_interrupted:
             raise KeyboardInterrupt
@@ -143,7 +145,7 @@ class Identifier(BaseDynamicModel):
             return seasonal.estimate_run(y, u, count)
 
         def run(model: DynamicModel) -> Floats | None:
-            if len(y) < model.history_ or np.isnan(y[len(y) - model.history_ :]).any():
+            if not _can_start(model, y):
                 return None
             start = y[:, 0] if y.shape[1] == 1 else y
             # Rows before a divergence count, since a stepper could not know that one is coming.
@@ -158,7 +160,20 @@ class Identifier(BaseDynamicModel):
                     rows = min(error.step, rows) - 1
             return path
 
-        return self._average(run)
+        def spread() -> Floats:
+            """The average among the models that know their own."""
+            spreads, weights = [], []
+            for kind, model in self.models_.items():
+                if isinstance(model, BaseDynamicModel) and _can_start(model, y):
+                    with suppress(DivergenceError):
+                        spreads.append(model.estimate_run(y, u, count).deviations())
+                        weights.append(self.weights_[kind])
+            if not spreads:
+                return estimate.deviations()
+            return np.asarray(self.error_growth_.widening * np.average(spreads, 0, weights))
+
+        estimate = self._average(run)
+        return estimate._replace(spread=spread) if u.size else estimate
 
     def plain_equations(self) -> Equations:
         return averaged(self.models_, self.weights_, self.output_range_)
@@ -240,9 +255,28 @@ class Identifier(BaseDynamicModel):
         return Estimate(mean, np.zeros_like(mean))
 
     def _least_history(self) -> int:
-        if (seasonal := self._seasonal) is not None:
-            return seasonal._least_history()
-        return min(model.history_ for model in self.models_.values())
+        return min(map(_rows_to_start, self.models_.values()))
+
+    def _refit(self, contest: Contest) -> None:
+        """Refit, and size the intervals of a free run by its errors on the whole record.
+
+        The blocks are too short to show a drift, and too few to show a slow disturbance. They do
+        show by how much new rows fare worse than fitted ones.
+        """
+        held_back = contest.held_back
+        if not self.input_names_ or self._seasonal is not None:
+            contest.refit()
+            return
+        growth = self.error_growth_
+        self.error_growth_ = growth.with_runs(self, held_back.training(), 1.0)
+        widening = held_back.widening(self)
+        self.error_growth_ = growth
+        before = list(self.models_.values())
+        contest.refit()
+        self._hold(contest)
+        if before != list(self.models_.values()):
+            widening **= _KEPT_AFTER_A_REFIT
+        self.error_growth_ = growth.with_runs(self, held_back.series, widening)
 
     def _hold(self, contest: Contest) -> None:
         self.models_ = {c.kind: c.model for c in contest.chosen if c.model is not None}
@@ -284,6 +318,15 @@ class Identifier(BaseDynamicModel):
 def table_of(rows: dict[str, list[Any]]) -> pd.DataFrame:
     """`candidates_`, from each kind's values in the order of `COLUMNS`."""
     return pd.DataFrame.from_dict(rows, orient="index", columns=COLUMNS).rename_axis("kind")
+
+
+def _rows_to_start(model: DynamicModel) -> int:
+    return model._least_history() if isinstance(model, BaseDynamicModel) else model.history_
+
+
+def _can_start(model: DynamicModel, y: Floats) -> bool:
+    first = len(y) - _rows_to_start(model)
+    return first >= 0 and not np.isnan(y[first:]).any()
 
 
 def _is_interrupted(work: Callable[[], None]) -> bool:

@@ -12,15 +12,15 @@ from evoplug.numerics.arrays import Floats
 _VOTES = 4  # So weights are multiples of a quarter at the finest.
 _PRICE_OF_A_KIND = 1.01  # Times the error without it.
 _PARTS = 6  # Of the held-back rows, whose differences show how far a comparison can be trusted.
-_STANDARD_ERRORS = 1.5
+_STANDARD_ERRORS = 2.0
 
 
-def best_weights(held_back: Floats, fitted: Floats | None, share: float) -> Floats:
-    """Those with the least error on the held-back rows, which are this `share` of the record.
+def best_weights(held_back: Floats, fitted: Floats | None) -> Floats:
+    """Those with the least error on the held-back rows.
 
     A few blocks are a noisy test, and one odd episode can decide it. So if the errors on the
-    `fitted` rows are given, the whole record decides among all weights that the blocks cannot
-    tell from the best.
+    `fitted` rows are given, the geometric mean of the two errors decides among all weights that
+    the blocks cannot tell from the best.
     """
     n_kinds = len(held_back)
     votes = (combinations_with_replacement(range(n_kinds), n + 1) for n in range(_VOTES))
@@ -37,7 +37,7 @@ def best_weights(held_back: Floats, fitted: Floats | None, share: float) -> Floa
     shares = np.array([_mean_squares(weights, part) @ slopes for part in parts])
     losses = shares - shares[:, [best]]
     is_as_good = losses.mean(axis=0) <= _STANDARD_ERRORS * losses.std(axis=0, ddof=1) / _PARTS**0.5
-    pooled = np.sqrt(share * squares + (1 - share) * _mean_squares(weights, fitted)).sum(axis=1)
+    pooled = np.sqrt(errors * np.sqrt(_mean_squares(weights, fitted)).sum(axis=1))
     return np.asarray(weights[np.argmin(np.where(is_as_good, prices * pooled, np.inf))])
 
 
@@ -46,4 +46,6 @@ def _mean_squares(weights: Floats, errors: Floats) -> Floats:
     counts = np.count_nonzero(~np.isnan(errors[0]), axis=1).clip(1)
     known = np.nan_to_num(errors).clip(-1e50, 1e50)
     products = np.einsum("atro,btro->abto", known, known) / counts
-    return np.einsum("wa,wb,abto->wto", weights, weights, products).reshape(len(weights), -1).clip(0)
+    return (
+        np.einsum("wa,wb,abto->wto", weights, weights, products).reshape(len(weights), -1).clip(0)
+    )

@@ -54,8 +54,7 @@ def ensemble_equations(
         for state, weights in zip(states, network.weights[network.updates], strict=True):
             updates[state] = weighted_sum(weights, [*signals, *errors])
         misfits = [error / noise for error, noise in zip(errors, member.noise, strict=True)]
-        skipped = member.skipped(history)
-        hidden.append(Hidden(states, misfits, network.starts, STARTING_ROWS, skipped))
+        hidden.append(Hidden(states, misfits, network.starts, STARTING_ROWS, member.dead_time))
         each.append(outputs)
     combined = unscaled(list(map(_combined, zip(*each, strict=True))), ensemble.output_scaling)
     named = dict(zip(output_names, combined, strict=True))

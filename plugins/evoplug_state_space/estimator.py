@@ -143,6 +143,8 @@ class StateSpace(BaseDynamicModel):
         return self.ensemble_.ahead(series, self.history_, steps)
 
     def estimate_run(self, y: Floats, u: Floats, count: int) -> Estimate:
+        if np.isnan(y).all():
+            raise ValueError("The model needs a measured output to start from, but got none.")
         return self.ensemble_.run(y, u, self.history_)
 
     def plain_equations(self) -> Equations:
@@ -182,6 +184,10 @@ class StateSpace(BaseDynamicModel):
     @property
     def n_members_(self) -> int:
         return len(self.ensemble_.filters)
+
+    def _least_history(self) -> int:
+        """If training had few complete rows in a row, a start need have none."""
+        return 0 if self.history_ == 1 else self.history_
 
     def _carries_on(self, record: Record) -> bool:
         if not (self.warm_start and self._population):

@@ -43,7 +43,7 @@ class Ensemble:
         runs = [member.runs(y, u, history) for member in self.filters]
         paths = np.array([next(own) for own in runs])
         values, disagreement = self._combined(paths)
-        distances = np.abs(self.output_scaling.apply(values) - y[-1])
+        distances = np.abs(self.output_scaling.apply(values)) - np.nanmax(np.abs(y))
         is_tame = np.logical_and.accumulate(distances < _WILD * max(np.abs(u).max(), 1.0))
 
         @cache

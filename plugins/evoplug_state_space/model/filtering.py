@@ -85,11 +85,13 @@ class Filter:
         size = started.n_states
         starts = started.starts + NUDGE * np.eye(size + 1, size, -1)
         misfits = self._misfits(started, y, inputs, starts)
-        slopes = np.nan_to_num((misfits[1:] - misfits[0]) / NUDGE).clip(-WILD**2, WILD**2)
+        slopes = np.nan_to_num((misfits[1:] - misfits[0]) / NUDGE).clip(-(WILD**2), WILD**2)
         gains = np.linalg.pinv(np.hstack([slopes, np.eye(size)]))[: slopes.shape[1]]
         for network in self.nudged:
             change = (self._misfits(network, y, inputs, started.starts) - misfits[0]) @ gains
-            yield _outputs(network, replace(network, starts=started.starts - change).run(rows))[len(y) :]
+            yield _outputs(network, replace(network, starts=started.starts - change).run(rows))[
+                len(y) :
+            ]
 
     def ahead(self, y: Floats, u: Floats, history: int, steps: int) -> Floats:
         """The rows from ``history + steps - 1`` on, each from the outputs `steps` rows before."""
