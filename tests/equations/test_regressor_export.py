@@ -1,7 +1,10 @@
 """Each kind of regressor's exported forms give what it predicts."""
 
 import ast
+import math
+from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +20,8 @@ from evoplug.categories import read_new_cells
 from evoplug.equations import EquationsError, equations_of
 from evoplug.export import source_code, to_casadi
 from evoplug_mixture import MixtureRegressor
-from evoplug_neural_tree import NeuralTreeRegressor
+from evoplug_neural_tree import Activation, NeuralTreeRegressor
+from evoplug_neural_tree.model.steps import Steps
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 SAVED = Path(__file__).parents[1] / "saved_models"
@@ -78,6 +82,26 @@ def test_categories_gaps_flags_and_two_targets(kind, rng, tmp_path):
 def test_a_model_of_the_first_release(name, rng, tmp_path):
     model = ep.load(SAVED / f"{name}-0.1.evoplug")
     assert_all_agree(model, rng.normal(0, 2, (40, model.n_features_in_)), tmp_path)
+
+
+def test_a_plugins_activation_and_a_correction_by_decision_trees(rng, tmp_path):
+    def elu(z):
+        return z if z > 0 else math.expm1(z)
+
+    bent = Activation(elu, lambda z: 1.0 if z > 0 else math.exp(z), "elu")
+    offers = SimpleNamespace(evoplug_activations=ep.hookimpl(lambda: {"bent.elu": lambda: bent}))
+    ep.registry.register(offers, "bent")
+    try:
+        X = rng.uniform(0, 1, (100, 2))
+        model = NeuralTreeRegressor(activations=["bent.elu"], **SMALL).fit(X, np.sin(5 * X[:, 0]))
+        splits = np.array([[0, 1, 2], [-1, 0, 0], [1, 3, 4], [-1, 0, 0], [-1, 0, 0]], np.int32)
+        limit = model.x_scaling_.apply(X[:1])[0, 0]  # One row lies exactly on it.
+        steps = Steps(splits, np.array([limit, -0.1, 0.2, 0.3, 0.4]), np.zeros(1, np.int32))
+        model.committees_ = [replace(model.committees_[0], steps=steps)]
+        assert "expm1" in model.export("c")
+        assert_all_agree(model, np.vstack([X, 4 * X - 2]), tmp_path)
+    finally:
+        ep.registry.unregister("bent")
 
 
 def test_names_stay_text(rng, tmp_path):

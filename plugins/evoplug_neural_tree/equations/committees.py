@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from evoplug.equations import (
     weighted_sum,
     where,
 )
-from evoplug_neural_tree.equations.trees import Tree
+from evoplug_neural_tree.equations.trees import tree_value
 from evoplug_neural_tree.kernels.least_squares import LEAST_NOISE
 from evoplug_neural_tree.model.committee import (
     MEAN_OVER_MEDIAN,
@@ -35,47 +34,46 @@ from evoplug_neural_tree.model.floor import NOISY, SURE_INSIDE, SURE_OUTSIDE
 from evoplug_neural_tree.model.links import LARGEST_EXPONENT, LogLink
 from evoplug_neural_tree.model.noise import LARGEST_LOG, REACH, Noise
 from evoplug_neural_tree.model.simulate import FEWEST_LEFT
+from evoplug_neural_tree.model.steps import LEAF, Steps
 
 Row = Sequence[Expression]
 
 
-def members_of(ensemble: Ensemble, row: Row) -> list[Tree]:
+def member_outputs(ensemble: Ensemble, row: Row, name: str = "member") -> list[Expression]:
     warps = [
         weighted_sum([height], [apply("asinh", gain * row[int(source)] + shift)], level)
         for source, gain, shift, height, level in ensemble.warps.table.tolist()
     ]
-    return [Tree(fitted.tree, [*row, *warps]) for fitted in ensemble.fitted_trees]
-
-
-def outputs_of(members: Sequence[Tree], name: str = "member") -> list[Expression]:
-    return [tree.output.named(name) for tree in members]
+    return [tree_value(own.tree, [*row, *warps]).named(name) for own in ensemble.fitted_trees]
 
 
 def prediction(committee: Committee, row: Row) -> Expression:
     """What `Committee.predict` gives."""
     ensemble = committee.ensemble
-    members = members_of(ensemble, row)
-    outputs = outputs_of(members)
+    outputs = member_outputs(ensemble, row)
     bounds = zip(row, *ensemble.box, strict=True)
     is_outside = any_of((x < low) | (x > high) for x, low, high in bounds).named("is outside")
     centre = mean(outputs) if isinstance(committee, Draws) else _trimmed_mean(outputs)
-    if len(members) > 1 and ensemble.damping != "none" and not isinstance(committee, Draws):
+    if len(outputs) > 1 and ensemble.damping != "none" and not isinstance(committee, Draws):
         centre = where(is_outside, _damped(ensemble, row, outputs, centre), centre)
     centre = centre.named("centre")
-    steps = getattr(committee, "steps", None)
+    steps = committee.steps
     value = corrected = centre + _sum_of_leaves(steps, row) if steps else centre
     if isinstance(link := committee.link, LogLink):
         exponent = minimum(link.gain * corrected + link.level, LARGEST_EXPONENT)
         value = apply("exp", exponent) + link.origin
     floor = committee.floor
-    if floor is None or len(members) == 1:
+    if floor is None or len(outputs) == 1:
         return value
     if isinstance(link, LogLink) and link.origin >= floor.zero:
         return value
     if floor.leak == 1 and committee.front[-1].error > NOISY:
         return where(value < floor.zero, floor.zero, value)
     noise = committee.noise
-    scale = _noise_scale(noise, row, centre, _variance(ensemble, members, outputs, centre))
+    squares = [(output - centre) * (output - centre) for output in outputs]
+    variance = ranked_mean(squares, 0, len(squares) - len(squares) // ONE_IN).named("variance")
+    scale = _noise_scale(noise, row, centre, ensemble.rough_factor * variance)
+    scale *= steps.error_ratio if steps else 1.0
     sure = noise.quantile(np.array([SURE_OUTSIDE, SURE_INSIDE]), np.ones(2)) - noise.location
     zero = float(link.apply(np.array([floor.zero]))[0])
     holds = ~(zero - corrected >= where(is_outside, *sure) * scale + noise.location)
@@ -99,10 +97,10 @@ def combined_runs(outputs: Row, low: float, high: float) -> Expression:
     return ranked_mean(values, trimmed, count - trimmed).named("trimmed mean")
 
 
-def _sum_of_leaves(steps: Any, row: Row) -> Expression:
+def _sum_of_leaves(steps: Steps, row: Row) -> Expression:
     values = list(map(as_expression, steps.numbers.tolist()))
     for node, (column, left, right) in reversed(list(enumerate(steps.splits.tolist()))):
-        if column >= 0:
+        if column != LEAF:
             values[node] = where(row[column] <= values[node], values[left], values[right])
     return total(values[root] for root in steps.roots.tolist()).named("correction")
 
@@ -117,7 +115,7 @@ def _trimmed_mean(outputs: Row) -> Expression:
 def _damped(ensemble: Ensemble, row: Row, outputs: Row, centre: Expression) -> Expression:
     near = [clip(*parts).named("nearest") for parts in zip(row, *ensemble.box, strict=True)]
     rise = weighted_sum(ensemble.slopes, [x - edge for x, edge in zip(row, near, strict=True)])
-    lines = [at_edge + rise for at_edge in outputs_of(members_of(ensemble, near), "at edge")]
+    lines = [at_edge + rise for at_edge in member_outputs(ensemble, near, "at edge")]
     straight = _trimmed_mean(lines)
     bend = (centre - straight).named("bend")
     deviations = [abs(own - line - bend) for own, line in zip(outputs, lines, strict=True)]
@@ -129,20 +127,6 @@ def _damped(ensemble: Ensemble, row: Row, outputs: Row, centre: Expression) -> E
     ratio = SCATTER_WEIGHT * scatter.named("scatter") / bend
     kept = bend / (1 + ratio * ratio)
     return straight + where(is_finite(kept), kept, 0.0)
-
-
-def _variance(
-    ensemble: Ensemble, members: Sequence[Tree], outputs: Row, centre: Expression
-) -> Expression:
-    totals = []
-    for (_, free, root), tree, output in zip(ensemble.fitted_trees, members, outputs, strict=True):
-        slopes = tree.slopes() if len(free) else {}
-        own = [slopes[node] for node in free.tolist()]
-        parts = [weighted_sum(column, own).named("doubt") for column in np.triu(root).T.tolist()]
-        miss = output - centre
-        doubt = or_else(total(part * part for part in parts), math.inf)
-        totals.append((miss * miss + doubt).named("variance"))
-    return ranked_mean(totals, 0, len(totals) - len(totals) // ONE_IN)
 
 
 def _noise_scale(noise: Noise, row: Row, centre: Expression, variance: Expression) -> Expression:

@@ -23,7 +23,7 @@ from evoplug.equations.encoding import filled, levels_of, without_flags
 from evoplug.models import input_names
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.scaling import Scaling
-from evoplug_neural_tree.equations.committees import combined_runs, members_of, prediction
+from evoplug_neural_tree.equations.committees import combined_runs, member_outputs, prediction
 from evoplug_neural_tree.equations.trees import formula_value
 from evoplug_neural_tree.formula.model import FormulaFront
 from evoplug_neural_tree.model.committee import Committee
@@ -65,8 +65,9 @@ class EquationsMixin(RegressorTools):
         inputs = list(map(symbol, input_names(self)))
         row = _scaled_row(inputs, self.x_scaling_)
         each = []
-        for number, trees in enumerate(zip(*(members_of(e, row) for e in ensembles), strict=True)):
-            values = unscaled([tree.output for tree in trees], self.y_scaling_)
+        by_target = [member_outputs(ensemble, row, "tree") for ensemble in ensembles]
+        for number, outputs in enumerate(zip(*by_target, strict=True)):
+            values = unscaled(outputs, self.y_scaling_)
             each.append(Equations(inputs, _numbered(values, f"member {number + 1}")))
         given = [symbol("output") for _ in range(len(each) * len(ensembles))]
         bounds = self.y_scaling_.invert(run_off_bounds(ensembles, loops).T).T

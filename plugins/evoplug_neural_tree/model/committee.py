@@ -117,14 +117,23 @@ class Ensemble:
     def predict(self, X: Floats) -> Floats:
         return self.aggregate(X, self.member_outputs(X))
 
-    def variance(self, X: Floats, member_outputs: Floats, aggregates: Floats) -> Floats:
+    @property
+    def rough_factor(self) -> float:
+        """The variance over the members' scatter, if their weights' uncertainty is as large."""
+        return 1.0 + any(len(fitted_tree.free) for fitted_tree in self.fitted_trees)
+
+    def variance(
+        self, X: Floats, member_outputs: Floats, aggregates: Floats, is_rough: bool = False
+    ) -> Floats:
         """The variance of the aggregate: the members' scatter, and their weights' uncertainty.
 
-        The worst member in sixteen is left out, since one that runs wild says little.
+        The worst member in sixteen is left out, since one that runs wild says little. A variance
+        that `is_rough` needs no covariances, which would be most of an exported model.
         """
         with np.errstate(over="ignore"):
             squares = (member_outputs - aggregates[:, None]) ** 2
-            totals = np.add(squares, self.variances(X), order="C")
+            doubts = (self.rough_factor - 1) * squares if is_rough else self.variances(X)
+            totals = np.add(squares, doubts, order="C")
         totals.sort(axis=1)
         kept = len(self.fitted_trees) - len(self.fitted_trees) // ONE_IN
         return np.asarray(np.einsum("ij->i", totals[:, :kept]) / kept)
@@ -169,11 +178,11 @@ class Committee:
     def corrected(self, X: Floats, centres: Floats) -> Floats:
         return centres + self.steps.predict(X) if self.steps else centres
 
-    def distribution(self, X: Floats) -> tuple[Floats, Floats]:
+    def distribution(self, X: Floats, is_rough: bool = False) -> tuple[Floats, Floats]:
         """The prediction and the noise's scale for each row, before the link is undone."""
         member_outputs = self.ensemble.member_outputs(X)
         centres = self.centres(X, member_outputs)
-        model_variances = self.ensemble.variance(X, member_outputs, centres)
+        model_variances = self.ensemble.variance(X, member_outputs, centres, is_rough)
         scales = self.noise.scales(X, centres, model_variances)
         return self.corrected(X, centres), scales * (self.steps.error_ratio if self.steps else 1.0)
 
@@ -182,8 +191,7 @@ class Committee:
         means = self.link.invert(self.corrected(X, centres))
         is_formula = len(self.ensemble.fitted_trees) == 1
         if self.floor and not is_formula and len(low := np.flatnonzero(means < self.floor.zero)):
-            holds, _ = self._floor_at(X[low], *self.distribution(X[low]))
-            means[low[holds]] = self.floor.zero
+            means[low[self._floor_holds(X[low])]] = self.floor.zero
         return means
 
     def interval(self, X: Floats, coverage: float) -> Floats:
@@ -217,8 +225,17 @@ class Committee:
         reach = self.noise.quantile(np.array([min(self.floor.leak, 0.5)]), scales)
         near = np.flatnonzero(centres + reach < zero)
         below[near] = self.noise.share_below(zero - centres[near], scales[near])
-        holds = self.floor.holds(below, self.ensemble.is_outside(X), self.front[-1].error)
+        holds = np.ones(len(X), np.bool_)
+        if len(low := np.flatnonzero(centres + self.noise.location < zero)):
+            holds[low] = self._floor_holds(X[low])
         return holds, np.where(holds, below, 0.0)
+
+    def _floor_holds(self, X: Floats) -> Bools:
+        assert self.floor
+        centres, scales = self.distribution(X, is_rough=len(self.ensemble.fitted_trees) > 1)
+        zero = self.link.apply(np.array([self.floor.zero]))
+        below = self.noise.share_below(zero - centres, scales)
+        return self.floor.holds(below, self.ensemble.is_outside(X), self.front[-1].error)
 
     def alone(self, place: int) -> "Committee":
         """Only that tree of the front, whose noise is wider by as much as its error is."""
