@@ -123,7 +123,18 @@ class _Pivot:
         self.notes: list[str] = []
         self.used = [key, *times.columns, *values]
         self.codes, self.names = _levels(key)
+        self._join_spellings()
         self._require_few_sensors()
+
+    def _join_spellings(self) -> None:
+        """Flow and FLOW are one sensor under its commoner name, but P and p are two."""
+        counts = pd.Series(np.bincount(self.codes[self.codes >= 0], minlength=len(self.names)))
+        keys = [name_key(name) if len(name) > 2 else name for name in self.names[:_MOST_LEVELS]]
+        if len(set(keys)) < len(keys) == len(self.names):
+            commonest = counts.groupby(np.array(keys)).transform("idxmax").to_numpy()
+            self.codes, kept = pd.factorize(np.append(commonest, len(keys))[self.codes])
+            self.names = [[*self.names, ""][code] for code in kept]
+            self.notes.append("Sensors' names that differ only in case or spacing are joined.")
 
     def _require_few_sensors(self) -> None:
         if len(self.names) > MAX_SENSORS:

@@ -110,3 +110,9 @@ def test_the_limits(read, monkeypatch):
     count = long_format.MAX_SENSORS + 1
     with pytest.raises(TableError, match="1,001 sensors, and the limit is 1,000"):
         read(sensor([f"s{n}" for n in range(count)] * 2, np.repeat([0, 1], count), 1.5))
+
+
+def test_a_sensor_is_known_whatever_its_case(read):
+    table = read(LONG.assign(tag=["FLOW", *LONG.tag[1:]]))
+    np.testing.assert_equal(table.column("flow").values, WIDE.flow.to_numpy())
+    assert table.columns[1].name == "flow"
