@@ -5,7 +5,7 @@
 The groups are "engineering" and "process", which are listed here, and "feynman" and "strogatz",
 which are read from the folder that EVOPLUG_DATA names. A formula recovers a law if it is not much
 longer, and if refitting its decimal constants to noise-free values makes it exact with none of them
-vanishing.
+vanishing. `--method operon` needs pyoperon in place of evoplug.
 """
 
 import argparse
@@ -18,8 +18,6 @@ import numpy as np
 import pandas as pd
 import sympy
 from scipy.optimize import least_squares
-
-from evoplug_neural_tree import NeuralTreeRegressor
 
 # An input's range is low:high, or low::high for values that are spread evenly over the decades.
 ENGINEERING = {
@@ -163,6 +161,45 @@ def is_recovered(formula, law, X):
     return np.abs(misses(values)).max() < 1e-8 and np.all(np.abs(values) > 1e-3)
 
 
+def by_evoplug(X, y, options):
+    """The one formula that it shows, and the CPU seconds."""
+    from evoplug_neural_tree import NeuralTreeRegressor
+
+    model = NeuralTreeRegressor(
+        options.method, max_evaluations=options.evaluations, random_state=options.seed
+    )
+    began = time.process_time()
+    model.fit(X, y)
+    seconds = time.process_time() - began
+    return [model.to_sympy()], seconds
+
+
+def by_operon(X, y, options):
+    """Any formula of its front may count, also without the intercept that it always adds."""
+    from pyoperon.sklearn import SymbolicRegressor
+
+    model = SymbolicRegressor(
+        allowed_symbols="add,sub,mul,div,square,sqrt,exp,log,sin,cos,tanh,asin,constant,variable",
+        objectives=["r2", "length"], optimizer_iterations=5, population_size=200, max_length=30,
+        max_evaluations=int(options.evaluations or 100_000), random_state=options.seed,
+    )  # fmt: skip
+    began = time.process_time()
+    model.fit(X.to_numpy(), y)
+    seconds = time.process_time() - began
+    symbols = {f"v{place}": sympy.Symbol(name) for place, name in enumerate(X)}
+    # Judging is slow, and a formula that fits clearly worse than the best is not the law.
+    least = min(member["mean_squared_error"] for member in model.pareto_front_)
+    close = [
+        m for m in model.pareto_front_ if m["mean_squared_error"] <= 1.2 * least + 1e-4 * y.var()
+    ]
+    texts = [model.get_model_string(member["tree"], 10, list(symbols)) for member in close]
+    formulas = [
+        sympy.sympify(text.replace("^", "**"), symbols) for text in sorted(texts, key=len)[:3]
+    ]
+    formulas += [formula.as_coeff_Add()[1] for formula in formulas]
+    return formulas, seconds
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("group", choices=[*LISTED, "feynman", "strogatz"])
@@ -191,15 +228,12 @@ def main():
         y = y + options.noise * size * rng.normal(size=len(y))
         is_outlier = rng.random(len(y)) < options.outliers
         y = y + is_outlier * 3 * y.std() * rng.normal(size=len(y))
-        model = NeuralTreeRegressor(
-            options.method, max_evaluations=options.evaluations, random_state=options.seed
-        )
-        began = time.process_time()
-        model.fit(X, y)
-        seconds = time.process_time() - began
-        outcomes.append((is_recovered(model.to_sympy(), law, X), seconds))
-        verdict = "ok  " if outcomes[-1][0] else "MISS"
-        print(f"{verdict} {seconds:4.1f} s {name}: {model.to_text(digits=4)}", flush=True)
+        fitted = by_operon if options.method == "operon" else by_evoplug
+        formulas, seconds = fitted(X, y, options)
+        hit = next((formula for formula in formulas if is_recovered(formula, law, X)), None)
+        outcomes.append((hit is not None, seconds))
+        shown = (formulas[0] if hit is None else hit).evalf(4)
+        print(f"{'MISS' if hit is None else 'ok  '} {seconds:4.1f} s {name}: {shown}", flush=True)
     recovered, seconds = np.transpose(outcomes)
     print(f"{recovered.sum():.0f} of {len(outcomes)}, in {seconds.mean():.2f} s of CPU time each")
 
