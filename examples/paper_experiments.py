@@ -1,6 +1,6 @@
 """Draw the counterparts of figures 7 to 10 of Zhang and Cho (2001), for the laser and sunspots.
 
-Prints the figures that docs/zhang-cho.md quotes. The full set is 300 runs of a million evaluations.
+Prints the figures that docs/papers.md quotes. The full set is 300 runs of a million evaluations.
 """
 
 import argparse

@@ -123,6 +123,7 @@ def _registered_parts(listed: dict[int, str]) -> str:
 
 def _section(value: Any, heading: str, **options: Any) -> str:
     options = {"heading": heading, "members": [], "show_root_toc_entry": False} | options
+    options |= {"inherited_members": options["members"], "show_root_full_path": False}
     return f"::: {value.__module__}.{value.__name__}\n    options: {json.dumps(options)}"
 
 

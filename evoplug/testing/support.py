@@ -18,7 +18,10 @@ FALSE_ALARM = 1e-6  # A bound on the chance that a statistical check fails a sou
 
 
 class ConformanceError(EvoplugError, AssertionError):
-    """A part breaks the rules of its slot."""
+    """A part breaks the rules of its slot. It is an `AssertionError`.
+
+    Every check also requires that seeds repeat, and that nothing draws from the global generators.
+    """
 
 
 def require(holds: object, part: object, fault: str) -> None:

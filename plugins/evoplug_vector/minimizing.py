@@ -116,6 +116,8 @@ def minimize(
 ) -> "OptimizeResult":
     """Find the least value of ``fun(x, *args)`` within `bounds`, without derivatives.
 
+    Constraint objects are SciPy's `NonlinearConstraint`, `LinearConstraint` and `Bounds`.
+
     Parameters
     ----------
     bounds

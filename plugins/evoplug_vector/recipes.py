@@ -73,6 +73,10 @@ def ensemble_sampler(size: int = 50, warmup: int = 1000) -> ep.Algorithm:
     """`size` chains that sample ``exp(score)`` exactly after `warmup` generations.
 
     They make `Stretch` and `Nudge` moves. Use at least two for each coordinate.
+
+    Examples
+    --------
+    >>> algorithm = ensemble_sampler(size=20, warmup=500)  # For ep.sample_posterior.
     """
     step = ep.Step.metropolis(["vector.stretch", "vector.nudge"])
     return ep.Algorithm(size, [step], exact=True, warmup=warmup)

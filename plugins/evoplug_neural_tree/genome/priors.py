@@ -94,6 +94,10 @@ class BranchingPrior(_NormalWeights):
 
     `n_inputs`, `max_branches`, `min_depth`, `max_depth` and `units` are as for `TreeSpace`. Weights
     are N(0, 1). The prior is ``-inf`` outside its range of depths, but does not check `units`.
+
+    Examples
+    --------
+    >>> tree = BranchingPrior(n_inputs=2, linear_root=4).sample(np.random.default_rng(0))
     """
 
     min_depth: int = 1
