@@ -39,6 +39,11 @@ class Formula:
     """A sum of `terms` in scaled units, and the kind of noise under which it is fitted.
 
     `needs_all_rows` tells a refiner that the last change is too slight to show in a sample.
+
+    Examples
+    --------
+    >>> def number_of_terms(formula: Formula) -> int:
+    ...     return len(formula.terms)
     """
 
     terms: Sum
@@ -62,6 +67,13 @@ class FormulaProblem:
 
     `data` holds each input over its entry in `x_units`. `functions` are the codes that formulas may
     use, and `starts` formulas for the first population. It is its own representation.
+
+    `dimensions` holds any physical units that formulas must respect.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).uniform(1, 2, size=(30, 2))
+    >>> problem = FormulaProblem.of(X, X[:, 0] / X[:, 1], functions=["exp"])
     """
 
     data: FormulaData

@@ -10,8 +10,8 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.errors import require_count
-from evoplug_neural_tree.formula.language.expression import Factor, Term  # noqa: F401  Checkpoints hold them.
-from evoplug_neural_tree.formula.search.problem import Formula
+from evoplug_neural_tree.formula.language.expression import Factor, Term  # noqa: F401  Checkpoints
+hold them. from evoplug_neural_tree.formula.search.problem import Formula
 
 OPERATORS = (
     "add",
@@ -33,7 +33,12 @@ _LEAST_GAIN = 2.0
 
 
 def formula_search(size: int = 32) -> ep.Algorithm:
-    """Breeds from the fronts of size against score, for a `FormulaProblem`."""
+    """Breeds from the fronts of size against score, for a `FormulaProblem`.
+
+    Examples
+    --------
+    >>> algorithm = formula_search(size=16).replace(scheduler="ucb")
+    """
     step = ep.Step(
         mating=ep.Brood(16, select_small),
         operators=[f"formula.{name}" for name in OPERATORS],
