@@ -1,9 +1,11 @@
 """Reads delimited text, with pandas where it is large and clean."""
 
+import codecs
 import csv
 import re
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
@@ -13,7 +15,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from evoplug.tables.cells import ANY_NUMBER, as_text, matches, plain
-from evoplug.tables.decoding import decode
 from evoplug.tables.dialect import WIDE_SPACES, find_dialect, records_of, split, uncomment
 from evoplug.tables.grid import Grid, find_decimal, grid_of, is_empty, is_numeric
 from evoplug.tables.layout import SUMMARY, Layout, find_layout
@@ -30,6 +31,9 @@ _MOST_HEADS = 16  # Times HEAD_BYTES that are read to find those lines.
 # Before 3.1, pandas drops digits unless asked not to. From then on it warns if asked.
 _PANDAS_VERSION = tuple(map(int, pd.__version__.split(".")[:2]))
 _EXACT_FLOATS = {"float_precision": "round_trip"} if _PANDAS_VERSION < (3, 1) else {}
+# UTF-32's marks come first, as one starts with UTF-16's.
+_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be", "utf-8")
+_UNMARKED = ("utf-8", "cp1252")
 _LINE_END = re.compile(r"\r*\n|\r")
 _BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 _QUICK_MISSING = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "NAN", "nan", "NULL", "null"]
@@ -58,6 +62,32 @@ def read_delimited(path: Path, head: bytes, rest: IO[bytes], options: ReadOption
         else:  # The head has shown the encoding, and one damaged cell must not respell the names.
             lines = _lines_of(whole.decode(encoding, "replace"))
     return file.read_as_text(lines)
+
+
+def decode(data: bytes, stated: str | None, is_whole: bool = True) -> tuple[str, str]:
+    """The text and its encoding. The start of a file may end within a character."""
+
+    def text_in(encoding: str, errors: str = "strict") -> str:
+        return codecs.getincrementaldecoder(encoding)(errors).decode(data, is_whole)
+
+    marked = next((name for name in _MARKED if data.startswith("\ufeff".encode(name))), None)
+    if stated is None:
+        if marked:
+            return text_in(marked, "replace"), marked
+        for encoding in _UNMARKED:
+            with suppress(UnicodeError):
+                return text_in(encoding), encoding
+        return text_in("latin-1"), "latin-1"  # Every byte is a character in it.
+    advice = "Name the encoding that it was saved in, or leave the option out."
+    if marked and codecs.lookup(stated).name.removesuffix("-sig") not in (marked, marked[:6]):
+        raise TableError(f"Its first bytes mark it as {marked}, not --encoding {stated}. {advice}")
+    try:
+        return text_in(stated), stated
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].decode(stated, "replace").count("\n") + 1
+        raise TableError(f"Line {line} is not text in --encoding {stated}. {advice}") from None
+    except UnicodeError as error:
+        raise TableError(f"It is not text in --encoding {stated} ({error}). {advice}") from None
 
 
 def _lines_of(text: str) -> list[str]:
