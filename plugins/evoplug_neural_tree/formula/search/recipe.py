@@ -10,8 +10,10 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.errors import require_count
-from evoplug_neural_tree.formula.language.expression import Factor, Term  # noqa: F401  Checkpoints
-hold them. from evoplug_neural_tree.formula.search.problem import Formula
+
+# Checkpoints hold these two.
+from evoplug_neural_tree.formula.language.expression import Factor, Term  # noqa: F401
+from evoplug_neural_tree.formula.search.problem import Formula
 
 OPERATORS = (
     "add",
