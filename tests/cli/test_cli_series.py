@@ -201,9 +201,11 @@ def test_disorder_and_another_sampling_interval_are_refused(evoplug, plant):
 def test_divergence_is_reported_with_its_step(evoplug):
     y = [*2.0 ** np.arange(8), *[1.0] * 32]
     pd.DataFrame({"y": y}).to_csv("y.csv", index=False)
-    captured = evoplug("fit y.csv --target y --model line --lags 1 --test-share 0.8 --out m")
+    captured = evoplug("fit y.csv --target y --model line --lags 1 --test-share 0.8")
     # It is trained on 2 to 128, and doubling passes a thousand times that range at 2**17.
     assert "Free-run: the model diverged at step 10" in captured.out
+    pd.DataFrame({"y": y[:8]}).to_csv("first.csv", index=False)
+    evoplug("fit first.csv --target y --model line --lags 1 --test-share 0 --out m")
     assert "diverged at step 17." in evoplug("forecast m y.csv --horizon 50", status=1).err
     assert "diverged at step 17, on line 19" in evoplug("simulate m y.csv", status=1).err
 
