@@ -22,6 +22,12 @@ def check_equations(model: Any, *data: Any) -> None:
         A regressor or a dynamic model that has an `equations` method.
     data
         Numbers with no gap: `X` for a regressor, or `y` and any `u` for a dynamic model.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> X = np.linspace(0, 1, 9)[:, None]
+    >>> check_equations(Ridge().fit(X, X[:, 0]), 10 * X)
     """
     try:
         equations = equations_of(model)

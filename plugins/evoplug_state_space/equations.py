@@ -38,11 +38,16 @@ def ensemble_equations(
     longest = np.max([member.network.delays for member in ensemble.filters], axis=0).tolist()
     pasts = list(map(Past, input_names, longest, inputs))
     updates = {state: value for past in pasts for state, value in past.updates().items()}
+    initial: dict[Expression, float] = {}
+    if is_short := history <= max(longest):  # Inputs before the first are then taken to equal it.
+        initial = dict.fromkeys(updates, math.nan)
+        updates = {s: or_else(v, past[0]) for past in pasts for s, v in past.updates().items()}
     hidden = []
     each = []
     for number, member in enumerate(ensemble.filters, 1):
         network = member.network
         delayed = [past[delay] for past, delay in zip(pasts, network.delays.tolist(), strict=True)]
+        delayed = list(map(or_else, delayed, inputs)) if is_short else delayed
         states = [symbol(f"member {number} state {k + 1}") for k in range(network.n_states)]
         signals: list[Value] = [1.0, *scaled(delayed, ensemble.input_scaling), *states]
         signals += _units(network, signals)
@@ -54,13 +59,15 @@ def ensemble_equations(
         for state, weights in zip(states, network.weights[network.updates], strict=True):
             updates[state] = weighted_sum(weights, [*signals, *errors])
         misfits = [error / noise for error, noise in zip(errors, member.noise, strict=True)]
-        hidden.append(Hidden(states, misfits, network.starts, STARTING_ROWS, member.dead_time))
+        skipped = member.skipped(history)
+        hidden.append(Hidden(states, misfits, network.starts, STARTING_ROWS, skipped))
         each.append(outputs)
     combined = unscaled(list(map(_combined, zip(*each, strict=True))), ensemble.output_scaling)
     named = dict(zip(output_names, combined, strict=True))
     return Equations(
-        inputs, named, updates, measured, history=history, hidden=hidden, n_members=len(each)
-    )
+        inputs, named, updates, measured,
+        initial=initial, history=history, hidden=hidden, n_members=len(each),
+    )  # fmt: skip
 
 
 def _units(network: Network, signals: Sequence[Value]) -> list[Expression]:

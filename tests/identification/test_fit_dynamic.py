@@ -25,7 +25,10 @@ def test_dynamic_prints_and_reports_the_comparison(evoplug, frame):
     out = evoplug(f"{command} --out m --report r.html").out
     assert all(kind in out for kind in ("arx", "narx", "state-space"))
     assert "error on held-back training rows" in Path("r.html").read_text("utf-8")
-    assert evoplug("show m").out == out
+    model, scores = out.split("\nTrained on")
+    shown = evoplug("show m").out  # It has the plant's response between those.
+    assert shown.startswith(model)
+    assert shown.endswith(scores)
     assert table(evoplug("simulate m plant.csv"))["prediction"].notna().all()
 
 
