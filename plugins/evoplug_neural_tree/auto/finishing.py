@@ -19,7 +19,7 @@ from evoplug_neural_tree.auto.problem import EvidenceProblem
 from evoplug_neural_tree.auto.search import SearchOptions, SearchResult
 from evoplug_neural_tree.auto.tails import mean_offset, pulls
 from evoplug_neural_tree.genome.tree import NeuralTree
-from evoplug_neural_tree.kernels.least_squares import Rows
+from evoplug_neural_tree.kernels.least_squares import LEAST_NOISE, Rows
 from evoplug_neural_tree.kernels.node_info import END
 from evoplug_neural_tree.model.committee import (
     Committee,
@@ -88,12 +88,15 @@ def finish(
         steps, offset = _corrections(searched, ensemble, chosen, output, link, boosting_ends)
         raised = [tree.raised(offset) for tree in ensemble.fitted_trees]
         ensemble = replace(ensemble, fitted_trees=raised)
-        noise = _held_out_noise(data, examined, output, members, early, ensemble, offset)
+        noise, optimism = _held_out_noise(data, examined, output, members, early, ensemble, offset)
         front = front_of([_front_point(step, data, examined, output, link) for step in path])
         size = len(_fitted_tree(best, output).tree)
         shown = sum(len(point.fitted_tree.tree) <= size for point in front) - 1
         bags = [member.bag for member in members]
         committee = summarised(ensemble, noise, front, shown, bags, X, y, weights, steps)
+        # One member on part of the rows does worse than the committee, so its figure is a limit.
+        if steps is None and data.feedback is None:
+            committee = replace(committee, optimism=min(committee.optimism, optimism))
         committees.append(replace(committee, link=link))
     fits = [*starts, *path, *(fitted for pair in pairs for fitted in pair)]
     return committees, sum(fitted.evaluations for fitted in fits)
@@ -212,10 +215,11 @@ def _front_point(
 def _held_out_noise(
     data: TrainingData, examined: Indices, output: int, members: list[Member],
     early: Ensemble, ensemble: Ensemble, offset: float,
-) -> Noise:  # fmt: skip
+) -> tuple[Noise, float]:  # fmt: skip
     """Fit the noise to how the `early` members, before their refit, missed unseen rows.
 
-    Those are `offset` below the mean, which `ensemble` gives.
+    Those are `offset` below the mean, which `ensemble` gives. Also returns how many times larger
+    the usual member's misses are than its own.
     """
     X = data.X[examined]
     y = data.Y[examined, output]
@@ -234,7 +238,12 @@ def _held_out_noise(
     counts = _as_misses(X, weights)[known]
     least = _LEAST_NOISE_SHARE * typical
     noise = Noise.fit(X[known], centres[known], misses, model_variances, counts, least)
-    return replace(noise, location=-offset)
+    shares = (unseen[known] * counts[:, None]).T[unseen.any(axis=0)]
+    own = np.abs(y[:, None] - member_outputs - offset)[known].T[unseen.any(axis=0)]
+    seen = (shares @ np.abs(y - centres)[known]).clip(LEAST_NOISE)
+    with np.errstate(all="ignore"):
+        optimism = float(np.median(np.sum(shares * own, axis=1, where=shares > 0) / seen))
+    return replace(noise, location=-offset), max(optimism, 1.0)
 
 
 def _as_misses(X: Floats, weights: Floats) -> Floats:

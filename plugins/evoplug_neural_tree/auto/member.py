@@ -32,6 +32,11 @@ class Member:
 
     `evidence` is its log evidence and log prior under its own `hyperparameters`. `score` adds up
     the gains over each parent under that parent's, so it does not jump when they are revised.
+
+    Examples
+    --------
+    >>> def size_of(member: Member) -> int:
+    ...     return len(member.tree)
     """
 
     tree: NeuralTree
@@ -47,10 +52,16 @@ class Member:
 
 @dataclass(frozen=True, init=False)
 class Draft(Member):
-    """What an operator offers in place of `parent`. It has no score until a refiner fits it.
+    """A `tree` that an operator offers in place of `parent`. It has no score until it is refined.
 
-    Of its branches with a weight of 0, the best `wake` or fewer are kept. Or else up to `prune` of
-    its least useful branches are dropped. A draft of a draft is one of the same fitted `parent`.
+    Of its branches with a weight of exactly 0, the best `wake` or fewer are kept, by their gains in
+    one linearised fit. Or else up to `prune` of its least useful branches are dropped. A draft of a
+    draft is one of the same fitted `parent`.
+
+    Examples
+    --------
+    >>> def propose(parents, problem, rng):
+    ...     return ep.Proposal((Draft(parents[0], parents[0].tree, prune=2),))
     """
 
     parent: Member

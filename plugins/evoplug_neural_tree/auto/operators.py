@@ -90,7 +90,10 @@ class AddUnit(_Move):
 
 
 class AddProducts(_Move):
-    """Add products of two or three inputs."""
+    """Add products of two or three inputs.
+
+    With over 20 inputs it also offers the 12 pairs that best match what a linear model leaves.
+    """
 
     def edit(self, editor: TreeEditor) -> Draft | None:
         host = editor.host()

@@ -47,6 +47,14 @@ class EvidenceProblem:
 
     It is its own representation, as the first members are fitted lines. A subclass may override
     `score`, which then decides both the structure and the weights.
+
+    `of` builds its `data`, and trees go no deeper than `max_depth`. The log prior is -0.1 a node,
+    +1 for each input with a linear term, and -log(inputs) for each input that acts in any other
+    way. A pass with derivatives of P weights counts as 2 + P²/500 evaluations.
+
+    Under a score of your own, weights start from least squares, and take up to three line searches
+    along its gradient, found by finite differences. That costs about six evaluations a weight. A
+    penalty on size alone, added to this class's score, costs three in all.
     """
 
     data: TrainingData

@@ -8,7 +8,10 @@ ACTIVATIONS = ("tanh", "ramp", "hinge", "bump")
 
 
 def evidence_search(size: int = 16, activations: Sequence[str] = ACTIVATIONS) -> ep.Algorithm:
-    """Independent chains that share their operator rates, for an `EvidenceProblem`."""
+    """Independent chains that share their operator rates, for an `EvidenceProblem`.
+
+    There are `size` chains, whose new units have these `activations`.
+    """
     operators = ["grow.inputs", "grow.products", "grow.multiply", "grow.gate"]
     operators += [ep.registry.create("operator", "grow.unit", activation=a) for a in activations]
     operators += ["grow.wrap"] * ("tanh" in activations)
