@@ -37,6 +37,14 @@ def steady_state(model: Any, u0: Any = None, y0: Any = None) -> Any:
     y0
         Outputs to set out from, if there are several steady states. By default, the middle of the
         training range.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> u = np.random.default_rng(0).normal(size=50)
+    >>> model = ep.Narx(LinearRegression(), 1, 1).fit(2 * np.roll(u, 1), u)
+    >>> round(steady_state(model, 0.5), 6)
+    1.0
     """
     point = _point(model, dynamic_equations(model), u0, y0)
     if not point.is_at_rest:

@@ -36,7 +36,14 @@ class RegressorTools(Exportable):
 
 
 class DensityTools:
-    """Gives a density `alarms`."""
+    """Gives a density `alarms`.
+
+    Examples
+    --------
+    >>> from sklearn.neighbors import KernelDensity
+    >>> class Watched(DensityTools, KernelDensity):
+    ...     pass
+    """
 
     def alarms(self, X: Any, rate: float = 0.01, healthy: Any = None) -> Bools:
         """Which rows are outliers. See `evoplug.control.alarms`."""

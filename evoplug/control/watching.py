@@ -22,7 +22,15 @@ _FEWEST_DRAWN = 1000
 
 @runtime_checkable
 class HasErrors(Protocol):
-    """For a dynamic model, whose alarms then need no healthy record."""
+    """For a dynamic model, whose alarms then need no healthy record.
+
+    Examples
+    --------
+    >>> class Tank:
+    ...     one_step_errors_ = np.zeros((100, 1))
+    >>> isinstance(Tank(), HasErrors)
+    True
+    """
 
     @property
     def one_step_errors_(self) -> Floats:
@@ -31,7 +39,15 @@ class HasErrors(Protocol):
 
 @runtime_checkable
 class HasScaledErrors(Protocol):
-    """For a regressor with intervals, whose tails need then not be right for its alarms to be."""
+    """For a regressor with intervals, whose tails need then not be right for its alarms to be.
+
+    Examples
+    --------
+    >>> class Line:
+    ...     scaled_errors_ = np.zeros((100, 1))
+    >>> isinstance(Line(), HasScaledErrors)
+    True
+    """
 
     @property
     def scaled_errors_(self) -> Floats:
@@ -39,7 +55,16 @@ class HasScaledErrors(Protocol):
 
 
 def scaled_errors(model: HasIntervals, X: Any, y: Floats, rows: Indices) -> Floats:
-    """The errors of some of these `rows`, in half-widths of their intervals. `y` is 2-D."""
+    """A `model`'s errors on some `rows` of `X` and the 2-D `y`, in its intervals' half-widths.
+
+    Examples
+    --------
+    >>> class Band:
+    ...     def predict_interval(self, X, coverage):
+    ...         return X + [-2, 2]
+    >>> scaled_errors(Band(), np.zeros((1, 1)), np.ones((1, 1)), np.arange(1))
+    array([[0.5]])
+    """
     rows = rows[:: 1 + (len(rows) - 1) // _ERRORS_KEPT]
     table = X if hasattr(X, "iloc") or isinstance(X, np.ndarray) else np.asarray(X, object)
     with warnings.catch_warnings(action="ignore"):  # The fit has spoken of these rows already.

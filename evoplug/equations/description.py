@@ -23,6 +23,11 @@ class Hidden(NamedTuple):
     The fit, which is `most_probable`'s, lowers the sum of the squares of the `states` and of each
     row's `misfits`. It takes the last `rows` rows, but never the first `skip`. Each row of
     `guesses` holds values of the states from which it may set out.
+
+    Examples
+    --------
+    >>> level, measured = symbol("level"), symbol("measured")
+    >>> hidden = Hidden([level], [(measured - level) / 0.1], np.zeros((1, 1)), rows=20)
     """
 
     states: Sequence[Expression]
@@ -203,16 +208,28 @@ def _program(
 
 @runtime_checkable
 class HasEquations(Protocol):
-    """For a regressor or a dynamic model, which can then be stepped, linearised and exported."""
+    """For a regressor or a dynamic model, which can then be stepped, linearised and exported.
+
+    Examples
+    --------
+    >>> isinstance(ep.Narx(), HasEquations)
+    True
+    """
 
     def equations(self) -> Equations:
         """The fitted model. Raises `EquationsError`, naming the part, if one is in the way."""
 
 
 class Members(NamedTuple):
-    """Each member's equations, and those that combine the members' outputs.
+    """The equations of `each` member, and those that combine the members' outputs.
 
     The inputs of `combined` are the first member's outputs, then the second's, and so on.
+
+    Examples
+    --------
+    >>> x, a, b = map(symbol, "xab")
+    >>> each = [Equations([x], {"y": gain * x}) for gain in (1.9, 2.1)]
+    >>> members = Members(each, Equations([a, b], {"y": mean([a, b])}))
     """
 
     each: Sequence[Equations]

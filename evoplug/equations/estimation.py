@@ -16,6 +16,11 @@ def most_probable(misfits_of: Callable[[Floats], Floats], guesses: Floats) -> Fl
 
     `misfits_of` maps rows of states, which are of about unit size, to rows of misfits. Marquardt's
     method sets out from the first of the `guesses`, and from the one that fits best.
+
+    Examples
+    --------
+    >>> most_probable(lambda states: states - 2, np.zeros((1, 1))).round(3)
+    array([1.])
     """
     nudge = 1e-3
     size = guesses.shape[1]

@@ -30,7 +30,7 @@ deciding: ContextVar[Callable[["Expression"], bool] | None] = ContextVar("decidi
 
 
 class Expression:
-    """A number that is not known yet. Arithmetic and comparisons on it give new expressions.
+    """A number that is not known yet: an `operation` on `operands`, with `numbers` and a `name`.
 
     A condition is 1 or 0, and conditions combine by ``&``, ``|`` and ``~``. NumPy's elementary
     functions, such as `np.tanh`, work too. NaN stands for a missing value.
@@ -145,12 +145,18 @@ class Expression:
 
 
 def symbol(name: str) -> Expression:
-    """An input, a measurement or a state. Symbols differ even if their names are the same."""
+    """An input, a measurement or a state. Symbols differ even if they have the same `name`."""
     return Expression("symbol", name=name)
 
 
 def as_expression(value: Value) -> Expression:
-    """`value` itself, or a number as a constant."""
+    """`value` itself, or a number as a constant.
+
+    Examples
+    --------
+    >>> as_expression(2)
+    <Expression constant 2.0>
+    """
     if isinstance(value, Expression):
         return value
     return Expression("constant", numbers=(float(value),))
@@ -181,7 +187,13 @@ def weighted_sum(
 
 
 def where(condition: Value, if_true: Value, if_false: Value) -> Expression:
-    """One of two values. The other may be NaN or infinite without harm."""
+    """`if_true` or `if_false`, by the `condition`. The other may be NaN without harm.
+
+    Examples
+    --------
+    >>> where(as_expression(1) > 0, 5, np.nan)
+    <Expression constant 5.0>
+    """
     condition, if_true, if_false = map(as_expression, (condition, if_true, if_false))
     if condition.operation == "constant":
         return if_true if condition.numbers[0] else if_false
@@ -189,7 +201,13 @@ def where(condition: Value, if_true: Value, if_false: Value) -> Expression:
 
 
 def apply(operation: str, *values: Value) -> Expression:
-    """One of `OPERATIONS` by name, such as ``apply("erf", x)``. Constants are worked out."""
+    """The `operation` of that name in `OPERATIONS`, on the `values`. Constants are worked out.
+
+    Examples
+    --------
+    >>> apply("sqrt", 4)
+    <Expression constant 2.0>
+    """
     operands = tuple(map(as_expression, values))
     known = [value.numbers[0] for value in operands if value.operation == "constant"]
     if len(known) == len(operands):
@@ -235,6 +253,12 @@ def substituted(
     """The roots with `values` for some symbols, and with equal subexpressions made one.
 
     If the values are `complete`, nothing is missing, and what would allow for that is dropped.
+
+    Examples
+    --------
+    >>> x = symbol("x")
+    >>> substituted([x * x], {x: 3})[0]
+    <Expression constant 9.0>
     """
     new = {node: as_expression(value) for node, value in values.items()}
     by_content: dict[Any, Expression] = {}

@@ -4,9 +4,14 @@ from evoplug.equations.expressions import Expression, Value, symbol
 
 
 class Past:
-    """A state for each of a signal's last `length` values. ``past[1]`` is the latest.
+    """A state for each of the last `length` values of the signal `name`. ``[1]`` is the latest.
 
     ``past[0]`` is the value in the present row, if that is given as `now`.
+
+    Examples
+    --------
+    >>> Past("flow", 3)[2]
+    <Expression symbol flow[t-2]>
     """
 
     def __init__(self, name: str, length: int, now: Expression | None = None) -> None:

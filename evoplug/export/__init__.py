@@ -42,5 +42,12 @@ def to_casadi(model: Any) -> Any:
 
     For a regressor it is ``y = f(x)``. For a dynamic model it is one step of the free run,
     ``next_state, y = f(state, u)``, which starts from a stepper's `state`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> line = LinearRegression().fit([[0.0], [1.0]], [1.0, 3.0])
+    >>> round(float(to_casadi(line)(2.0)), 6)
+    5.0
     """
     return casadi_function(equations_of(model))
