@@ -155,7 +155,7 @@ def _predict(
     model: DynamicModel, series: Series, rows: Bools, horizon: Horizon, coverage: float | None
 ) -> Predictions:
     if isinstance(horizon, str):
-        if supports(model, HasSeasons):
+        if bool(supports(model, HasSeasons)):  # As a plain test, which keeps the model's type.
             return _forecast(model, series, rows, coverage)
         return run_freely(model, series.within(rows, model.history_), coverage)
     reached = series.within(rows, lead_of(model, series) + horizon - 1)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import stdtrit
 
 from evoplug.identification.error_growth import COVERAGES
-from evoplug.numerics.arrays import Floats
+from evoplug.numerics.arrays import Floats, Indices
 from evoplug_seasonal.combination import trials
 from evoplug_seasonal.forecaster import Forecaster
 
@@ -35,7 +35,7 @@ def error_sizes(forecaster: Forecaster, stretches: Sequence[tuple[Floats, int]])
     if not len(measured):
         spread = np.nanstd(np.concatenate([z for z, _ in stretches]))
         return np.outer(spread * np.sqrt(STEPS), stdtrit(_LEAST_FREEDOM, 0.5 + COVERAGES / 2))
-    count = sum(np.count_nonzero(~np.isnan(z[first:])) for z, first in stretches)
+    count = sum(int((~np.isnan(z[first:])).sum()) for z, first in stretches)
     sizes = []
     for step in measured:
         own, weights = np.abs(errors[steps == step]), recency[steps == step]
@@ -51,7 +51,7 @@ def error_sizes(forecaster: Forecaster, stretches: Sequence[tuple[Floats, int]])
     return np.asarray(known * beyond[:, None] + _ROUNDING * COVERAGES)
 
 
-def _errors(forecaster: Forecaster, z: Floats, first: int, steps: np.ndarray) -> Floats:
+def _errors(forecaster: Forecaster, z: Floats, first: int, steps: Indices) -> Floats:
     """Rows of the steps, the errors and their weights."""
     origins, steps = trials(~np.isnan(z), first, steps)
     if not len(origins):
@@ -60,7 +60,7 @@ def _errors(forecaster: Forecaster, z: Floats, first: int, steps: np.ndarray) ->
     return np.array([steps, errors, np.exp((origins + steps - len(z)) / (_MEMORY * len(z)))])
 
 
-def _growth(steps: Floats, sizes: Floats, count: int) -> float:
+def _growth(steps: Indices, sizes: Floats, count: int) -> float:
     """The power of the steps with which the errors were growing, or on few rows usually do."""
     early = int(np.searchsorted(steps, steps[-1] / 4))
     if steps[early] == steps[-1] or not sizes[early] > 0:

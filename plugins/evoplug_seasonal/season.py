@@ -190,7 +190,7 @@ def _doubt(z: Floats, period: int) -> float:
     means = phase_means(white)[known]
     between = means.var() * known.sum() / (period - 1)
     within = ((white[known] - means) ** 2).sum() / (known.sum() - period - 1)
-    return float(min(known.sum() / period * within / max(between - within, _TINY), _MOST_DOUBT))
+    return float(min(known.sum() / period * within / max(float(between - within), _TINY), _MOST_DOUBT))
 
 
 def _centred_trend(z: Floats, period: int) -> Floats:

@@ -34,7 +34,7 @@ class Smoothing:
     @classmethod
     def fit(cls, a: Floats, drifts: bool) -> Self:
         level = a - drifts * running_slope(a)[-1] * np.arange(len(a))
-        return cls(*_estimated(level, [0.5]), drifts)
+        return cls(_estimated(level, [0.5])[0], drifts)
 
     def ahead(self, a: Floats, origins: Indices, steps: Indices) -> Floats:
         level = running_mean(a, self.gain)[origins]
