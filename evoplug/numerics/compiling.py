@@ -42,12 +42,12 @@ def helper(function: Function) -> Function:
 
 
 def summing(function: Function) -> Function:
-    """A `helper` whose additions may be reordered, which lets a sum use vector instructions."""
+    """Compile a `function` as a `helper` whose additions may be reordered, so sums vectorise."""
     return cast(Function, _jit(function, forceinline=True, fastmath={"contract", "reassoc"}))
 
 
 def _jit(function: Callable[..., Any], **changes: Any) -> Any:
-    options = _OPTIONS | {"no_cfunc_wrapper": True} | changes
+    options: dict[str, Any] = _OPTIONS | {"no_cfunc_wrapper": True} | changes
     major, minor = numba.version_info.short
     if numba.config.DISABLE_JIT or major != 0 or minor not in _KNOWN_VERSIONS:
         return numba.njit(**options)(function)

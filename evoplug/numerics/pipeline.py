@@ -16,6 +16,8 @@ from typing import Any
 import llvmlite.binding as llvm
 import numba
 from numba.core import codegen, compiler, compiler_machinery, ir, typed_passes, types
+from numba.core.types.containers import BaseTuple
+from numba.core.types.misc import unliteral
 
 # Otherwise LLVM uses half of each register on Intel's processors with AVX-512.
 _WIDEST_VECTORS = '"prefer-vector-width"="512"'
@@ -41,7 +43,7 @@ def jit(function: Callable[..., Any], forceinline: bool = False, **options: Any)
 
 def _general(kind: Any) -> Any:
     """One type for constants and all signed integers, so that a part is compiled once for them."""
-    kind = types.unliteral(kind)
+    kind = unliteral(kind)
     return types.int64 if kind in types.signed_domain else kind
 
 
@@ -157,7 +159,7 @@ def _only_borrows(state: Any) -> bool:
         return bool(state.targetctx.data_model_manager[kind].contains_nrt_meminfo())
 
     def is_plain(kind: Any) -> bool:
-        if isinstance(kind, types.BaseTuple):
+        if isinstance(kind, BaseTuple):
             return all(map(is_plain, kind))
         return isinstance(kind, types.Array) or not is_counted(kind)
 

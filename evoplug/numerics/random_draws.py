@@ -22,6 +22,6 @@ def uniform(seed: np.uint64, position: int) -> float:
 
 @helper
 def normal(seed: np.uint64, position: int) -> float:
-    """A standard normal draw, made from the uniform ones at `position` and `position + 1`."""
+    """A standard normal draw, from `seed`'s uniform ones at `position` and `position + 1`."""
     radius = math.sqrt(-2.0 * math.log(uniform(seed, position)))
     return radius * math.cos(2.0 * math.pi * uniform(seed, position + 1))
