@@ -5,7 +5,7 @@
 The groups are "engineering" and "process", which are listed here, and "feynman" and "strogatz",
 which are read from the folder that EVOPLUG_DATA names. A formula recovers a law if it is not much
 longer, and if refitting its decimal constants to noise-free values makes it exact with none of them
-vanishing. `--method operon` needs pyoperon in place of evoplug.
+vanishing. `--method operon` and `--method pysr` need those packages in place of evoplug.
 """
 
 import argparse
@@ -200,6 +200,26 @@ def by_operon(X, y, options):
     return formulas, seconds
 
 
+def by_pysr(X, y, options):
+    """Three seconds on one core, after a first fit that Julia spends compiling."""
+    from pysr import PySRRegressor
+
+    model = PySRRegressor(
+        binary_operators=["+", "-", "*", "/"],
+        unary_operators=["square", "sqrt", "exp", "log", "sin", "cos", "tanh"],
+        niterations=10_000, timeout_in_seconds=3, maxsize=30, procs=0, multithreading=False,
+        update=False, progress=False, verbosity=0, temp_equation_file=True,
+    )  # fmt: skip
+    if not hasattr(options, "is_compiled"):
+        options.is_compiled = model.fit(X.to_numpy(), y)
+    began = time.process_time()
+    front = model.fit(X.to_numpy(), y).equations_
+    seconds = time.process_time() - began
+    close = front[front["loss"] <= 1.2 * front["loss"].min() + 1e-4 * y.var()]
+    symbols = {sympy.Symbol(f"x{place}"): sympy.Symbol(name) for place, name in enumerate(X)}
+    return [formula.xreplace(symbols) for formula in close["sympy_format"][:3]], seconds
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("group", choices=[*LISTED, "feynman", "strogatz"])
@@ -228,7 +248,7 @@ def main():
         y = y + options.noise * size * rng.normal(size=len(y))
         is_outlier = rng.random(len(y)) < options.outliers
         y = y + is_outlier * 3 * y.std() * rng.normal(size=len(y))
-        fitted = by_operon if options.method == "operon" else by_evoplug
+        fitted = {"operon": by_operon, "pysr": by_pysr}.get(options.method, by_evoplug)
         formulas, seconds = fitted(X, y, options)
         hit = next((formula for formula in formulas if is_recovered(formula, law, X)), None)
         outcomes.append((hit is not None, seconds))
