@@ -89,7 +89,7 @@ def from_deap(
     the number of offspring, so `size` is not used, and generation 0 is one extra individual.
 
     Each evaluation gets its own seed for `random` and `numpy.random`. An `evaluate` is assumed to
-    draw nothing until its first draw is noticed, and that batch is then evaluated again. Dask's
+    leave each alone until a draw is noticed, and that batch is then evaluated again. Dask's
     own threads would draw too, so meanwhile its modules are given a private `random`.
     """
     check_loop(toolbox)

@@ -148,8 +148,10 @@ class DeapProblem:
                 values = (values,)
         try:
             if len(values) == len(self.weights):
-                weighted = tuple(map(mul, map(float, values), self.weights))
-                return weighted if len(weighted) > 1 else weighted[0]
+                if len(values) == 1:
+                    (value,) = values
+                    return float(value) * self.weights[0]
+                return tuple(map(mul, map(float, values), self.weights))
         except (TypeError, ValueError):
             pass
         raise ScoreError(

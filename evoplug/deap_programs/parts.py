@@ -20,7 +20,7 @@ Function = Callable[..., Any]
 
 _TOO_MANY_FOR_CHANCE = 16  # Random picks take each of so many once in a million times.
 _ATOMS = frozenset({bool, int, float, str, np.bool_, np.int64, np.float64})
-_FLAT = (gp.PrimitiveTree, creator.class_replacers[array.array])
+_ARRAY = creator.class_replacers[array.array]
 
 
 class _Variation:
@@ -96,14 +96,22 @@ class Copy(_Variation):
 
 def _cloned(individual: Any, clone: Function) -> Any:
     """`clone(individual)`. A deep copy is most of DEAP's loop, and is seldom needed."""
-    cls = type(individual)
-    if clone is copy.deepcopy and is_created(cls) and len(vars(individual)) == 1:
-        base = cls.__base__
-        if base in _FLAT or (base is list and _ATOMS.issuperset(map(type, individual))):
-            twin = cls(individual)
-            twin.fitness.wvalues = individual.fitness.wvalues
-            return twin
-    return clone(individual)
+    cls: Any = type(individual)
+    if clone is not copy.deepcopy or not is_created(cls) or len(vars(individual)) != 1:
+        return clone(individual)
+    base = cls.__base__
+    if base is _ARRAY:
+        twin: Any = array.array.__new__(cls, individual.typecode, individual)
+    elif base is gp.PrimitiveTree or (base is list and _ATOMS.issuperset(map(type, individual))):
+        twin = list.__new__(cls)
+        twin += individual
+    else:
+        return clone(individual)
+    fitness = individual.fitness
+    # Its constructor is slow, and is needed only if it sets more than the values.
+    twin.fitness = object.__new__(type(fitness)) if len(vars(fitness)) == 1 else type(fitness)()
+    twin.fitness.wvalues = fitness.wvalues
+    return twin
 
 
 def _varied(operator: Function, clones: list[Any], alias: str) -> list[Any]:

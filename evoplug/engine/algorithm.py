@@ -214,7 +214,7 @@ class Algorithm:
         with_state = {_main_alias(key, parts) for parts in self.parts for key in parts.stateful()}
         for alias in registered:
             function = getattr(self.toolbox, alias)
-            _check_signature(alias, function, alias in with_state)
+            _check_signature(alias, bare(function), alias in with_state)
             # Where a chain starts does not bias it.
             if self.exact and alias != "sample" and function is not self._vouched.get(alias):
                 refuse(

@@ -131,7 +131,7 @@ def _refine(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Re
 
 
 def _score_seeded(tools: _Tools, seeded: Seeded) -> list[Any]:
-    return tools.scoring(lambda genomes: list(_score(tools, genomes)), seeded)
+    return tools.scoring(partial(_score, tools), seeded)
 
 
 def _refine_seeded(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Refined]:

@@ -1,6 +1,6 @@
 """A batch of results kept in columns, so that only the rows that are wanted become objects."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -91,6 +91,17 @@ class Batch(Sequence[Individual]):
 
     def above(self, bar: float) -> list[Individual]:
         return [self[row] for row in np.flatnonzero(self.scores > float(bar)).tolist()]
+
+
+def above(individuals: Iterable[Individual], bar: Any) -> list[Individual]:
+    """Those that score higher than `bar`."""
+    if type(individuals) is Batch:
+        return individuals.above(bar)
+    higher = []
+    for individual in individuals:
+        if individual.score > bar:
+            higher.append(individual)
+    return higher
 
 
 def best_of(individuals: Sequence[Individual]) -> Individual:

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,7 +11,7 @@ from evoplug.engine.algorithm import Algorithm
 from evoplug.engine.batches import Batches, uses_global_random
 from evoplug.engine.exact.step import ExactStep
 from evoplug.engine.exact.tempering import Tempering
-from evoplug.engine.history import History, Row, Tally
+from evoplug.engine.history import History, PlainRow, PlainTally, Tally
 from evoplug.engine.individual import Individual
 from evoplug.engine.parallel.backends import Jobs
 from evoplug.engine.parallel.global_random import borrowed, seeding
@@ -20,7 +19,7 @@ from evoplug.engine.parallel.threads import stop_if_cancelled
 from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.parts.slots import Parts, resizes
 from evoplug.engine.scoring import Paused, PausingScorer, Scorer
-from evoplug.engine.state import State, empty_hall, updated_hall
+from evoplug.engine.state import State, changed, empty_hall, updated_hall
 from evoplug.engine.steps.bound import BoundStep
 from evoplug.engine.steps.refining_first import RefiningFirstStep
 from evoplug.engine.steps.strategies import StrategyStep
@@ -61,9 +60,12 @@ class Evolution:
         self.record = getattr(problem, "record_scores", None)
         self.rng = np.random.Generator(np.random.Philox(seed))
         self._stream: Any = self.rng.bit_generator.state
+        for owner, name in ((self._stream["state"], "key"), (self._stream, "buffer")):
+            owner[name] = owner[name].tolist()  # NumPy reads a list far faster.
         batches = Batches(problem, algorithm, self.rng, n_jobs)
         self.score = batches.score
         self.score_part = batches.score_part
+        self._scorer = Scorer(self.score, self.record)
         self.limit = math.inf
         self.unscored: Sequence[Any] = ()  # The genomes at which the limit last paused the run.
         self.initial = algorithm.initial
@@ -98,7 +100,7 @@ class Evolution:
         for _ in range(_MOST_GENERATIONS_WATCHED):
             state = self.watched_generation(state)
             yield state
-            tallies = state.history.recent[-1].operators
+            tallies = state.history.last.operators
             if not (unused := {n for n in unused if tallies[n].rate and not tallies[n].uses}):
                 break
         while True:
@@ -129,7 +131,7 @@ class Evolution:
     def first_state(self, keep: int) -> State:
         """It raises `Paused` if the limit of evaluations comes first."""
         scheduler_states = tuple(step.parts.scheduler.init(step.names) for step in self.steps)
-        tallies = [
+        tallies: list[PlainTally] = [
             Tally(rate, 0, 0, 0.0)
             for step, scheduler_state in zip(self.steps, scheduler_states, strict=True)
             for rate in step.checked_rates(scheduler_state)
@@ -167,7 +169,10 @@ class Evolution:
         stop_if_cancelled()
         if state.pending or self.limit < math.inf:
             return self._next_state_or_pause(state)
-        scorer = Scorer(self.score, self.record, state.objectives, state.evaluations, state.nans)
+        scorer = self._scorer
+        scorer.objectives = state.objectives
+        scorer.evaluations = state.evaluations
+        scorer.nans = state.nans
         if self.borrows:
             with borrowed:
                 return self._next_state(state, scorer)
@@ -184,14 +189,14 @@ class Evolution:
             self.unscored = pause.genomes
         hall = updated_hall(state.hall_of_fame, scorer.known)
         improved = hall[0].score > state.best.score
-        return replace(
-            state,
-            evaluations=scorer.evaluations,
-            nans=scorer.nans,
-            improved_at=state.generation + 1 if improved else state.improved_at,
-            hall_of_fame=hall,
-            pending=tuple(scorer.known),
-        )
+        changes = {
+            "evaluations": scorer.evaluations,
+            "nans": scorer.nans,
+            "improved_at": state.generation + 1 if improved else state.improved_at,
+            "hall_of_fame": hall,
+            "pending": tuple(scorer.known),
+        }
+        return changed(state, changes)
 
     def _next_state(self, state: State, scorer: Scorer) -> State:
         generation = state.generation + 1
@@ -199,39 +204,38 @@ class Evolution:
         hall = state.hall_of_fame
         part_states = state.part_states
         scheduler_states = []
-        tallies = []
+        tallies: list[PlainTally] = []
         tuning = None
         if tempering := self._tempering:
             tempering.begin(state.tuning, generation)
         for position, step in enumerate(self.steps):
             self._open_stream(generation, position)
-            scheduler_state = state.scheduler_states[position]
-            report = step(population, scheduler_state, part_states, generation, scorer)
-            part_states = report.part_states
-            population = report.population
-            hall = updated_hall(hall, report.scored)
-            scheduler_states.append(report.scheduler_state)
-            tallies += report.tallies
+            population, scheduler_state, part_states, counts, scored = step.run(
+                population, state.scheduler_states[position], part_states, generation, scorer
+            )
+            hall = updated_hall(hall, scored)
+            scheduler_states.append(scheduler_state)
+            tallies += counts
         if tempering:
             population, exchanges = tempering.finish(population)
-            tallies = tallies + exchanges
+            tallies += exchanges
             tuning = tempering.tuning
         best = hall.items[0]
         improved = hall is not state.hall_of_fame and best.score > state.best.score
-        return State(
-            seed=self.seed,
-            objectives=scorer.objectives,
-            generation=generation,
-            evaluations=scorer.evaluations,
-            nans=scorer.nans,
-            improved_at=generation if improved else state.improved_at,
-            population=tuple(population),
-            scheduler_states=tuple(scheduler_states),
-            hall_of_fame=hall,
-            history=state.history.adding(_row(generation, scorer, best, population, tallies)),
-            tuning=tuning,
-            part_states=part_states,
-        )
+        changes = {
+            "generation": generation,
+            "evaluations": scorer.evaluations,
+            "nans": scorer.nans,
+            "improved_at": generation if improved else state.improved_at,
+            "population": tuple(population),
+            "scheduler_states": tuple(scheduler_states),
+            "hall_of_fame": hall,
+            "history": state.history.adding(_row(generation, scorer, best, population, tallies)),
+            "tuning": tuning,
+            "part_states": part_states,
+            "pending": (),
+        }
+        return changed(state, changes)
 
     def _first_population(self, scorer: Scorer) -> list[Individual]:
         self._open_stream(0, 0)
@@ -290,15 +294,15 @@ def _row(
     scorer: Scorer,
     best: Individual,
     population: Sequence[Individual],
-    tallies: list[Tally],
-) -> Row:
-    scores = sorted([individual.score for individual in population])
+    tallies: list[PlainTally],
+) -> PlainRow:
+    scores = [individual.score for individual in population]
+    scores.sort()
     record = best.score
     if isinstance(record, tuple):
         scores = [score[0] for score in scores]
         record = record[0]
-    median = scores[len(scores) // 2] / 2 + scores[(len(scores) - 1) // 2] / 2
+    middle = len(scores) // 2
+    median = scores[middle] / 2 + scores[~middle] / 2
     top = float(scores[-1])
-    return Row(
-        generation, scorer.evaluations, scorer.nans, float(record), top, median, tuple(tallies)
-    )
+    return generation, scorer.evaluations, scorer.nans, float(record), top, median, tuple(tallies)

@@ -1,7 +1,7 @@
 """A run's history: an immutable value of bounded size, read as a DEAP `Logbook`."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from deap import tools
 
 MAX_ROWS = 10_000
-_PAGE = 64
+_PAGE = 32
 
 
 class Tally(NamedTuple):
@@ -32,13 +32,10 @@ class Row(NamedTuple):
     median: float
     operators: tuple[Tally, ...]
 
-    def absorbing(self, earlier: "Row") -> "Row":
-        """This row with the counts of an earlier one added."""
-        tallies = [
-            Tally(a.rate, a.uses + b.uses, a.accepted + b.accepted, a.benefit + b.benefit)
-            for a, b in zip(self.operators, earlier.operators, strict=True)
-        ]
-        return Row(*self[:-1], tuple(tallies))
+
+# A history is written far more often than read, and plain tuples cost a tenth as much to make.
+PlainTally = tuple[float, int, int, float]
+PlainRow = tuple[int, int, int, float, float, float, Sequence[PlainTally]]
 
 
 @dataclass(slots=True)
@@ -51,8 +48,8 @@ class History:
 
     operator_names: tuple[str, ...]
     stride: int = 1
-    pages: tuple[tuple[Row, ...], ...] = ()
-    recent: tuple[Row, ...] = ()
+    pages: tuple[tuple[PlainRow, ...], ...] = ()
+    recent: tuple[PlainRow, ...] = ()
 
     @classmethod
     def of_one_row(cls, operator_names: tuple[str, ...]) -> "History":
@@ -60,19 +57,24 @@ class History:
         return cls(operator_names, stride=sys.maxsize)
 
     def __iter__(self) -> Iterator[Row]:
-        return chain(*self.pages, self.recent)
+        return map(_named, chain(*self.pages, self.recent))
 
-    def adding(self, row: Row) -> "History":
+    @property
+    def last(self) -> Row:
+        return _named(self.recent[-1])
+
+    def adding(self, row: PlainRow) -> "History":
         """A history that ends with `row`."""
-        if row.gen > MAX_ROWS * self.stride:
-            thinned = History(self.operator_names, 2 * self.stride)
-            for kept in (*self, row):
-                thinned = thinned.adding(kept)
-            return thinned
         pages = self.pages
         recent = self.recent
-        if recent and recent[-1].gen % self.stride:
-            recent, row = recent[:-1], row.absorbing(recent[-1])
+        if row[0] > MAX_ROWS * self.stride:
+            thinned = History(self.operator_names, 2 * self.stride)
+            for kept in chain(*pages, recent, [row]):
+                thinned = thinned.adding(kept)
+            return thinned
+        if recent and recent[-1][0] % self.stride:
+            row = (*row[:-1], tuple(map(_merged, recent[-1][-1], row[-1])))
+            recent = recent[:-1]
         elif len(recent) == _PAGE:
             pages = (*pages, recent)
             recent = ()
@@ -90,3 +92,11 @@ class History:
         for chapter in logbook.chapters.values():
             chapter.header = Tally._fields
         return logbook
+
+
+def _named(row: PlainRow) -> Row:
+    return Row(*row[:-1], tuple(map(Tally._make, row[-1])))
+
+
+def _merged(earlier: PlainTally, later: PlainTally) -> PlainTally:
+    return later[0], later[1] + earlier[1], later[2] + earlier[2], later[3] + earlier[3]

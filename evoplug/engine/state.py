@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from deap import tools
 
-from evoplug.engine.columns import Batch
+from evoplug.engine.columns import above
 from evoplug.engine.fingerprint import fingerprint
 from evoplug.engine.history import History
 from evoplug.engine.individual import Individual
@@ -26,7 +26,7 @@ class Tuning(NamedTuple):
     refiners: dict[str, Any]
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class State:
     """A run under `seed` after `generation` generations. Later ones follow from it alone.
 
@@ -76,7 +76,7 @@ class State:
     @property
     def best(self) -> Individual:
         """The best individual ever scored, whether or not it survived."""
-        best: Individual = self.hall_of_fame[0]
+        best: Individual = self.hall_of_fame.items[0]
         return best
 
     @property
@@ -92,6 +92,13 @@ class State:
         return self.history.logbook()
 
 
+def changed(state: State, changes: dict[str, Any]) -> State:
+    """A copy with these `changes`. A frozen class's constructor would take several times longer."""
+    copy = object.__new__(State)
+    object.__setattr__(copy, "__dict__", state.__dict__ | changes)
+    return copy
+
+
 def empty_hall(size: int) -> tools.HallOfFame:
     return tools.HallOfFame(size, similar=_identical)
 
@@ -99,11 +106,7 @@ def empty_hall(size: int) -> tools.HallOfFame:
 def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> tools.HallOfFame:
     """The hall after meeting `individuals`. `hall` itself stays as earlier states saw it."""
     if len(hall.items) == hall.maxsize:
-        bar = hall.items[-1].score
-        if type(individuals) is Batch:
-            individuals = individuals.above(bar)
-        else:
-            individuals = [individual for individual in individuals if individual.score > bar]
+        individuals = above(individuals, hall.items[-1].score)
         if not individuals:
             return hall
     updated = empty_hall(hall.maxsize)

@@ -9,10 +9,10 @@ from evoplug.engine.batches import Refine
 from evoplug.engine.exact.tempering import Tempering
 from evoplug.engine.individual import Chain, Individual
 from evoplug.engine.parts.exactness import refuse
-from evoplug.engine.parts.protocols import Acceptance, Outcome, Proposal, Tuned
+from evoplug.engine.parts.protocols import Acceptance, Outcome, Tuned
 from evoplug.engine.scoring import Scorer
 from evoplug.engine.steps.bound import BoundStep
-from evoplug.engine.steps.credit import Groups, Offspring
+from evoplug.engine.steps.credit import Groups, Offspring, Use
 
 _EVEN_SHARE = 0.2  # Of a frozen bandit's rates, as it may have dropped an operator for a while.
 _LEAST_SCALE = 1e-12
@@ -38,7 +38,7 @@ class ExactStep(BoundStep):
     def adapts(self) -> bool:
         return self.tempering.warming_up
 
-    def checked_rates(self, scheduler_state: Any) -> list[float]:
+    def checked_rates(self, scheduler_state: Any) -> Sequence[float]:
         rates = super().checked_rates(scheduler_state)
         if self.choose and not self.adapts:
             return [_EVEN_SHARE / len(rates) + (1 - _EVEN_SHARE) * rate for rate in rates]
@@ -46,7 +46,7 @@ class ExactStep(BoundStep):
 
     def _propose(
         self, population: Sequence[Individual], plan: list[int], groups: Groups
-    ) -> tuple[list[Proposal | None], list[Any]]:
+    ) -> tuple[list[Use], list[Any]]:
         if self._goals:
             scales = self.tempering.tuning.scales
             width = self.tempering.width
@@ -63,22 +63,20 @@ class ExactStep(BoundStep):
     def _accept(
         self,
         population: Sequence[Individual],
-        plan: list[int],
-        groups: Groups,
-        proposals: list[Proposal | None],
+        uses: list[Use],
         children: list[Individual],
         accept: Acceptance,
     ) -> tuple[Offspring, list[Outcome]]:
         if self.tempering.tempered:
             places = [
                 place
-                for group, proposal in zip(groups, proposals, strict=False)
+                for _, group, proposal in uses
                 if proposal is not None
                 for place in group[: len(proposal.children)]
             ]
             population = self._heated(population, range(len(population)))
             children = self._heated(children, places)
-        offspring, outcomes = super()._accept(population, plan, groups, proposals, children, accept)
+        offspring, outcomes = super()._accept(population, uses, children, accept)
         if len(set(offspring.parent_index)) < len(offspring.parent_index):
             refuse(
                 f"the mating {self.parts.mating!r:.80}",
@@ -120,11 +118,11 @@ class ExactStep(BoundStep):
         outcomes: list[Outcome],
         offspring: Offspring,
         population: Sequence[Individual],
-        groups: Groups,
+        uses: list[Use],
     ) -> None:
         """Reward movement, since a gain in score says nothing about mixing, and tune step sizes."""
         tempering = self.tempering
-        for outcome, group in zip(outcomes, groups, strict=False):
+        for outcome, (_, group, _) in zip(outcomes, uses, strict=True):
             outcome.benefit = outcome.lead = float(outcome.accepted)
             if tempering.warming_up and outcome.operator in self._goals:
                 name = self.names[outcome.operator]

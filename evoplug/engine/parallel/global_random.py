@@ -56,6 +56,14 @@ def global_generators() -> list[Any]:
     return [getattr(function, "__self__", function) for function in functions]
 
 
+# Referred to by name, since a pickled method would bring a copy of its generator to a worker.
+_SEED: dict[str, Callable[[int], None]] = {
+    "random": random.seed,
+    "numpy": lambda seed: np.random.seed(seed >> 32),
+}
+_DRAW: dict[str, Callable[[], float]] = {"random": random.random, "numpy": np.random.random}
+
+
 def seeding(
     function: Callable[Arguments, Returned], rng: np.random.Generator
 ) -> Callable[Arguments, Returned]:
@@ -63,7 +71,9 @@ def seeding(
 
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Returned:
         with borrowed:
-            _seed(rng.bit_generator.random_raw())
+            seed = rng.bit_generator.random_raw()
+            for reseed in _SEED.values():
+                reseed(seed)
             return function(*args, **kwargs)
 
     return call
@@ -72,45 +82,48 @@ def seeding(
 class SeededBatches:
     """Calls a batch function as if on each item alone, under that item's own seed.
 
-    Seeding costs more than a cheap objective, and most never draw. So the items go in together
-    until a draw is noticed. The results are the same either way.
+    Seeding costs more than a cheap objective, and most never draw. So a generator is only watched
+    until a draw from it is noticed. The results are the same either way.
     """
 
     def __init__(self) -> None:
-        self._draws: bool | None = None
+        self._used: list[str] = []
+        self._is_new = True
 
     def __call__(
         self, function: Callable[[Sequence[Any]], list[Any]], seeded: Sequence[tuple[Any, int]]
     ) -> list[Any]:
         results: list[Any] = []
         with borrowed:
-            if self._draws is None:  # One item first, so that a noisy objective wastes nothing.
-                results, self._draws = _watching(function, [seeded[0][0]], seeded[0][1])
-            if not self._draws and (items := [item for item, _ in seeded[len(results) :]]):
-                rest, self._draws = _watching(function, items, 0)
-                results += [] if self._draws else rest
-            for item, seed in seeded[len(results) :]:
-                _seed(seed)
-                results += function([item])
+            if self._is_new:  # One item first, so that a noisy objective wastes nothing.
+                results += self._watching(function, seeded[:1], seeded[0][1])[0]
+                self._is_new = False
+            while rest := seeded[len(results) :]:
+                attempt, drew = self._watching(function, rest, 0)
+                results += [] if drew else attempt
         return results
 
+    def _watching(
+        self,
+        function: Callable[[Sequence[Any]], list[Any]],
+        seeded: Sequence[tuple[Any, int]],
+        shared_seed: int,
+    ) -> tuple[list[Any], bool]:
+        """The results with the watched generators under one seed, and whether any of those drew."""
+        watched = {name: _first_draw(name, shared_seed) for name in _SEED if name not in self._used}
+        for name in watched:
+            _SEED[name](shared_seed)
+        results = [] if self._used else function([item for item, _ in seeded])
+        for item, seed in seeded[len(results) :]:
+            for name in self._used:
+                _SEED[name](seed)
+            results += function([item])
+        drawn = [name for name, first in watched.items() if _DRAW[name]() != first]
+        self._used += drawn
+        return results, bool(drawn)
 
-def _watching(
-    function: Callable[[Sequence[Any]], list[Any]], items: Sequence[Any], seed: int
-) -> tuple[list[Any], bool]:
-    """The function's results under `seed`, and whether it drew."""
-    untouched = _first_draws(seed)
-    _seed(seed)
-    results = function(items)
-    return results, (random.random(), np.random.random()) != untouched
 
-
-@lru_cache(maxsize=8)
-def _first_draws(seed: int) -> tuple[float, float]:
-    _seed(seed)
-    return random.random(), np.random.random()
-
-
-def _seed(seed: int) -> None:
-    random.seed(seed)
-    np.random.seed(seed >> 32)
+@lru_cache(maxsize=16)
+def _first_draw(name: str, seed: int) -> float:
+    _SEED[name](seed)
+    return _DRAW[name]()

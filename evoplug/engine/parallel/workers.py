@@ -84,7 +84,7 @@ class Workers:
         Items of one `kind`, by default the job, are expected to cost about the same.
         """
         kind = kind or job
-        results = list[Any]()
+        results: list[Any] = []
         while rest := items[len(results) :]:
             stop_if_cancelled()
             if (backend := self._backend) is None:

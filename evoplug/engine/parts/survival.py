@@ -46,13 +46,15 @@ class Comma:
         rng: np.random.Generator,
     ) -> list[Individual]:
         pool = list(offspring)
-        elite = []
+        survivors = []
         if self.elite:
             pool += select_best(population, self.elite)
             pool.sort(key=attrgetter("score"), reverse=True)
-            elite = pool[: self.elite]
+            survivors = pool[: self.elite]
             pool = pool[self.elite :]
-        return elite + [pool[position] for position in select(pool, len(population) - self.elite)]
+        for position in select(pool, len(population) - self.elite):
+            survivors.append(pool[position])
+        return survivors
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 
 from evoplug.engine.algorithm import Algorithm, bare
 from evoplug.engine.batches import Refine, uses_global_random
-from evoplug.engine.history import Tally
+from evoplug.engine.history import PlainTally
 from evoplug.engine.individual import Individual
 from evoplug.engine.parallel.global_random import seeding
 from evoplug.engine.parts.mating import MAX_POPULATION
@@ -20,20 +19,13 @@ from evoplug.engine.parts.protocols import Acceptance, Outcome, Problem, Proposa
 from evoplug.engine.parts.selection import SeededSelector
 from evoplug.engine.parts.slots import Parts, operator_alias, resizes
 from evoplug.engine.scoring import Scorer
-from evoplug.engine.steps.credit import Groups, Offspring, credit, tally
+from evoplug.engine.steps.credit import Groups, Offspring, Use, credit, tally
 from evoplug.errors import CompositionError, require_count
 
 Bred = tuple[Offspring, list[Outcome], Sequence[Individual]]
 """The offspring, the operators' outcomes, and all that may enter the hall of fame."""
-
-
-@dataclass(slots=True)
-class StepReport:
-    population: Sequence[Individual]
-    scheduler_state: Any
-    part_states: Mapping[str, Any]
-    tallies: list[Tally]
-    scored: Sequence[Individual]
+Report = tuple[Sequence[Individual], Any, Mapping[str, Any], list[PlainTally], Sequence[Individual]]
+"""The population, the scheduler's and the parts' states, the tallies, and all that was scored."""
 
 
 class BoundStep:
@@ -52,7 +44,8 @@ class BoundStep:
 
         def selector(alias: str) -> Callable[..., list[int]]:
             function = registered(alias)
-            return SeededSelector(function, rng) if function else _no_selector
+            # Python calls a bound method faster than an object.
+            return SeededSelector(function, rng).__call__ if function else _no_selector
 
         self.parts = parts
         self.problem = problem
@@ -72,6 +65,7 @@ class BoundStep:
         self.choose = registered("choose")
         # A refiner reports the problem's scores, which a replaced scoring function overrules.
         self.rescores = algorithm.replaces_score
+        self._rates: tuple[float, ...] = ()  # The last that passed the check.
         self._bind_operators(algorithm.toolbox)
 
     def _bind_operators(self, toolbox: Any) -> None:
@@ -92,14 +86,14 @@ class BoundStep:
         """Whether the scheduler and the parts with memory learn in this generation."""
         return True
 
-    def __call__(
+    def run(
         self,
         population: Sequence[Individual],
         scheduler_state: Any,
         part_states: Mapping[str, Any],
         generation: int,
         scorer: Scorer,
-    ) -> StepReport:
+    ) -> Report:
         self.memory.states = part_states
         rates = self.checked_rates(scheduler_state)
         offspring, outcomes, scored = self._breed(
@@ -115,13 +109,13 @@ class BoundStep:
             if self.memory.parts:
                 result = StepResult(generation, survivors, offspring.members, outcomes)
                 part_states = self.memory.next_states(result, offspring.outcome_index)
-        return StepReport(survivors, scheduler_state, part_states, tally(rates, outcomes), scored)
+        return survivors, scheduler_state, part_states, tally(rates, outcomes), scored
 
     def _breed(
         self,
         population: Sequence[Individual],
         scheduler_state: Any,
-        rates: list[float],
+        rates: Sequence[float],
         generation: int,
         scorer: Scorer,
     ) -> Bred:
@@ -134,18 +128,16 @@ class BoundStep:
                 f"{self.names} needs {self._most_parents} parents. Keep at least that many."
             )
         groups = self.group(population, arities, self.select_parents, self.rng)
-        proposals, genomes = self.propose(population, plan, groups)
+        uses, genomes = self.propose(population, plan, groups)
         rule = self.rule_at(generation) if self.rule_at else self.rule
-        bred = self._judge(population, plan, groups, proposals, genomes, rule, scorer)
-        self._credit(bred[1], bred[0], population, groups)
+        bred = self._judge(population, uses, genomes, rule, scorer)
+        self._credit(bred[1], bred[0], population, uses)
         return bred
 
     def _judge(
         self,
         population: Sequence[Individual],
-        plan: list[int],
-        groups: Groups,
-        proposals: list[Proposal | None],
+        uses: list[Use],
         genomes: list[Any],
         rule: Acceptance,
         scorer: Scorer,
@@ -153,7 +145,7 @@ class BoundStep:
         """Score, accept and refine."""
         scored = scorer(genomes)
         accept = self.with_rule_state(rule) if self.memory.parts else rule
-        offspring, outcomes = self._accept(population, plan, groups, proposals, scored, accept)
+        offspring, outcomes = self._accept(population, uses, scored, accept)
         if self.refine and offspring.members:
             self._refine(self.refine, offspring, outcomes, scorer)
             scored += offspring.members
@@ -167,16 +159,22 @@ class BoundStep:
             )
         require_count(f"The population left by {self.survive!r:.80}", new, most=MAX_POPULATION)
 
-    def checked_rates(self, scheduler_state: Any) -> list[float]:
-        rates = list(map(float, self.rates(scheduler_state)))
+    def checked_rates(self, scheduler_state: Any) -> Sequence[float]:
+        given = tuple(self.rates(scheduler_state))
+        if given and given == self._rates:
+            return self._rates
+        rates = tuple(map(float, given))
         if len(rates) != len(self.names) or not (min(rates) >= 0 and abs(sum(rates) - 1) < 1e-6):
             raise CompositionError(
                 f"A scheduler must give one rate for each of {self.names}, none negative and "
-                f"summing to 1, but {self.parts.scheduler!r} gave {rates}."
+                f"summing to 1, but {self.parts.scheduler!r} gave {list(rates)}."
             )
+        self._rates = rates
         return rates
 
-    def _draw_operators(self, scheduler_state: Any, rates: list[float], count: int) -> list[int]:
+    def _draw_operators(
+        self, scheduler_state: Any, rates: Sequence[float], count: int
+    ) -> list[int]:
         if self.choose and self.adapts:
             return list(self.choose(scheduler_state, count, self.rng))
         if len(rates) == 1:
@@ -187,18 +185,17 @@ class BoundStep:
 
     def _propose(
         self, population: Sequence[Individual], plan: list[int], groups: Groups
-    ) -> tuple[list[Proposal | None], list[Any]]:
+    ) -> tuple[list[Use], list[Any]]:
         """Each group's proposal, and all the children that are to be scored."""
-        proposers = self.proposers
-        problem = self.problem
-        rng = self.rng
         keeps_siblings = self.parts.mating.keeps_siblings
-        genome_at = [individual.genome for individual in population].__getitem__
-        proposals: list[Proposal | None] = []
+        uses: list[Use] = []
         genomes: list[Any] = []
-        for operator, group in zip(plan, groups, strict=False):
-            proposal = proposers[operator](tuple(map(genome_at, group)), problem, rng)
-            proposals.append(proposal)
+        for operator, group in zip(plan, groups):  # noqa: B905 (a keyword doubles zip's cost)
+            parents: tuple[Any, ...] = ()
+            for place in group:
+                parents += (population[place].genome,)
+            proposal = self.proposers[operator](parents, self.problem, self.rng)
+            uses.append((operator, group, proposal))
             if proposal is None:
                 continue
             if not (
@@ -215,14 +212,12 @@ class BoundStep:
                 genomes += proposal.children
             else:
                 genomes.append(proposal.children[0])
-        return proposals, genomes
+        return uses, genomes
 
     def _accept(
         self,
         population: Sequence[Individual],
-        plan: list[int],
-        groups: Groups,
-        proposals: list[Proposal | None],
+        uses: list[Use],
         children: list[Individual],
         accept: Acceptance,
     ) -> tuple[Offspring, list[Outcome]]:
@@ -234,7 +229,7 @@ class BoundStep:
         owners: list[int] = []
         outcomes: list[Outcome] = []
         start = 0
-        for operator, group, proposal in zip(plan, groups, proposals, strict=False):
+        for operator, group, proposal in uses:
             count = 0
             accepted = False
             if proposal is not None:
@@ -244,13 +239,15 @@ class BoundStep:
                     for sibling in range(1, count):
                         delta += children[start + sibling].score - population[group[sibling]].score
                 accepted = bool(accept(delta, proposal.log_ratio, rng))
-            for member, place in enumerate(group):
-                replaced = accepted and member < count
-                offspring.append(children[start + member] if replaced else population[place])
+            end = start + count if accepted else start
+            child = start
+            for place in group:
+                offspring.append(children[child] if child < end else population[place])
                 places.append(place)
                 owners.append(len(outcomes))
                 if not keeps_siblings:
                     break
+                child += 1
             outcomes.append(Outcome(operator, accepted, 0.0, 0.0, count))
             start += count
         return Offspring(offspring, places, owners), outcomes
@@ -281,9 +278,9 @@ class BoundStep:
         outcomes: list[Outcome],
         offspring: Offspring,
         population: Sequence[Individual],
-        groups: Groups,
+        uses: list[Use],
     ) -> None:
-        credit(outcomes, offspring, population, groups, self._shares)
+        credit(outcomes, offspring, population, uses, self._shares)
 
 
 def _no_selector(individuals: Sequence[Individual], k: int) -> list[int]:

@@ -3,12 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from evoplug.engine.history import Tally
+from evoplug.engine.history import PlainTally
 from evoplug.engine.individual import Individual
-from evoplug.engine.parts.protocols import Outcome
+from evoplug.engine.parts.protocols import Outcome, Proposal
 
 Groups = Sequence[Sequence[int]]
+Use = tuple[int, Sequence[int], Proposal | None]
+"""An operator's number, its parents' positions, and what it proposed."""
 
 
 @dataclass(slots=True)
@@ -24,32 +27,40 @@ def credit(
     outcomes: list[Outcome],
     offspring: Offspring,
     population: Sequence[Individual],
-    groups: Groups,
+    uses: list[Use],
     shares: Sequence[float],
 ) -> None:
     """Fill in the gains of accepted proposals. `shares` has each operator's `Outcome.share`."""
     leader = None
-    for child, place, owner in zip(
-        offspring.members, offspring.parent_index, offspring.outcome_index, strict=True
-    ):
-        if child.score > population[place].score and (outcome := outcomes[owner]).accepted:
-            benefit = child.score - max([population[parent].score for parent in groups[owner]])
+    for position, child in enumerate(offspring.members):
+        if not child.score > population[offspring.parent_index[position]].score:
+            continue
+        owner = offspring.outcome_index[position]
+        if (outcome := outcomes[owner]).accepted:
+            benefit = child.score - _best_score(population, uses[owner][1])
             if outcome.benefit < benefit < math.inf:
                 outcome.benefit = benefit
                 outcome.share = shares[outcome.operator]
                 if leader is None:
-                    leader = max([individual.score for individual in population])
+                    leader = _best_score(population, range(len(population)))
                 if child.score > leader:
                     outcome.lead = child.score - leader
 
 
-def tally(rates: list[float], outcomes: list[Outcome]) -> list[Tally]:
-    uses = [0] * len(rates)
-    accepted = [0] * len(rates)
-    benefits = [0.0] * len(rates)
+def _best_score(population: Sequence[Individual], places: Sequence[int]) -> Any:
+    best = population[places[0]].score
+    for place in places:
+        if population[place].score > best:
+            best = population[place].score
+    return best
+
+
+def tally(rates: Sequence[float], outcomes: list[Outcome]) -> list[PlainTally]:
+    tallies = [(rate, 0, 0, 0.0) for rate in rates]
     for outcome in outcomes:
-        uses[outcome.operator] += 1
+        rate, uses, accepted, benefit = tallies[outcome.operator]
         if outcome.accepted:
-            accepted[outcome.operator] += 1
-            benefits[outcome.operator] += outcome.benefit
-    return list(map(Tally, rates, uses, accepted, benefits))
+            accepted += 1
+            benefit += outcome.benefit
+        tallies[outcome.operator] = rate, uses + 1, accepted, benefit
+    return tallies

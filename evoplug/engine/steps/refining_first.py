@@ -8,20 +8,18 @@ from typing import Any
 import numpy as np
 
 from evoplug.engine.individual import Candidate, Individual
-from evoplug.engine.parts.protocols import Acceptance, Proposal
+from evoplug.engine.parts.protocols import Acceptance
 from evoplug.engine.parts.slots import threshold_of
 from evoplug.engine.scoring import Scorer
 from evoplug.engine.steps.bound import BoundStep, Bred
-from evoplug.engine.steps.credit import Groups
+from evoplug.engine.steps.credit import Use
 
 
 class RefiningFirstStep(BoundStep):
     def _judge(
         self,
         population: Sequence[Individual],
-        plan: list[int],
-        groups: Groups,
-        proposals: list[Proposal | None],
+        uses: list[Use],
         genomes: list[Any],
         rule: Acceptance,
         scorer: Scorer,
@@ -32,7 +30,7 @@ class RefiningFirstStep(BoundStep):
         thresholds: dict[int, float] = {}
         candidates: list[Candidate] = []
         sources: list[int] = []
-        for number, (group, proposal) in enumerate(zip(groups, proposals, strict=False)):
+        for number, (_, group, proposal) in enumerate(uses):
             if proposal is None:
                 continue
             siblings = proposal.children[:kept]
@@ -50,11 +48,11 @@ class RefiningFirstStep(BoundStep):
         given_up = {number for number, result in results if result[0] is None}
         viable = [result for number, result in results if number not in given_up]
         children = self._as_individuals([r[0] for r in viable], [r[1] for r in viable], scorer)
-        judged = [None if n in given_up else proposal for n, proposal in enumerate(proposals)]
+        judged = [(*use[:2], None) if n in given_up else use for n, use in enumerate(uses)]
         accept = self.with_rule_state(rule)
         if draw_bar:
             accept = partial(_reaches, (t for n, t in thresholds.items() if n not in given_up))
-        offspring, outcomes = self._accept(population, plan, groups, judged, children, accept)
+        offspring, outcomes = self._accept(population, judged, children, accept)
         for outcome in outcomes:
             outcome.evaluations *= self.rescores  # No child was scored before it was refined.
         for number, (_, _, cost) in results:

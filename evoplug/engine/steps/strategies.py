@@ -31,7 +31,7 @@ class StrategyStep(BoundStep):
         self,
         population: Sequence[Individual],
         scheduler_state: Any,
-        rates: list[float],
+        rates: Sequence[float],
         generation: int,
         scorer: Scorer,
     ) -> Bred:
