@@ -179,7 +179,7 @@ def _doubt(z: Floats, period: int) -> float:
         return np.asarray((np.bincount(own, np.nan_to_num(values)) / counts)[own])
 
     changes = z[period:] - z[:-period]
-    slope = np.nansum(changes) / max(np.count_nonzero(~np.isnan(changes)), 1) / period
+    slope = np.nansum(changes) / max(int((~np.isnan(changes)).sum()), 1) / period
     level = z - slope * np.arange(len(z))
     noise = np.nan_to_num(level - phase_means(level))
     memory = np.clip(noise[1:] @ noise[:-1] / (noise @ noise + _TINY), 0, 1)
@@ -190,7 +190,8 @@ def _doubt(z: Floats, period: int) -> float:
     means = phase_means(white)[known]
     between = means.var() * known.sum() / (period - 1)
     within = ((white[known] - means) ** 2).sum() / (known.sum() - period - 1)
-    return float(min(known.sum() / period * within / max(float(between - within), _TINY), _MOST_DOUBT))
+    doubt = known.sum() / period * within / max(float(between - within), _TINY)
+    return min(float(doubt), _MOST_DOUBT)
 
 
 def _centred_trend(z: Floats, period: int) -> Floats:
