@@ -115,7 +115,7 @@ class Contest:
             self.held_back.series
         ) and not incumbent.has_usual_season(self.incumbent.model, self.fitter.sampling)
         self.has_dynamics = self.is_cyclic or incumbent.shows_curvature(self.held_back, rivals)
-        if tries_all or self.has_dynamics or incumbent.is_long_enough_to_search(self.held_back):
+        if tries_all or self.has_dynamics:
             return costly
         idle = [candidate for candidate in costly if is_built_on_a_regressor(candidate.kind)]
         for candidate in idle:

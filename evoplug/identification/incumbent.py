@@ -21,7 +21,6 @@ _LAGS = 9
 _FEWEST_ROWS = 50  # To fit a curve on.
 _ROWS_TO_JUDGE = 200
 _CROSSINGS = 0.1  # For each row.
-_ROWS_FOR_ANY_SEARCH = 1000  # They can show a law that no polynomial follows.
 
 
 def on_shared_rows(*errors: Floats) -> list[Floats]:
@@ -79,7 +78,3 @@ def shows_curvature(held_back: HeldBack, rivals: list[Floats]) -> bool:
         if own < math.exp(-_PROMISE / math.sqrt(new.sum())) * least:
             return True
     return False
-
-
-def is_long_enough_to_search(held_back: HeldBack) -> bool:
-    return bool(held_back.series.in_use.sum() >= _ROWS_FOR_ANY_SEARCH)

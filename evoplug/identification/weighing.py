@@ -46,6 +46,5 @@ def _mean_squares(weights: Floats, errors: Floats) -> Floats:
     counts = np.count_nonzero(~np.isnan(errors[0]), axis=1).clip(1)
     known = np.nan_to_num(errors).clip(-1e50, 1e50)
     products = np.einsum("atro,btro->abto", known, known) / counts
-    return (
-        np.einsum("wa,wb,abto->wto", weights, weights, products).reshape(len(weights), -1).clip(0)
-    )
+    squares: Floats = np.einsum("wa,wb,abto->wto", weights, weights, products)
+    return squares.reshape(len(weights), -1).clip(0)

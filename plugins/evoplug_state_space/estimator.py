@@ -20,7 +20,7 @@ from evoplug.series.running import Series
 from evoplug_state_space.equations import ensemble_equations
 from evoplug_state_space.fitting import LeastSquares
 from evoplug_state_space.model.description import describe
-from evoplug_state_space.model.ensemble import Ensemble
+from evoplug_state_space.model.ensemble import ROWS_TO_START, Ensemble
 from evoplug_state_space.model.filtering import NUDGE, Filter
 from evoplug_state_space.model.pictures import pictures
 from evoplug_state_space.model.structure import Structure
@@ -73,7 +73,7 @@ class StateSpace(BaseDynamicModel):
     n_members_
         How many members are averaged.
     history_
-        The fewest rows from which it finds the state. It makes use of up to 100.
+        The rows from which it finds the state. It uses up to 100, and a run can start from 20.
     seed_, logbook_
         The seed, and the search's history.
     """
@@ -186,8 +186,11 @@ class StateSpace(BaseDynamicModel):
         return len(self.ensemble_.filters)
 
     def _least_history(self) -> int:
-        """If training had few complete rows in a row, a start need have none."""
-        return 0 if self.history_ == 1 else self.history_
+        """If training had few complete rows in a row, a start need have none.
+
+        A run can also do without the rows of a dead time, by taking the inputs as steady before it.
+        """
+        return 0 if self.history_ == 1 else min(self.history_, ROWS_TO_START)
 
     def _carries_on(self, record: Record) -> bool:
         if not (self.warm_start and self._population):

@@ -16,6 +16,9 @@ from evoplug_state_space.kernels.simulation import Rows
 # which the filter follows them. A quicker filter would also hide the errors of a poor free run.
 _TIME_CONSTANTS = (2, 6, 20, 64, 256)
 _FOLLOWING_TIMES = (10, 20, 50, 100, 200)
+# More rows average a disturbance out. Whitening would then only make light of the model's own
+# slow errors, which matter most in a free run.
+_MOST_ROWS = 4000
 _LEAST_OBSERVATIONS = 30  # However slowly the errors wander.
 _LONGEST_MEMORY = 256  # Rows over which errors are summed to see how far they are correlated.
 
@@ -29,7 +32,7 @@ def loss_of(rows: Rows, errors: Floats, may_linger: bool) -> Loss:
     squares = np.empty(len(counts))
     whitened = errors.T.copy()
     for output, own in enumerate(whitened):
-        if may_linger:
+        if may_linger and len(errors) <= _MOST_ROWS:
             misfits(rows, output, own, decays, ratios, variances)
         best = variances.argmin()
         whitening(rows, output, decays[best], ratios[best], table)

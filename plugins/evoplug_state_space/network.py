@@ -35,6 +35,11 @@ class Network:
         Each input's dead time, in rows.
     starts
         Slots x states: the state at the beginning of each stretch that is being fitted.
+
+    Examples
+    --------
+    >>> def number_of_parameters(network: Network) -> int:
+    ...     return int(network.free.sum() + network.shapes.size)
     """
 
     weights: Floats

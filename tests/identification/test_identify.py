@@ -10,6 +10,7 @@ import plants
 from evoplug import testing
 from evoplug.identification import ErrorGrowth, Identifier, fitter
 from evoplug.identification.error_growth import COVERAGES
+from evoplug.identification.weighing import best_weights
 from evoplug.series import Record
 
 FITS = []
@@ -105,6 +106,15 @@ def test_an_average_is_kept_where_it_is_better(among):
     model = among(high={"bias": 0.3}, low={"bias": -0.3}).fit(y, u)
     assert model.weights_ == {"high": 0.5, "low": 0.5}
     assert model.simulate(y[:5], u)[5:] == pytest.approx(u[5:] ** 3)
+
+
+@pytest.mark.parametrize(("odd_rows", "winner"), [(10, 0), (120, 1)])
+def test_the_fitted_rows_decide_only_what_the_held_back_ones_cannot(odd_rows, winner):
+    held_back = np.array([0.1, 0.3])[:, None, None, None] * np.ones((2, 1, 120, 1))
+    held_back[0, 0, :odd_rows] = 1.2
+    fitted = np.array([0.05, 0.3])[:, None, None, None] * np.ones((2, 1, 300, 1))
+    assert best_weights(held_back, fitted)[winner] == 1
+    assert best_weights(held_back, None)[1] >= 0.5
 
 
 def test_a_minority_that_runs_away_is_outvoted(among):

@@ -14,6 +14,7 @@ from evoplug.flags import FlagWarning
 from evoplug.saving import Fields
 from evoplug_state_space import StateSpace
 from evoplug_state_space.codec import StateSpaceCodec
+from evoplug_state_space.kernels.units import KINDS
 from evoplug_state_space.search.recipe import SimulationFit
 
 WARM_UP = 50
@@ -33,6 +34,11 @@ def fitted(plant, **settings):
 def relative_error(model, record):
     errors = model.simulate(record.y_test[:WARM_UP], record.u_test) - record.y_test
     return np.sqrt(np.mean(errors[WARM_UP:] ** 2)) / record.y.std()
+
+
+def coverage(model, record):
+    ends = model.simulate_interval(record.y_test[:WARM_UP], record.u_test)
+    return ((ends[:, 0] < record.y_test) & (record.y_test < ends[:, 1]))[WARM_UP:].mean()
 
 
 @pytest.fixture(scope="module")
@@ -60,14 +66,42 @@ def test_a_nonlinear_plant_is_simulated_near_its_noise_and_named(plant, chain):
     assert relative_error(model, record) < 1.5 * plants.NOISE[plant]
     assert model.chain_ == chain
     assert ("chain" in [picture.name for picture in model.report_pictures()]) == bool(chain)
-    ends = model.simulate_interval(record.y_test[:WARM_UP], record.u_test)
-    inside = (ends[:, 0] < record.y_test) & (record.y_test < ends[:, 1])
-    assert 0.85 < inside[WARM_UP:].mean() < 0.95
+    assert 0.85 < coverage(model, record) < 0.95
+
+
+def test_only_the_allowed_kinds_of_unit_are_used():
+    record = plants.record(plants.rectifier, rows=200)
+    model = quick(units=["smooth"], n_members=4, max_evaluations=2000).fit(record.y, record.u)
+    kinds = {KINDS[kind] for own in model.ensemble_.filters for kind in own.network.kinds}
+    assert kinds == {"smooth"}
+
+
+def test_a_slow_disturbance_is_not_taken_for_the_plant():
+    model, _ = fitted(plants.drifting, max_evaluations=1500)
+    assert model.chain_ == "linear"
+    assert np.abs(model.poles_).max() < 0.9
+
+
+def test_intervals_under_a_slow_disturbance_cover_when_records_are_pooled():
+    records = [plants.record(plants.drifting, seed, test_rows=3000) for seed in range(8)]
+    model = quick(n_states=2, units=[], n_members=1, max_evaluations=1)
+    assert 0.85 < np.mean([coverage(model.fit(own.y, own.u), own) for own in records]) < 0.95
+
+
+def test_outputs_may_be_measured_at_different_rates():
+    model, record = fitted(plants.two_rates, max_evaluations=1500)
+    assert np.isnan(record.y_test[WARM_UP - 1, 1])
+    errors = model.simulate(record.y_test[:WARM_UP], record.u_test) - record.y_test
+    assert (np.nanstd(errors, axis=0) < 0.5 * np.nanstd(record.y, axis=0)).all()
+    with pytest.raises(ValueError, match="measured output"):
+        model.simulate(np.full((5, 2), np.nan), record.u_test)
 
 
 def test_dead_time_costs_no_states():
-    model, _ = fitted(plants.hammerstein)
+    model, record = fitted(plants.hammerstein)
     assert model.delays_[0] in (10, 11, 12)
+    run = model.simulate(record.y_test[:20], record.u_test)
+    assert np.std(run - record.y_test) < 0.1 * record.y.std()
     assert model.n_states_ <= 3
 
 

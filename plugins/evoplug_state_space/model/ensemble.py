@@ -12,7 +12,7 @@ from evoplug.numerics.scaling import Scaling
 from evoplug.series.running import Series
 from evoplug_state_space.model.filtering import NUDGE, Filter
 
-_ROWS_TO_START = 20  # A longer `y_start` is used if it is given.
+ROWS_TO_START = 20  # A longer `y_start` is used if it is given.
 # Times the members' median distance from their average. It would be 1.5 for independent members,
 # but these share their data. It was set by the coverage on simulated plants.
 _SPREAD_OF_A_DISTANCE = 2.2
@@ -34,7 +34,7 @@ class Ensemble:
         breaks = [*np.flatnonzero(is_gap), *(stretch.start for stretch in series.stretches)]
         lengths = np.diff(np.unique([*breaks, len(series.outputs)]))
         usual = int(lengths @ lengths / lengths.sum())  # Of the unbroken run that a row is in.
-        wanted = max(_ROWS_TO_START, dead_time + _ROWS_TO_START // 2)
+        wanted = max(ROWS_TO_START, dead_time + ROWS_TO_START // 2)
         return max(min(wanted, usual // 4), 1)
 
     def run(self, y: Floats, u: Floats, history: int) -> Estimate:
@@ -72,9 +72,7 @@ class Ensemble:
         is_kept = (trimmed <= ranks) & (ranks < counts - trimmed)
         n_kept = is_kept.sum(axis=0).clip(1)
         mean = np.where(is_kept, ranked, 0.0).sum(axis=0) / n_kept
-        distances = np.sort(np.abs(paths - mean), axis=0)
-        middle = np.stack([(counts - 1) // 2, counts // 2]).clip(0)
-        spread = _SPREAD_OF_A_DISTANCE * np.take_along_axis(distances, middle, 0).mean(axis=0)
+        spread = _SPREAD_OF_A_DISTANCE * _median(np.abs(paths - mean))
         values = np.where(counts > 0, self.output_scaling.invert(mean), np.inf)
         return values, spread * self.output_scaling.unit
 
@@ -86,5 +84,11 @@ def _doubt(paths: Floats, nudged_paths: Sequence[Iterator[Floats]]) -> Floats:
         for doubt, path, others in zip(doubts, paths, nudged_paths, strict=True):
             for count, other in enumerate(others, 1):
                 doubt += ((other - path) ** 2 - doubt) / count
-    doubts = np.ma.masked_invalid(np.sqrt(doubts) / NUDGE)
-    return np.asarray(np.ma.median(doubts, axis=0).filled(0.0))
+    return _median(np.sqrt(doubts) / NUDGE)
+
+
+def _median(sizes: Floats) -> Floats:
+    """Among the members for which it is finite, or else 0."""
+    counts = np.isfinite(sizes).sum(axis=0)
+    middle = np.stack([(counts - 1) // 2, counts // 2]).clip(0)
+    return np.where(counts > 0, np.take_along_axis(np.sort(sizes, 0), middle, 0).mean(axis=0), 0.0)

@@ -75,7 +75,8 @@ class Filter:
 
         They are infinite where the run has diverged.
         """
-        first = max(len(y) - STARTING_ROWS, self.skipped(history))
+        skipped = self.skipped(history if len(y) >= history else len(y) // 2)
+        first = max(len(y) - STARTING_ROWS, skipped)
         inputs = delayed(u, self.network.delays)[first:]
         y = y[first:]
         rows = one_run(inputs, y)

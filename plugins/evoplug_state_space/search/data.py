@@ -20,7 +20,14 @@ _LONGER_IF_SLOW = 3
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Rows x signals, with NaN for a missing output. No stretch has a break or a missing input."""
+    """`outputs` and `inputs` as rows x signals, with NaN for a missing output.
+
+    `stretches` are slices of the rows, none of which has a break or a missing input.
+
+    Examples
+    --------
+    >>> data = Data(np.zeros((40, 1)), np.ones((40, 1)), [slice(0, 40)])
+    """
 
     outputs: Floats
     inputs: Floats

@@ -23,6 +23,7 @@ _MOST_REGRESSORS = 400
 _PATIENCE = 3  # Orders in a row that bring nothing, after which no higher one is tried.
 _HORIZONS = (10, 100)
 _PRICE_OF_DELAY = 0.1  # A dead time must lower the error by this share, or it may be a mere lag.
+_NEAR_ONE = 0.05  # How far from 1 a pole may be, for an integrator to be tried in its place.
 _STEPS = 12
 _TOLERANCE = 1e-3
 
@@ -59,6 +60,27 @@ def without_observer(network: Network) -> Network:
     weights = network.weights.copy()
     weights[:, network.errors] = 0.0
     return replace(network, weights=weights)
+
+
+def with_integrator(network: Network) -> Network | None:
+    """The slowest direction of the state as an exact integrator, unless it is far from one."""
+    others = np.flatnonzero(~network.integrators)
+    A = network.weights[network.updates, network.states][np.ix_(others, others)]
+    if not len(A) or np.abs(np.linalg.eigvals(A) - 1).min() > _NEAR_ONE:
+        return None
+    direction = np.zeros(network.n_states)
+    direction[others] = np.linalg.svd(A - np.eye(len(A)))[2][-1]
+    state = int(np.abs(direction).argmax())
+    basis = np.eye(network.n_states)
+    basis[:, state] = direction / direction[state]
+    turned = network.in_basis(basis, np.zeros(network.n_states))
+    weights = turned.weights
+    free = network.free | (weights != network.weights)
+    column = network.states.start + state
+    for rows in (network.sums, network.updates):
+        weights[rows, column] = free[rows, column] = 0
+    weights[network.updates.start + state, column] = 1.0
+    return replace(turned, free=free)
 
 
 def fit_in_stages(network: Network, rows: Rows, horizons: Sequence[int] = _HORIZONS) -> Fitted:
@@ -117,6 +139,9 @@ def linear_models(
         poles = np.linalg.eigvals(start.weights[start.updates, start.states])
         if np.abs(poles).max() > 1 - 1 / _HORIZONS[-1]:
             fits.append(fit_in_stages(start, rows))
+            # A fitted pole may land just beyond 1, and the model would be refused as unstable.
+            if integrating := with_integrator(fits[-1].network):
+                fits.append(fit_in_stages(integrating, rows, ()))
         work += sum(fitted.work for fitted in stepped + fits)
         models.append(max((judged(fit.network) for fit in fits), key=lambda pair: pair[1]))
     return [(network, score) for network, score in models if score > -math.inf]

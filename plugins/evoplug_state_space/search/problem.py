@@ -83,6 +83,12 @@ class SimulationProblem:
     ----------
     leaders
         The best linear model, or all the earlier networks that are stable here.
+
+    Examples
+    --------
+    >>> def search(y, u):  # Each is scaled, with a column for each signal.
+    ...     problem = SimulationProblem(Data(y, u, [slice(0, len(y))]), n_states=2)
+    ...     return ep.run(problem, structure_search(), generations=20).best.genome
     """
 
     prefers_threads = True

@@ -98,15 +98,26 @@ class CatchUp:
 
 
 def structure_search(size: int = 6, units: Sequence[str] = UNIT_KINDS) -> ep.Algorithm:
-    """Hill climbers that share their operator rates, for a `SimulationProblem`."""
+    """Hill climbers that share their operator rates, for a `SimulationProblem`.
+
+    There are `size` of them, and they may add units of the kinds in `units`.
+
+    Examples
+    --------
+    >>> algorithm = structure_search(size=4, units=["smooth", "friction"])
+    """
     names = ["add_states", "remove_states", "integrate", "connect", "disconnect", "shift_delay"]
-    names += ["refit", *(["remove_unit", "change_unit", "restart"] if units else [])]
-    adders = [ep.registry.create("operator", "state.add_unit", kind=kind) for kind in units]
+    names += ["refit", *(["remove_unit"] if units else [])]
+    on_units = [
+        ep.registry.create("operator", f"state.{name}", kinds=tuple(units))
+        for name in (["change_unit", "restart"] if units else [])
+    ]
+    on_units += [ep.registry.create("operator", "state.add_unit", kind=kind) for kind in units]
     if kinds := tuple(kind for kind in units if kind in LAYER_KINDS):
-        adders += [ep.registry.create("operator", "state.add_layer", kinds=kinds)] * 2
+        on_units += [ep.registry.create("operator", "state.add_layer", kinds=kinds)] * 2
     step = ep.Step(
         mating=ep.Disjoint(),
-        operators=[*(f"state.{name}" for name in names), *adders],
+        operators=[*(f"state.{name}" for name in names), *on_units],
         refiner="state.fit",
         acceptance="greedy",
         survival=CatchUp(),

@@ -8,14 +8,14 @@ from scipy import linalg
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug_state_space.kernels.units import FACTOR
 from evoplug_state_space.network import MAX_DELAY, Network
+from evoplug_state_space.search.first_models import with_integrator
 from evoplug_state_space.search.mutation import Mutation
 from evoplug_state_space.search.problem import SimulationProblem
 from evoplug_state_space.search.screening import most_promising, without_weakest
-from evoplug_state_space.search.unit_operators import AddUnit, absorbed, sampled_trace
+from evoplug_state_space.search.unit_operators import UNIT_KINDS, AddUnit, absorbed, sampled_trace
 
 _OFFERS = 8
 _SLOWEST = 20  # A new state's time constant is at most the rows over this.
-_NEAR_ONE = 0.05  # How far from 1 a pole may be, for an integrator to be tried in its place.
 _RESTART_KINDS = ("abs", "abs", "smooth", "saturating")
 
 
@@ -83,23 +83,7 @@ class Integrate(Mutation):
     def mutated(
         self, network: Network, problem: SimulationProblem, rng: np.random.Generator
     ) -> Network | None:
-        others = np.flatnonzero(~network.integrators)
-        A = network.weights[network.updates, network.states][np.ix_(others, others)]
-        if not len(A) or np.abs(np.linalg.eigvals(A) - 1).min() > _NEAR_ONE:
-            return None
-        direction = np.zeros(network.n_states)
-        direction[others] = np.linalg.svd(A - np.eye(len(A)))[2][-1]
-        state = int(np.abs(direction).argmax())
-        basis = np.eye(network.n_states)
-        basis[:, state] = direction / direction[state]
-        turned = network.in_basis(basis, np.zeros(network.n_states))
-        weights = turned.weights
-        free = network.free | (weights != network.weights)
-        column = network.states.start + state
-        for rows in (network.sums, network.updates):
-            weights[rows, column] = free[rows, column] = 0
-        weights[network.updates.start + state, column] = 1.0
-        return replace(turned, free=free)
+        return with_integrator(network)
 
 
 @dataclass(frozen=True)
@@ -158,12 +142,13 @@ class ShiftDelay(Mutation):
 
 @dataclass(frozen=True)
 class Restart(Mutation):
-    """Begins again from random poles and one unit.
+    """Begins again from random poles and one unit, of these `kinds`.
 
     It finds plants that no linear model comes near, such as one whose sensor loses the sign. The
     less of the outputs' variance a parent leaves unexplained, the more seldom it is tried.
     """
 
+    kinds: tuple[str, ...] = UNIT_KINDS
     name = "state.restart"
 
     def mutated(
@@ -181,7 +166,8 @@ class Restart(Mutation):
         fresh = Network.linear(A, B, C, C @ B, network.delays, problem.windows.n_slots)
         if (squares := problem.least_squares(fresh)) is None:
             return None
-        return AddUnit(rng.choice(_RESTART_KINDS)).mutated(squares.standardised(), problem, rng)
+        kinds = [kind for kind in _RESTART_KINDS if kind in self.kinds] or list(self.kinds)
+        return AddUnit(rng.choice(kinds)).mutated(squares.standardised(), problem, rng)
 
 
 @dataclass(frozen=True)

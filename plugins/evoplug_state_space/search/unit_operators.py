@@ -138,8 +138,9 @@ class RemoveUnit(Mutation):
 
 @dataclass(frozen=True)
 class ChangeUnit(Mutation):
-    """Gives a unit another kind, or a curve another number of knots, keeping near its values."""
+    """Gives a unit another of these `kinds`, or a curve other knots, keeping near its values."""
 
+    kinds: tuple[str, ...] = UNIT_KINDS
     name = "state.change_unit"
 
     def mutated(
@@ -149,10 +150,13 @@ class ChangeUnit(Mutation):
             return None
         unit = int(rng.choice(choices))
         signals = sampled_trace(network, problem)
-        if rng.random() < 0.5:
+        if "curve" in self.kinds and rng.random() < 0.5:
             now = network.shape_sizes[unit] - 1
             return _reshaped(network, unit, signals, rng.choice([n for n in _KNOTS if n != now]))
-        kind = int(rng.choice([kind for kind in range(CURVE) if kind != network.kinds[unit]]))
+        others = [k for k in range(CURVE) if k != network.kinds[unit] and KINDS[k] in self.kinds]
+        if not others:
+            return None
+        kind = int(rng.choice(others))
         changed = _with_kind(network, unit, kind, np.empty(0))
         z = signals[:, network.errors.stop + unit]
         column = network.units.start + unit
