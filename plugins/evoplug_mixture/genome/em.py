@@ -25,10 +25,16 @@ def em_step(
     sample_weight: ArrayLike | None = None,
     floor: ArrayLike | None = None,
 ) -> Mixture:
-    """One step of EM. NaN in `X` is missing at random, and an emptied component is dropped.
+    """One step of EM from `mixture`, on rows `X` that each count `sample_weight` times.
 
-    `floor` is the least variance, for all columns or for each; by default 1e-12 of the column's.
-    With full covariances it holds in every direction.
+    NaN is missing at random, and an emptied component is dropped. `floor` is the least variance,
+    for all columns or for each. By default it is 1e-12 of the column's, which does not guard
+    against ties. With full covariances it holds in every direction.
+
+    Examples
+    --------
+    >>> em_step(Mixture([1.0], [[0.0]], [[1.0]]), [[1.0], [3.0]]).means.round(6)
+    array([[2.]])
     """
     return Trainer(Rows(X, sample_weight), floor).step(mixture)
 

@@ -91,7 +91,7 @@ class Rows:
         centre = mixture.weights @ mixture.means if centre is None else centre.copy()
         totals = np.zeros(counted), np.zeros((counted, d)), np.zeros(covariances[:counted].shape)
         n_rows = len(self.values)
-        log_density = np.empty(n_rows)
+        log_density = np.empty(0 if counted else n_rows)
         log_shares = np.empty((n_rows if shares else 0, m))
         cost = (covariances.size + _EXP_COST * m) * (1 + _PATTERN_COST * len(self.bounds) / n_rows)
         stride = max(1, int(_WORK_PER_CALL / cost))

@@ -16,12 +16,19 @@ import numpy as np
 from evoplug.jit import LOG2_E, exp2, helper, kernel
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug_mixture.kernels.conditional_covariance import inverted, unsweep
+from evoplug_mixture.kernels.products import (
+    TILE_COMPONENTS,
+    TILE_FEATURES,
+    fill_statistics,
+    fill_table,
+)
 
 # How many of its own standard deviations a component may lie from the centre. Rounding costs a
 # log density about 1e-16 of this squared.
 MAX_SEPARATION = 1e7
 
-_BLOCK = 128  # Rows whose features and log densities stay in the processor's cache together.
+_BLOCK = 192  # Rows whose features and log densities stay in the processor's cache together.
+_LINE = 8  # Numbers in a line of that cache.
 _LEAST_WEIGHT = 1e-300  # Keeps the log of an empty component's weight finite.
 _LOG_2_PI = math.log(2 * math.pi)
 _NEGLIGIBLE = -150.0  # Responsibilities under 2 to this power would only be slow subnormals.
@@ -37,7 +44,7 @@ def scan(
     X: Floats, row_weights: Floats, order: Indices, bounds: Indices,
     log_density: Floats, log_shares: Floats, counts: Floats, sums: Floats, squares: Floats,
 ) -> None:  # fmt: skip
-    """Fill `log_density`; and the log responsibilities and three statistics, unless they are empty.
+    """Fill the log densities, log responsibilities and three statistics, unless they are empty.
 
     ``order[bounds[p]:bounds[p + 1]]`` are rows with the same values missing.
     """
@@ -52,11 +59,12 @@ def scan(
     log_dets = np.empty(m)
     for i in range(m):
         log_weights[i] = math.log(max(weights[i], _LEAST_WEIGHT))
-    most_features = 1 + d + (d if width == 1 else d * (d + 1) // 2) + 3
-    feature_buffer = np.empty(most_features * _BLOCK)
-    table_buffer = np.empty(m * _BLOCK)
-    peaks = np.empty(_BLOCK)
-    totals = np.empty(_BLOCK)
+    most_features = 1 + d + (d if width == 1 else d * (d + 1) // 2) + TILE_FEATURES
+    feature_buffer = _aligned(most_features * _BLOCK)
+    padded = m + -m % TILE_COMPONENTS
+    table_buffer = _aligned(padded * _BLOCK)
+    peaks = _aligned(_BLOCK)
+    totals = _aligned(_BLOCK)
     linear_buffer = np.empty((3, most_features, m))
     moments = np.empty((1 + d, 1 + d if width > 1 else 0, len(counts)))
     gathered = np.zeros((1 + d, 1 + d if width > 1 else 2, len(counts)))
@@ -64,7 +72,7 @@ def scan(
     for pattern in range(len(bounds) - 1):
         seen = _observed_first(X, order[bounds[pattern]], columns)
         size = 1 + seen + (seen if width == 1 else seen * (seen + 1) // 2)
-        size += -size % 4  # Matrix products run faster on whole vectors. The padding stays 0.
+        size += -size % TILE_FEATURES  # The padding stays 0.
         coefficients = linear_buffer[0][:size]
         statistics = linear_buffer[1][:size]
         block_statistics = linear_buffer[2][:size]
@@ -81,14 +89,14 @@ def scan(
             rows = order[start : min(start + _BLOCK, bounds[pattern + 1])]
             n = len(rows)
             features = feature_buffer[: size * n].reshape(size, n)
-            table = table_buffer[: m * n].reshape(m, n)
+            table = table_buffer[: padded * n].reshape(padded, n)
             _load_features(X, centre, rows, columns, seen, width == 1, features)
-            np.dot(coefficients.T, features, table)
+            fill_table(coefficients, features, table)
             for lane in range(n if len(log_shares) else 0):
                 for i in range(m):
                     log_shares[rows[lane], i] = table[i, lane]
-            _exponentiate(table, peaks, totals)
-            for lane in range(n):
+            _exponentiate(table[:m], peaks, totals)
+            for lane in range(n if len(log_density) else 0):
                 row = rows[lane]
                 log_total = math.log(totals[lane])
                 log_density[row] = peaks[lane] + log_total
@@ -103,7 +111,7 @@ def scan(
                     for lane in range(n):
                         features[feature, lane] *= totals[lane]
                 is_first = start == bounds[pattern]
-                np.dot(features, table.T, statistics if is_first else block_statistics)
+                fill_statistics(features, table, statistics if is_first else block_statistics)
                 for feature in range(0 if is_first else size):
                     for i in range(m):
                         statistics[feature, i] += block_statistics[feature, i]
@@ -113,6 +121,14 @@ def scan(
             _complete(statistics, offsets, swept, seen, scratch, moments)
             _gather_full(moments, columns, gathered)
     _add_gathered(gathered, counts, sums, squares)
+
+
+@helper
+def _aligned(count: int) -> Floats:
+    """Space that starts on a cache line, since a vector that straddles two loads slowly."""
+    space = np.empty(count + _LINE)
+    first = -(np.intp(space.ctypes.data) // space.itemsize) % _LINE
+    return space[first : first + count]
 
 
 @helper
@@ -176,8 +192,11 @@ def _load_features(
 ) -> None:
     for lane in range(len(rows)):
         features[0, lane] = 1.0
-        for a in range(seen):
-            features[1 + a, lane] = X[rows[lane], columns[a]] - centre[columns[a]]
+    for a in range(seen):
+        column = columns[a]
+        middle = centre[column]
+        for lane in range(len(rows)):  # An unsigned index needs no test for counting from the end.
+            features[1 + a, lane] = X[np.uintp(rows[lane]), column] - middle
     feature = 1 + seen
     for a in range(seen):
         for b in range(a, a + 1 if diagonal else seen):
