@@ -35,6 +35,7 @@ from evoplug_mixture.model.table import Table
 from evoplug_mixture.posterior.fit import describe_posterior, sample_mixtures
 
 ACCEPTED: dict[str, Any] = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
+_USUAL_COMPONENTS = 200
 
 
 class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstimator):  # type: ignore[misc]
@@ -108,7 +109,7 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         method: str = "auto",
         *,
         n_components: int | None = None,
-        max_components: int = 200,
+        max_components: int | None = None,
         covariance: str = "auto",
         validation: str = "auto",
         criterion: str = "bic",
@@ -201,7 +202,8 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
             covariance=covariance,
             algorithm=self.algorithm,
             n_components=self.n_components,
-            max_components=self.max_components,
+            max_components=self.max_components or _USUAL_COMPONENTS,
+            max_averaged=self.max_components or MAX_COMPONENTS,
             seed=seed,
             rng=np.random.default_rng(seed),
             max_time=self.max_time,
@@ -239,7 +241,8 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         require_choice("method", self.method, ("auto", "evolve", "posterior"))
         require_choice("covariance", self.covariance, ("auto", *MAX_COLUMNS))
         require_choice("validation", self.validation, ("auto", "blocked", "shuffled"))
-        require_count("max_components", self.max_components, most=MAX_COMPONENTS)
+        if self.max_components is not None:
+            require_count("max_components", self.max_components, most=MAX_COMPONENTS)
         require_count("generations", self.generations, least=0)
         require_between("gamma", self.gamma, 0, 1e300)
         if self.max_time is not None:

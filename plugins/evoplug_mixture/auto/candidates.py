@@ -104,13 +104,23 @@ class CrossValidation:
         )
         return np.maximum(of_rows, of_inputs + self._least_score), of_inputs
 
-    def fold_score(self, fold: int, mixture: Mixture) -> float:
-        """The weighted log likelihood of one fold's rows, or of their targets."""
+    def fold_scores(self, fold: int, mixture: Mixture) -> Floats:
+        """The log densities of one fold's rows, or of their targets."""
         place = np.unique(self.folds).searchsorted(fold)
         of_rows = self.held_out[place].log_density(mixture)
         of_inputs = self.held_out_inputs[place].log_density(mixture) if self.n_targets else 0.0
-        scores = np.maximum(of_rows - of_inputs, self._least_score)
-        return float(self.rows.weights[self.folds == fold] @ scores)
+        return np.asarray(np.maximum(of_rows - of_inputs, self._least_score))
+
+    def fold_mean(self, fold: int, scores: Floats) -> tuple[float, float]:
+        """The mean of scores for one fold's rows, and its standard error."""
+        is_inside = self.folds == fold
+        shares = self._shares[is_inside] / self._shares[is_inside].sum()
+        mean = float(np.einsum("i,i", shares, scores))
+        deviations = np.bincount(self._units[is_inside], shares * (scores - mean))
+        return mean, float(np.linalg.norm(deviations))
+
+    def fold_score(self, fold: int, mixture: Mixture) -> float:
+        return self.fold_mean(fold, self.fold_scores(fold, mixture))[0]
 
     def fit_path(self, spec: PathSpec) -> list[Mixture]:
         fold, covariance, most, least, seed = spec
@@ -141,6 +151,10 @@ class CrossValidation:
             n_targets=self.n_targets,
             **space,
         )
+
+
+def covariance_type(mixture: Mixture) -> str:
+    return "diag" if mixture.is_diagonal else "full"
 
 
 def _log_densities(folds: list[Rows], mixtures: list[Mixture]) -> Floats:

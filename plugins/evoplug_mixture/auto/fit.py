@@ -16,9 +16,7 @@ def cross_validate(request: FitRequest) -> FitResult:
     with PathRunner(request, covariances) as runner:
         try:
             if size is None:
-                mixture, members = selection.select(
-                    runner, covariances, request.max_components, request.max_time
-                )
+                mixture, members = selection.select(runner, covariances, request)
             else:
                 mixture, members = selection.select_at_size(runner, covariances, size)
         except KeyboardInterrupt:

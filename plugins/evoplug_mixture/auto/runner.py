@@ -73,6 +73,14 @@ class PathRunner:
             candidates[covariance] = self.validate(settings)
         return candidates
 
+    def fits(self, folds: list[int], covariance: str, size: int) -> list[Mixture]:
+        """Mixtures of `size` components from fresh starts, each fitted without one of `folds`."""
+        rng = self.validation.rng
+        specs = [PathSpec(fold, covariance, size, size, int(rng.integers(2**63))) for fold in folds]
+        self._say(f"fitting {len(specs)} mixtures of {size} components to average")
+        self._finish(specs)
+        return [self.paths[spec][-1] for spec in specs]
+
     def validate(self, settings: Sequence[Setting]) -> list[Candidate]:
         densities = self.workers.map(CrossValidation.held_out_densities, settings)
         return [Candidate(*a, *b) for a, b in zip(settings, densities, strict=True)]

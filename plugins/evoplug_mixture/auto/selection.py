@@ -10,13 +10,14 @@ from itertools import chain
 import numpy as np
 
 from evoplug.numerics.arrays import Floats, Indices
-from evoplug_mixture.auto.candidates import EM_STEPS, Candidate, CrossValidation
+from evoplug_mixture.auto.bagging import best_bag
+from evoplug_mixture.auto.candidates import EM_STEPS, Candidate, CrossValidation, covariance_type
 from evoplug_mixture.auto.runner import PathRunner
 from evoplug_mixture.genome import moves
 from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.rows import Rows
 from evoplug_mixture.genome.space import MAX_COMPONENTS
-from evoplug_mixture.model.fitting import Member
+from evoplug_mixture.model.fitting import FitRequest, Member
 from evoplug_mixture.model.smoothing import Smoothing
 from evoplug_mixture.search.refiners import ShrunkEm
 
@@ -40,11 +41,13 @@ def rows_for_a_component(covariance: str, n_columns: int) -> int:
 
 
 def select(
-    runner: PathRunner, covariances: list[str], max_components: int, seconds: float | None = None
+    runner: PathRunner, covariances: list[str], request: FitRequest
 ) -> tuple[Mixture, list[Member]]:
     """The average of the chosen settings' mixtures over all folds, with near twins merged."""
     validation = runner.validation
-    candidates = _all_sizes(runner, covariances, max_components, seconds)
+    max_components = request.max_components
+    deadline = time.perf_counter() + (request.max_time or math.inf)
+    candidates = _all_sizes(runner, covariances, max_components, deadline)
     if validation.blocked and validation.n_targets:
         chosen = _widened(runner, _best_sizes(validation, candidates))
     else:
@@ -54,7 +57,16 @@ def select(
         folds = _on_more_rows(runner, candidate.mixtures)
         smoothed = [candidate.smoothing(mixture, validation.n_targets) for mixture in folds]
         averages.append(_merged_average(validation, smoothed, max_components))
-    return _merged_average(validation, averages, max_components), list(map(_describe, chosen))
+    mixture = _merged_average(validation, averages, max_components)
+    members = list(map(_describe, chosen))
+    room = request.max_averaged - len(mixture)
+    if validation.n_targets or not (bag := best_bag(runner, chosen, room, deadline)):
+        return mixture, members
+    larger = Mixture.average([bag.smoothing(fit, 0) for fit in _on_more_rows(runner, bag.fits)])
+    _, means, spreads = Mixture.average([larger, mixture]).arrays
+    weights = np.append(bag.share * larger.weights, (1 - bag.share) * mixture.weights)
+    member = Member(len(bag.fits[0]), covariance_type(larger), bag.smoothing)
+    return Mixture(weights, means, spreads), [*members, member]
 
 
 def select_at_size(
@@ -83,22 +95,21 @@ def best_so_far(
         max(mixtures, key=partial(validation.fold_score, fold))
         for fold, mixtures in by_fold.items()
     ]
-    members = [Member(len(mixture), _covariance_type(mixture), Smoothing()) for mixture in chosen]
+    members = [Member(len(mixture), covariance_type(mixture), Smoothing()) for mixture in chosen]
     if size:
         return moves.condense(Mixture.average(chosen), size), members
     return _merged_average(validation, chosen, max_components), members
 
 
 def _all_sizes(
-    runner: PathRunner, covariances: list[str], limit: int, seconds: float | None
+    runner: PathRunner, covariances: list[str], limit: int, deadline: float
 ) -> list[Candidate]:
     """Merge down from well above the sizes that validate best, as far as the rows can support.
 
-    A path that is cut short has no small sizes. So with `seconds`, the first round starts small,
+    A path that is cut short has no small sizes. So with a `deadline`, the first round is small,
     and each larger one starts only if it should end in time.
     """
-    deadline = time.perf_counter() + (seconds or np.inf)
-    first = _FIRST_TIMED_SIZE if seconds else FIRST_SIZE
+    first = _FIRST_TIMED_SIZE if deadline < math.inf else FIRST_SIZE
     validation = runner.validation
     n, d = validation.rows.values.shape
     rows_needed = {covariance: rows_for_a_component(covariance, d) for covariance in covariances}
@@ -244,8 +255,4 @@ def _merged_average(validation: CrossValidation, mixtures: list[Mixture], limit:
 
 
 def _describe(candidate: Candidate) -> Member:
-    return Member(candidate.size, _covariance_type(candidate.mixtures[0]), candidate.smoothing)
-
-
-def _covariance_type(mixture: Mixture) -> str:
-    return "diag" if mixture.is_diagonal else "full"
+    return Member(candidate.size, covariance_type(candidate.mixtures[0]), candidate.smoothing)

@@ -1,7 +1,7 @@
 """The two matrix products of a pass over rows, whose matrices are small and have rows last.
 
-BLAS spends much of its time on copying matrices so small. These loops work on tiles of four features
-by three components, whose twelve numbers stay in the processor's registers.
+BLAS spends much of its time on copying matrices so small. These loops work on tiles of four
+features by three components, whose twelve numbers stay in the processor's registers.
 """
 
 import numpy as np

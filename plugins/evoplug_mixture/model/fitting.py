@@ -16,7 +16,10 @@ from evoplug_mixture.model.table import Table
 
 @dataclass(frozen=True)
 class FitRequest:
-    """A table, and the estimator's settings that all methods use. `rng` comes from `seed`."""
+    """A table, and the estimator's settings that all methods use. `rng` comes from `seed`.
+
+    `max_averaged` takes the place of `max_components` once a density averages in larger fits.
+    """
 
     table: Table
     blocked: bool
@@ -24,6 +27,7 @@ class FitRequest:
     algorithm: AlgorithmSetting
     n_components: int | None
     max_components: int
+    max_averaged: int
     seed: int
     rng: np.random.Generator
     max_time: float | None
