@@ -14,6 +14,7 @@ _SHORTEST_SERIES = 60
 _ROWS_EXAMINED = 20_000
 _MOST_LABELS = 10  # A sorted column with so few values marks groups or regimes.
 _NEARBY_LAGS = range(8, 16)
+_RESEMBLANCE = 0.6  # In a series, a step to the next row is under this share of one to those.
 
 
 def observations(X: NDArray[Any], weights: Floats) -> tuple[Indices, Floats]:
@@ -105,7 +106,9 @@ def is_series(values: NDArray[Any], positions: Indices) -> bool:
             continue
         if nearby := np.mean([_typical_step(present, lag) for lag in _NEARBY_LAGS]):
             ratios.append(_typical_step(present, 1) / nearby)
-    return bool(ratios) and bool(np.median(ratios) < 0.6)
+        if 2 * sum(ratio >= _RESEMBLANCE for ratio in ratios) > values.shape[1]:
+            return False  # The remaining columns could not bring the median down.
+    return bool(ratios) and bool(np.median(ratios) < _RESEMBLANCE)
 
 
 def _typical_step(column: Floats, lag: int) -> float:

@@ -124,7 +124,8 @@ class CrossValidation:
 
     def fit_path(self, spec: PathSpec) -> list[Mixture]:
         fold, covariance, most, least, seed = spec
-        problem = self.problem(
+        problem = problem_of(
+            self.table,
             self.rows.take(self.folds != fold),
             covariance=covariance,
             max_components=most,
@@ -138,19 +139,20 @@ class CrossValidation:
             path.append(next(states).population[0].genome)
         return path
 
-    def problem(self, rows: Rows, **space: Any) -> MixtureProblem:
-        """The problem of fitting some of the table's rows."""
-        values = rows.values
-        if (unseen := np.isnan(values).all(axis=0)).any():
-            values = np.where(unseen, 0.0, values)  # A sparse column's only values were held out.
-        return MixtureProblem(
-            values,
-            Likelihood(),
-            sample_weight=rows.weights,
-            floor=self.table.floor,
-            n_targets=self.n_targets,
-            **space,
-        )
+
+def problem_of(table: Table, rows: Rows, **space: Any) -> MixtureProblem:
+    """The problem of fitting some of a table's rows."""
+    values = rows.values
+    if (unseen := np.isnan(values).all(axis=0)).any():
+        values = np.where(unseen, 0.0, values)  # A sparse column's only values were held out.
+    return MixtureProblem(
+        values,
+        Likelihood(),
+        sample_weight=rows.weights,
+        floor=table.floor,
+        n_targets=table.n_targets,
+        **space,
+    )
 
 
 def covariance_type(mixture: Mixture) -> str:

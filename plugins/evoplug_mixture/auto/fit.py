@@ -1,8 +1,8 @@
 """What ``method="auto"`` does with a user's table."""
 
-from evoplug_mixture.auto import selection
+from evoplug_mixture.auto import given_size, selection
 from evoplug_mixture.auto.balancing import balance_weights
-from evoplug_mixture.auto.runner import PathRunner
+from evoplug_mixture.auto.runner import PathRunner, open_journal
 from evoplug_mixture.genome.space import MAX_COLUMNS
 from evoplug_mixture.model.fitting import FitRequest, FitResult
 from evoplug_mixture.model.table import Table
@@ -11,6 +11,12 @@ from evoplug_mixture.model.table import Table
 def cross_validate(request: FitRequest) -> FitResult:
     """Choose size, covariance type and smoothing by the likelihood of held-out rows."""
     covariances = _covariance_types(request)
+    if given_size.needs_no_validation(request, covariances):
+        if request.checkpoint is not None:  # The seed is all that so short a fit has to keep.
+            with open_journal(request, covariances, list) as journal:
+                if journal.saved is None:
+                    journal.changed()
+        return given_size.fit_directly(request, covariances)
     size = request.n_components
     interrupted = False
     with PathRunner(request, covariances) as runner:

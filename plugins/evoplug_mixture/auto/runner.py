@@ -1,7 +1,7 @@
 """Makes a cross-validation's candidates, on workers and with a checkpoint if asked."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from typing import Any, Self
@@ -26,14 +26,7 @@ class PathRunner:
         self._journal: ep.Journal | None = None
         self._exits = ExitStack()
         if request.checkpoint is not None:
-            settings = covariances, request.n_components, request.max_components
-            identity = {
-                "kind of search": "mixture descents",
-                "table of data": ep.fingerprint(request.table),
-                "choice of settings": ep.fingerprint([settings, request.blocked]),
-            }
-            self._journal = journal = ep.Journal(request.checkpoint, identity, self._content)
-            journal.use_seed(request.seed)
+            self._journal = journal = open_journal(request, covariances, self._content)
             with journal.decoding():
                 for spec, path in journal.saved or ():
                     self.paths[PathSpec(*spec)] = [Mixture(*arrays) for arrays in path]
@@ -107,6 +100,22 @@ class PathRunner:
         return [
             (tuple(spec), [mixture.arrays for mixture in path]) for spec, path in self.paths.items()
         ]
+
+
+def open_journal(
+    request: FitRequest, covariances: list[str], content: Callable[[], list[Any]]
+) -> ep.Journal:
+    """The request's checkpoint, which is refused if another fit wrote it."""
+    assert request.checkpoint is not None
+    settings = covariances, request.n_components, request.max_components
+    identity = {
+        "kind of search": "mixture descents",
+        "table of data": ep.fingerprint(request.table),
+        "choice of settings": ep.fingerprint([settings, request.blocked]),
+    }
+    journal = ep.Journal(request.checkpoint, identity, content)
+    journal.use_seed(request.seed)
+    return journal
 
 
 def _fit_and_record(

@@ -11,7 +11,13 @@ import numpy as np
 
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug_mixture.auto.bagging import best_bag
-from evoplug_mixture.auto.candidates import EM_STEPS, Candidate, CrossValidation, covariance_type
+from evoplug_mixture.auto.candidates import (
+    EM_STEPS,
+    Candidate,
+    CrossValidation,
+    covariance_type,
+    problem_of,
+)
 from evoplug_mixture.auto.runner import PathRunner
 from evoplug_mixture.genome import moves
 from evoplug_mixture.genome.mixture import Mixture
@@ -79,7 +85,7 @@ def select_at_size(
     best = _simplest_good(validation, list(chain(*by_type.values())))
     start = moves.condense(Mixture.average(best.mixtures), size)
     rows = Rows(validation.table.values, validation.table.weights)
-    fitted = ShrunkEm(_FINAL_EM_STEPS).fit(start, validation.problem(rows))
+    fitted = ShrunkEm(_FINAL_EM_STEPS).fit(start, problem_of(validation.table, rows))
     return best.smoothing(fitted, validation.n_targets), [_describe(best)]
 
 
@@ -244,7 +250,7 @@ def _on_more_rows(runner: PathRunner, mixtures: list[Mixture]) -> list[Mixture]:
 def _refitted(validation: CrossValidation, order: tuple[Mixture, Indices]) -> Mixture:
     mixture, share = order
     table = validation.table
-    problem = validation.problem(Rows(table.values[share], table.weights[share]))
+    problem = problem_of(table, Rows(table.values[share], table.weights[share]))
     return ShrunkEm(EM_STEPS).fit(mixture, problem)
 
 

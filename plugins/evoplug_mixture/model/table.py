@@ -59,19 +59,22 @@ class Table:
             )
         centre, variances = column_moments(values, weights)
         dtypes = [part.dtype for part in parts for _ in range(part.shape[1])]
-        lows = np.nanmin(values, axis=0)
-        highs = np.nanmax(values, axis=0)
+        lows = map(np.fmin.reduce, values.T)
+        highs = map(np.fmax.reduce, values.T)
         constant = np.array(list(map(is_constant, lows, highs, dtypes)))
         nominal = _CONSTANT_WIDTH * np.where(centre, abs(centre), 1)
         scale = np.where(constant, nominal, np.sqrt(variances))
         if not ((scale > 1 / _LARGEST_SCALE) & (scale < _LARGEST_SCALE)).all():
             raise ValueError("A column's spread is beyond 1e-140 to 1e140. Change its unit.")
         values = Scaling(centre, np.where(constant, 0.0, scale), 0.0).apply(values)
-        widths = np.array([_least_width(column, weights) for column in values.T])
+        widths = np.empty(len(scale))
+        for place, (name, column) in enumerate(zip(names, values.T, strict=True)):
+            ordered = np.sort(column)[: np.count_nonzero(~np.isnan(column))]
+            _warn_of_wild_values(ordered, name)
+            widths[place] = _least_width(*_levels(column, ordered, weights), len(ordered))
         n_targets = X.shape[1] - parts[0].shape[1]
         if n_targets:
             widths[:-n_targets] = np.minimum(widths[:-n_targets], _WIDEST_INPUT)
-        _warn_of_wild_values(values, names)
         floor = widths**2
         return cls(values, weights, positions, centre, scale, constant, floor, n_targets)
 
@@ -89,11 +92,10 @@ class Table:
         return mixture.take(heaviest_first).rescaled(self.scale, self.centre)
 
 
-def _warn_of_wild_values(values: Floats, names: Sequence[object]) -> None:
-    for name, column in zip(names, values.T, strict=True):
-        low, high = np.nanpercentile(column, (10, 90))
-        if not 0 < high - low < _LEAST_DETAIL:
-            continue
+def _warn_of_wild_values(ordered: Floats, name: object) -> None:
+    last = len(ordered) - 1
+    low, high = np.interp((0.1 * last, 0.9 * last), np.arange(last + 1.0), ordered)
+    if 0 < high - low < _LEAST_DETAIL:
         warnings.warn(
             f"Column {name!r} has values so far from the rest that the others' "
             f"detail is lost. If they are flags for missing values, replace them with NaN.",
@@ -101,22 +103,36 @@ def _warn_of_wild_values(values: Floats, names: Sequence[object]) -> None:
         )
 
 
-def _least_width(column: Floats, weights: Floats) -> float:
+def _levels(column: Floats, ordered: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """A column's distinct values and their shares of the weight. `ordered` are those observed."""
+    if (weights == 1).all():  # Then no row has to be traced through the sorting.
+        starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
+        return ordered[starts], np.diff(starts, append=len(ordered)) / len(ordered)
+    observed = ~np.isnan(column)
+    levels, level_of = np.unique(column[observed], return_inverse=True)
+    return levels, np.bincount(level_of, weights[observed]) / weights[observed].sum()
+
+
+def _weighted_median(values: Floats, weights: Floats) -> float:
+    """As `np.quantile` with the method "inverted_cdf", at a fraction of its cost."""
+    reached = (weights if weights.min() == weights.max() else weights[values.argsort()]).cumsum()
+    middle = (reached / reached[-1]).searchsorted(0.5)
+    return float(np.partition(values, middle)[middle])
+
+
+def _least_width(levels: Floats, mass: Floats, n_observed: int) -> float:
     """The least standard deviation at which a standardised column's ties attract no spike.
 
     That is half the typical step between its values, at which a comb of components is flat. A
     value with far more weight than its neighbours is spread over its share of the weight too.
     """
-    observed = ~np.isnan(column)
-    levels, level_of = np.unique(column[observed], return_inverse=True)
     if len(levels) == 1:
         return 1.0
-    mass = np.bincount(level_of, weights[observed]) / weights[observed].sum()
     gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
     steps = np.minimum(gaps[1:], gaps[:-1])
-    step = np.quantile(steps, 0.5, weights=mass, method="inverted_cdf")
+    step = _weighted_median(steps, mass)
     # Without ties, only a handful of values leaves any doubt whether they were rounded.
-    step *= min(1, 4 * (1 - len(levels) / observed.sum()) + (3 / len(levels)) ** 2)
+    step *= min(1, 4 * (1 - len(levels) / n_observed) + (3 / len(levels)) ** 2)
     beside = np.maximum(np.append(mass[1:], 0), np.append(0, mass[:-1]))
     atom = (mass - _ATOM_EXCESS * beside).max()
     return float(max(step / 2, min(atom, _WIDEST_ATOM)))
