@@ -222,7 +222,9 @@ class Identifier(BaseDynamicModel):
         return first if is_alone and isinstance(first, BaseDynamicModel) else None
 
     def _band(self, estimate: Estimate, steps: Floats, coverage: float) -> Floats:
-        return (self._seasonal or super())._band(estimate, steps, coverage)
+        if (seasonal := self._seasonal) is not None:
+            return seasonal._band(estimate, steps, coverage)
+        return super()._band(estimate, steps, coverage)
 
     def _average(self, predict: Callable[[DynamicModel], Floats | None]) -> Estimate:
         """A model that diverges, or has too little history, leaves its weight to the others.
