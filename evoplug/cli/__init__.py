@@ -42,7 +42,20 @@ app.command(cls=Command)(plugins.plugins)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Run a command, and turn a user's mistake into one message and exit status 1."""
+    """Run a command, and turn a user's mistake into one message and exit status 1.
+
+    ``python -m evoplug`` is the same program. A malformed command gives status 2, and
+    ``EVOPLUG_TRACEBACK=1`` shows where a mistake arose. Ctrl-C during a fit gives 130, and leaves
+    an existing model and report as they were. An input file is never replaced.
+
+    ``--target``, ``--inputs``, ``--categories``, ``--columns``, ``--missing``, ``--measured``,
+    ``--held`` and ``--at`` add up when they are repeated. Any other option that takes a value is
+    refused if it is given twice. Quote a name that holds a comma: ``--inputs '"flow,
+    inlet",valve'``.
+
+    A file may have 5,000 columns, and a category 10,000 levels, or 50 in a series. A series has the
+    limits of `evoplug.Narx`. Each is checked before the memory is taken.
+    """
     if arguments is None:
         # Collecting what the imports make, as they go and again at exit, is much of a short run.
         gc.set_threshold(200_000)

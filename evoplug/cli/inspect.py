@@ -1,4 +1,8 @@
-"""``evoplug inspect``."""
+"""``evoplug inspect``.
+
+``inspect --json`` gives `rows` and `columns`. Each column has its `name`, `kind`, `missing`,
+`mean`, `min`, `max`, and `strays`, which are its first 20 words among numbers.
+"""
 
 from evoplug.cli import options
 from evoplug.cli.console import note, say, say_json, say_table

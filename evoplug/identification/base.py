@@ -102,7 +102,13 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, ValidatedModel, BaseEstim
         return self.error_growth_.one_step
 
     def shared_fields(self) -> dict[str, Any]:
-        """What a codec saves of this class's part of the model. `restored` reads it."""
+        """What a codec saves of any `BaseDynamicModel`, beside its signals. `restored` reads it.
+
+        - `settings`: all but `algorithm`, `checkpoint`, `n_jobs` and `progress`.
+        - `levels`: each output's mean, least and greatest value.
+        - `history`, `horizon`, `baseline`: `history_`, `horizon_`, and an `arx`.
+        - `errors`: the `steps`, `sizes`, `one_step` and `widening` of its `ErrorGrowth`.
+        """
         check_is_fitted(self)
         settings = self.get_params(deep=False) | {"random_state": self.seed_}
         return {

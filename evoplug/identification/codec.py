@@ -1,4 +1,4 @@
-"""What a model file holds of an `Identifier`. docs/hidden-state.md lists the fields."""
+"""What a model file holds of an `Identifier`."""
 
 from typing import Any
 
@@ -10,6 +10,8 @@ _TYPES = (float, float, int, str)
 
 
 class IdentifierCodec:
+    """Any `BaseDynamicModel`'s fields, the rows of `candidates`, and the `models` by kind."""
+
     type = Identifier
     version = 1
 

@@ -1,4 +1,4 @@
-"""What the command line saves beside a model. docs/file-formats.md lists the fields."""
+"""What the command line saves beside a model."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
@@ -27,7 +27,28 @@ _HEADINGS = {"rmse": "RMSE", "mae": "MAE", "r2": "R2"}
 
 @dataclass(frozen=True)
 class ModelCard:
-    """A model's columns, the range or the levels of its inputs in training, and how it scored."""
+    """A model's columns, the range or the levels of its inputs in training, and how it scored.
+
+    The command line saves these as `about`, and prints them with ``--json``, beside the model's
+    `description`, `lags` and `front`.
+
+    - `model`, `seed`: as given to the command.
+    - `inputs`, `target`, `time`: column names. A density's `target` is null, and several are joined
+      by commas.
+    - `low`, `high`, `levels`: each input's range in the training rows, and each category's levels.
+    - `step`: a series' sampling interval, in seconds for dates and clock times, or null.
+    - `split`, `train_rows`, `test_rows`: which rows were held out, and how many.
+    - `group`, `measured`: the column of ``--group`` or null, and the values of ``--measured``.
+    - `scores`: a dict for the model, each baseline and the formula alone. A series has them at each
+      `horizon`, and for each `target` if there are several.
+    - `error_by_horizon`: for each horizon of a series, its `steps`, and the RMSE of `model`,
+      `linear`, `naive` and `mean`. Null marks a predictor that diverged.
+    - `useful_steps`: the longest horizon at which the model is useful, or 0. Null if untested.
+    - `beats_baselines`, `verdict`: the comparison, as a boolean (null if untested) and in words.
+
+    Older files may lack `step`, `group`, `measured`, `levels`, `error_by_horizon` and
+    `useful_steps`.
+    """
 
     model: str
     inputs: list[str]

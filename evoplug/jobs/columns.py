@@ -1,4 +1,32 @@
-"""Chooses the columns that a fit uses."""
+"""Chooses the columns that a fit uses.
+
+The first file decides the columns, and the others must have them, in any order. Every column is an
+input but the target and these, though ``--inputs`` can name any that holds numbers or levels:
+
+- Dates, or many numbers mixed with words. Any text, if the model takes no categories.
+- Identifiers: text whose values hardly repeat.
+- A column that is constant or empty in all the files together.
+- The time. It holds dates or clock times; or it has a name such as `time` or `year`, and runs once
+  through the table in even steps. An hour that starts again each day is an input, and so is a
+  curing time.
+- Another time, which has such a name and keeps step with the time, as `Elapsed (s)` does.
+- A row number. It counts in ones under a name such as `No.`, `id` or `record`; or it comes first,
+  has no name and holds distinct whole numbers, as pandas' index does.
+- In a series of up to 12 inputs, one that is not worth its long gaps. It lacks over a quarter of
+  the rows, shows no effect at any dead time up to 100, and in validation on the training rows a
+  quadratic model does clearly better with those rows than with it.
+- The column of ``--group``.
+
+Spaces round a level do not count. Its case does, as in `mS` and `MS`, and a note names levels that
+differ only so.
+
+A model that takes no missing inputs loses those rows, and a note names the columns to blame. The
+counts in the result are of the rows that were really fitted and scored. In a series those are the
+complete rows that served as a target or as a lagged value.
+
+A logger's flag is named once, and is missing for any kind of model. `inspect` names it, but counts
+it as a value. A saved model remembers the values of ``--measured``.
+"""
 
 import csv
 import re

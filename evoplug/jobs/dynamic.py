@@ -1,4 +1,17 @@
-"""Fits a dynamic model, and tests it on the last rows beside naive and linear baselines."""
+"""Fits a dynamic model, and tests it on the last rows beside naive and linear baselines.
+
+``--dynamic`` takes neither ``--model`` nor lags. ``--input-lags`` or ``--horizon`` alone implies
+``--lags auto``. ``--lags 12,`` is that one lag, and ``--lags 0`` is none. The horizon is by default
+that of `evoplug.Narx`. The refit of a series with no input adds `.refit` to the checkpoint's name.
+
+The rows of a group must stand together, and its times may start again. Evenly sampled files must
+have one sampling interval, in fitting and afterwards.
+
+Scores are given one step ahead, at the fitted horizon, and in a free run over the first 20,000
+held-out rows. `beats_baselines` needs a win at the fitted horizon, and in free run too if there are
+inputs. Several targets are each scored and drawn alone, and must all win. Their errors against the
+horizon are only in the report.
+"""
 
 import warnings
 from dataclasses import replace

@@ -1,4 +1,19 @@
-"""The kinds of model that plugins offer to ``--model``, built from the commands' options."""
+"""The kinds of model that plugins offer to ``--model``, built from the commands' options.
+
+An option sets the model's setting of the same name, and is refused if the model has none: `method`,
+`checkpoint`, `max_time`, `max_evaluations` and `horizon`. Besides those:
+
+- ``--jobs``, ``--lags`` and ``--input-lags`` set `n_jobs`, `y_lags` and `u_lags`.
+- ``--algorithm`` sets `algorithm`, as a dict for `Algorithm.replace`. The file's keys are at the
+  top, or under ``[algorithm]``. Whatever it leaves out stays as it is.
+- ``--seed`` sets `random_state`, and `progress` is set to true, if the model has them.
+- A dynamic model's `estimator`, if it is None, becomes the default regressor. That then takes the
+  options other than lags and horizon.
+
+A regressor is registered as `acme` or `acme.regressor`. `X` is a DataFrame, or an array if there
+are lags. Two of scikit-learn's tags are read: `allow_nan` keeps rows with missing inputs, and
+`multi_output` lets `Narx` fit all outputs with one regressor.
+"""
 
 from collections.abc import Mapping
 from pathlib import Path

@@ -1,4 +1,20 @@
-"""A model's answers for each row of a table, as named columns."""
+"""A model's answers for each row of a table, as named columns.
+
+- The time column is as the file wrote it. If there is none, and blank rows or comments were skipped
+  between rows, `line` is each row's line in the file.
+- A density gives `log_density` in place of `prediction`. With several targets, a column's name
+  begins with its target's, as in `top lower`.
+- `lower` and `upper` are infinite where too many sampled runs diverged. A series' coverage is at
+  most 0.99.
+- `far_outside` marks an input or a lagged value that lies beyond its training range by over a
+  quarter of that range. It looks at one column at a time, so it misses an unusual combination of
+  usual values. A model saved by `evoplug.save` has no such column.
+- Text that a spreadsheet would run as a formula is written after an apostrophe.
+- A simulation's first rows, as many as the longest lag, repeat its start. After a gap it starts
+  again.
+- A forecast has a column `step`, from 1. Beyond the file's end it carries the times on, with dates
+  in ISO 8601. They keep to months or business days; for the latter the file must span a weekend.
+"""
 
 import warnings
 from collections.abc import Callable

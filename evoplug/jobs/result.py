@@ -1,4 +1,17 @@
-"""What a fit's test leaves for the report."""
+"""What a fit's test leaves for the report.
+
+A table's linear baseline is ridge or lasso regression, with the penalty that does best on five
+folds of the training rows. The folds keep groups and order. A series' is a `TunedLinear`.
+
+A series' naive baseline is the last measured value or season. In free run it is the training mean,
+if that is nearer or there is an input.
+
+A density's baseline is one normal distribution with a full covariance. If it is tested on its last
+rows, it must also beat that normal moved to their mean.
+
+A lead must pass Student's one-sided test at 97.5% over 20 blocks of held-out rows, which keep
+groups whole. If neighbouring blocks are alike, 10 or 5 are used.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

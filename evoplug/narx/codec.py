@@ -1,4 +1,4 @@
-"""What a model file holds of a `Narx`. docs/file-formats.md lists the fields."""
+"""What a model file holds of a `Narx`."""
 
 from dataclasses import replace
 from typing import Any
@@ -25,6 +25,18 @@ _SETTINGS = ("y_lags", "u_lags", "delay", "horizon", "flags")
 
 
 class NarxCodec:
+    """The signals' fields, and these. Version 1 has only the signals' names, and 2 their flags too.
+
+    - `settings`, `estimators`, and the fitted `horizon`.
+    - `lags`: for each output and then each input.
+    - `range`: the outputs' in training. From version 2, also their `mean`.
+    - `errors`: the `one_step` and `free_run` errors that intervals draw on. From version 2,
+      `drift`.
+    - `line`, in version 1 alone: the linear baseline's `centre`, `slopes` and `level`.
+    - `baseline`, from version 2: a list of such lines, each with its `horizon` and `lags`.
+    - `stability`, `differenced`, from version 2: `stability_`, and the outputs fitted as changes.
+    """
+
     type = Narx
     version = 3
 

@@ -1,4 +1,18 @@
-"""A fit as one self-contained HTML page."""
+"""A fit as one self-contained HTML page.
+
+Every report has a summary of the columns, lags, verdict and scores, and the model's description and
+pictures. The other sections appear where they apply:
+
+- Predictions with intervals, and errors against predictions, for a regressor or a dynamic model.
+- The error against the horizon, for a series with held-out rows.
+- The response, for a dynamic model with inputs.
+- The errors' correlation with their past and with the first 20 inputs, for rows in order.
+- The posterior, the front of size against error, each input's relevance and the search, for a model
+  that has those extras.
+
+A curve shows up to 400 rows, and a scatter 1,000 with the extreme ones. Scores and tests use the
+rows that are not drawn too.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,13 @@
-"""Save and load models. A file names each type by its registered codec, and never by a module."""
+"""Save and load models. A file names each type by its registered codec, and never by a module.
+
+A model's `content`, in version 1, has `release` (of evoplug), `model` and `about`. The model, and
+each object inside it, is ``{"@codec": name, "plugin": name, "version": n, "fields": {...}}``. A
+plain dict that has the key `@codec` is wrapped as ``{"@codec": null, "fields": {...}}``.
+
+Every estimator has the fields `settings`, `n_inputs` and `input_names` (or null). The settings
+leave out `algorithm`, `n_jobs`, `checkpoint` and `progress`, and a generator given as
+`random_state` becomes the seed used.
+"""
 
 from collections.abc import Mapping
 from functools import cache

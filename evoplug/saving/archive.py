@@ -1,6 +1,17 @@
 """The container of saved models and checkpoints: a zip of JSON and plain arrays, with no pickle.
 
-docs/file-formats.md describes the layout.
+Each of its two members is stored or deflated. `manifest.json` holds `format` (``"evoplug"``),
+`kind` (``"model"`` or ``"checkpoint"``), that kind's `version`, and `content`. `arrays.bin` holds
+the bytes of every array and NumPy scalar, little-endian, in the order of the manifest.
+
+`content` is plain JSON, with these tags:
+
+- ``{"$array": [dtype, shape, order]}`` is the next array, such as ``["<f8", [2, 3], "C"]``. It
+  holds only numbers, booleans or times.
+- ``{"$scalar": dtype}`` is the next NumPy scalar.
+- ``{"$float": "7ff0000000000000"}`` is an infinity or NaN, as its big-endian bits.
+- ``{"$tuple": [...]}`` is a tuple.
+- ``{"$dict": [[key, value], ...]}`` is a dict with a key that is not a string, or starts with `$`.
 """
 
 import io

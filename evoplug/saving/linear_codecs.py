@@ -9,7 +9,7 @@ from evoplug.saving.fields import Fields, estimator_fields
 
 
 class LinearRegressionCodec:
-    """Keeps what predicts, and not the solver's diagnostics."""
+    """An estimator's fields, `coefficients` and `intercept`, but not the solver's diagnostics."""
 
     type = linear_model.LinearRegression
     version = 1

@@ -8,6 +8,8 @@ from evoplug.saving.fields import Fields
 
 
 class LogbookCodec:
+    """`header`, `records`, and `chapters`, which are logbooks by name."""
+
     type = tools.Logbook
     version = 1
 

@@ -1,4 +1,14 @@
-"""How a dynamic model's error grows with the horizon, and how far ahead it is of use."""
+"""How a dynamic model's error grows with the horizon, and how far ahead it is of use.
+
+The RMSE is found at 1, 2, 3, 5, 7, 10, 15, 20, 30, 50, 70 and 100 steps ahead: for the model, the
+two baselines, and the scored rows' own mean. The list ends soon after the model stops being useful.
+Of more than 1,000 rows, four evenly spread windows of 250 are scored.
+
+A model is useful up to the longest horizon for which both of these hold:
+
+- Its error has stayed a tenth below the mean's, there and at every shorter horizon.
+- Its error there is a tenth below the last measured value's, and not by chance.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""What a model file holds of a mixture. docs/file-formats.md lists the fields."""
+"""What a model file holds of a mixture."""
 
 from typing import Any
 
@@ -19,6 +19,8 @@ _SMOOTHINGS = ("pooling", "blur", "straightening", "widening", "ridge")
 
 
 class MixtureCodec:
+    """`weights` (m), `means` (m, d), and `covariances` (m, d) or (m, d, d)."""
+
     type = Mixture
     version = 1
 
@@ -37,6 +39,17 @@ class MixtureCodec:
 
 
 class DensityCodec:
+    """An estimator's fields, and these.
+
+    - `mixture`, in the data's units; `seed`; `blocked`.
+    - `logbook`: null after cross-validation, and in a posterior fit by the first release.
+    - `members`: null, or each one's `n_components`, `covariance`, `pooling`, `blur`,
+      `straightening`, `widening` and `ridge`.
+    - `posterior`, from version 2: null, or `modal_mixture`, the `fewest` components, each size's
+      `probabilities`, and `diagnostics`.
+    - `column_flags`, from version 3: a row (column, value) for each flag.
+    """
+
     type = MixtureDensity
     version = 3
 
@@ -48,6 +61,16 @@ class DensityCodec:
 
 
 class RegressorCodec:
+    """A density's fields, with the targets counted after the inputs, and these.
+
+    - `target_names`, `has_target_axis`, `constant_inputs`.
+    - `extrapolation`, from version 3: null, or `edge`, `leverage`, and for each target `drift`,
+      `least` and `bounded`.
+    - `column_flags`, only from version 4.
+    - `encoding` or null, from version 5. The mixture and `constant_inputs` are then in features.
+    - `scaled_errors`, from version 6: rows x targets, from which alarms take their limits.
+    """
+
     type = MixtureRegressor
     version = 6
 

@@ -1,4 +1,4 @@
-"""What a model file holds of neural trees. docs/file-formats.md lists the fields."""
+"""What a model file holds of neural trees."""
 
 from typing import Any, get_args
 
@@ -29,6 +29,11 @@ _MOST_COLUMNS = 1_000_000
 
 
 class TreeCodec:
+    """The nodes' `labels`, `depths` and `weights`, in prefix order.
+
+    `activations` names the plugin of each one that is not built in.
+    """
+
     type = NeuralTree
     version = 1
 
@@ -58,6 +63,59 @@ class TreeCodec:
 
 
 class RegressorCodec:
+    """An estimator's fields, and these.
+
+    - `input_scaling`, `target_scaling`: each with `centre`, `unit` and `middle`.
+    - `target_names`, `has_target_axis`, `train_mse`, `wild_rows`, `evaluations`, `seed`, `logbook`.
+    - `committees`: one for each target, or none for ``method="formula"``.
+    - From version 2: `input_flags`, a row (input, value) for each flag; `predicts_by_formula`; and
+      `formulas`, which is empty or has an entry for each target.
+    - From version 3: `noise_shares`, and `encoding` or null. Trees and scalings are then in
+      features.
+    - From version 4: `scaled_errors`, rows x targets, from which alarms take their limits.
+
+    A committee works in scaled units, ``middle + (value - centre) / unit``:
+
+    - `members`: each one's `tree`, the positions of its `free` weights, and `root`, the upper
+      triangle of their covariance's square root.
+    - `front`, `best`: the trees to pick from, each as a member with its training `error`, and the
+      position of the formula's.
+    - `bags`: the seed of each member's rows.
+    - `box`, `slopes`: the inputs' training range, and the slopes that are followed beyond it.
+    - `warps`: a row (source, gain, shift, height, level) for each added column, ``level + height *
+      asinh(shift + gain * source)``.
+    - `noise`, `freedom`, `stretch`: the coefficients of the noise's log scale, its degrees of
+      freedom, and a factor on it.
+    - `relevance`, `optimism`: each input's share, and how much larger errors should be on new rows.
+    - `posterior`: null, or each draw's noise in `deviations`, the probabilities `sizes` and
+      `inclusion`, and `diagnostics`. From version 2, `is_normal`: whether intervals use
+      `deviations`.
+    - `location`, `knots`, from version 2: the noise's centre less the prediction, and two rows that
+      pair a miss, in scales, with the t score that it counts as.
+    - `link`, from version 2: null, or the trees give `output` in ``origin + exp(level + gain *
+      output)``.
+    - `floor`, from version 2: null, or the scaled `zero` of a target that is never negative, and
+      the share `leak` that may lie below it.
+    - `damping`, from version 2: whether the members' scatter beyond `box` is their ``"median"`` or,
+      as in version 1, their ``"mean"`` deviation. ``"none"`` straightens nothing.
+    - `steps`, from version 4: null, or decision trees that add to the prediction. They have
+      `splits` (input or -1 for a leaf, left, right), `numbers` (threshold or value), `roots`, and
+      `error_ratio`, a factor on the noise.
+
+    An entry of `formulas` has a `front` of formulas, the position of the `best`, the user's `given`
+    formulas, and the inputs' `relevance`. A formula has:
+
+    - `nodes`, `values`, `is_exact`: each node's code and parent in prefix order, its coefficient or
+      exponent, and whether that was rounded to a simple value.
+    - `activations`: the plugins' functions that it uses.
+    - `noise`, `floor`, `deviation`: the kind of noise (0 absolute, 1 mixed, 2 relative), its floor
+      and its size.
+    - `spare`, `root`: the degrees of freedom, and the square root of the constants' covariance.
+    - `rmse`, `score`: on the training rows.
+    - `outlier_share`, `outlier_deviation`: the share of the rows that were outliers, or 0, and the
+      size of their misses.
+    """
+
     type = NeuralTreeRegressor
     version = 4
 

@@ -1,4 +1,4 @@
-"""What a model file holds of one target's formulas. docs/file-formats.md lists the fields."""
+"""What a model file holds of one target's formulas. `codecs.RegressorCodec` lists the fields."""
 
 from typing import Any
 
