@@ -6,15 +6,19 @@ import runpy
 import time
 import warnings
 from functools import partial
+from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture, GaussianMixture
+from sklearn.model_selection import GridSearchCV
+from sklearn.neighbors import KernelDensity
 from sklearn.preprocessing import StandardScaler
 
 import evoplug as ep
+import records
 from evoplug_mixture import (
     Mixture,
     MixtureDensity,
@@ -23,6 +27,7 @@ from evoplug_mixture import (
     em_step,
     mixture_ea,
 )
+from features.inputs import clusters
 
 SEEDS = range(5)
 SANTA_FE = SimpleNamespace(
@@ -71,20 +76,70 @@ def default_density(X, seed: int) -> Mixture:
 
 
 def em() -> None:
-    """One EM step on 17,000 x 7. The peer's time is that of 11 iterations less that of 1."""
-    for covariance, size in (("diag", 128), ("full", 32)):
+    """One EM step. The peer's time is that of 6 iterations less that of 1, over 5."""
+    shapes = ("diag", 41_000, 11, 19), ("diag", 17_000, 7, 128), ("full", 17_000, 7, 32)
+    for covariance, n, d, size in shapes:
+        X = np.random.default_rng(0).normal(size=(n, d))
+        start = Mixture(np.ones(size), X[:size], np.ones((size, d)))
+        mixture = em_step(start if covariance == "diag" else start.as_full(), X)
+        settings = {"covariance_type": covariance, "init_params": "random_from_data", "tol": 0}
+        fits = [GaussianMixture(size, max_iter=steps, **settings).fit for steps in (1, 6)]
         ours, theirs = [], []
-        for seed in SEEDS:
-            X = np.random.default_rng(seed).normal(size=(17_000, 7))
-            start = Mixture(np.ones(size), X[:size], np.ones((size, 7)))
-            mixture = em_step(start if covariance == "diag" else start.as_full(), X)
+        for _ in range(3):
             ours.append(np.median([timed(partial(em_step, mixture, X))[1] for _ in range(10)]))
-            settings = {"covariance_type": covariance, "init_params": "random_from_data", "tol": 0}
-            fits = [GaussianMixture(size, max_iter=steps, **settings).fit for steps in (1, 11)]
             short, long = (timed(partial(fit, X))[1] for fit in fits)
-            theirs.append((long - short) / 10)
-        ours, theirs = 1e3 * np.median(ours), 1e3 * np.median(theirs)
-        print(f"{covariance} {size}: {ours:.1f} ms against {theirs:.1f}: {theirs / ours:.1f} times")
+            theirs.append((long - short) / 5)
+        label = f"EM step, {n:,} x {d}, {size} {covariance}"
+        print(f"{label}: {against(np.median(ours), np.median(theirs))}")
+
+
+def against(ours: float, theirs: float) -> str:
+    return f"{1e3 * ours:.1f} ms against {1e3 * theirs:.1f}, {theirs / ours:.1f} times as quick"
+
+
+def sized() -> None:
+    """Six components on six clusters: median times, and mean log densities of fresh rows."""
+    fresh = clusters(5000, 5, seed=1)
+    MixtureDensity(n_components=2).fit(fresh)
+    for covariance, n in product(("full", "diag"), (1000, 10_000, 100_000)):
+        X = clusters(n, 5)
+        scores, seconds = np.empty((2, 2, len(SEEDS)))
+        for seed in SEEDS:
+            ours = MixtureDensity(n_components=6, covariance=covariance, random_state=seed)
+            peer = GaussianMixture(6, covariance_type=covariance, random_state=seed)
+            for place, model in enumerate((ours, peer)):
+                seconds[place, seed] = timed(partial(model.fit, X))[1]
+                scores[place, seed] = model.score(fresh)
+        print(
+            f"Given size, {n:,} x 5, {covariance}: {against(*np.median(seconds, axis=1))}; "
+            f"log density {scores[0].mean():.3f} against {scores[1].mean():.3f}"
+        )
+
+
+def capacity() -> None:
+    """The power plant's first split, beside a kernel estimate whose width is cross-validated."""
+    rows = records.table("power_plant")
+    order = np.random.RandomState(1).permutation(len(rows))
+    train, test = np.split(rows[order], [round(0.9 * len(rows))])
+    default_density(train[:100], 0)
+    for part in (train[: len(train) // 10], train):
+        mixture, seconds = timed(partial(default_density, part, 0))
+        scaler = StandardScaler().fit(part)
+        search = GridSearchCV(KernelDensity(rtol=1e-6), {"bandwidth": np.geomspace(0.08, 0.45, 6)})
+        _, peer_seconds = timed(partial(search.fit, scaler.transform(part)))
+        peer = search.score(scaler.transform(test)) / len(test) - np.log(scaler.scale_).sum()
+        print(
+            f"Power plant, {len(part):,} rows: log density {mixture.log_density(test).mean():.3f} "
+            f"with {len(mixture)} components in {seconds:.1f} s, against a kernel estimate's "
+            f"{peer:.3f} in {peer_seconds:.1f} s"
+        )
+
+
+def peers() -> None:
+    """The three comparisons above, in about a minute."""
+    capacity()
+    sized()
+    em()
 
 
 def density() -> None:
@@ -182,7 +237,10 @@ def million() -> None:
 
 
 def main() -> None:
-    parts = {p.__name__: p for p in (em, density, regression, synthetic, ablation, paper, million)}
+    quick = peers, capacity, sized, em
+    parts = {
+        p.__name__: p for p in (*quick, density, regression, synthetic, ablation, paper, million)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="+", choices=parts)
     warnings.simplefilter("ignore", ConvergenceWarning)

@@ -39,68 +39,7 @@ _USUAL_COMPONENTS = 200
 
 
 class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstimator):  # type: ignore[misc]
-    """A normal mixture of rows in which NaN marks a missing value.
-
-    Parameters
-    ----------
-    method
-        ``"auto"`` chooses size, covariance type and smoothing by cross-validation, and averages
-        the mixtures that help. ``"evolve"`` is the strategy of Kreutz, Busse and Sendhoff (2000).
-        ``"posterior"`` samples mixtures of unknown size, as Richardson and Green (1997) do.
-    n_components
-        Fixes the size, but only bounds it for ``"evolve"``.
-    max_components
-        The most components that a chosen mixture may have.
-    covariance
-        ``"diag"``, ``"full"``, or ``"auto"``, which for ``"evolve"`` is the paper's diagonal,
-        and for ``"posterior"`` full.
-    validation
-        Hold out ``"blocked"`` stretches, as a series needs, or ``"shuffled"`` rows. ``"auto"``
-        takes blocks if neighbouring rows resemble each other.
-    criterion, gamma, generations
-        For ``"evolve"``: ``"bic"``, ``"held_out"``, ``"smooth"`` with its weight `gamma`, or
-        ``"entropy"``; and the length of the run.
-    draws, sweeps, prior
-        For ``"posterior"``: the draws kept from each of four runs; the sweeps between draws, by
-        default fewer for a larger table; and a dict of `MixturePrior` settings.
-    algorithm
-        An `ep.Algorithm` to run, or a dict of changes to the method's own: `mixture_ea` for
-        ``"evolve"``, and `reversible_jump` for ``"posterior"``. Cross-validation has no search to
-        change, so given one, ``"auto"`` evolves, or samples if the algorithm is exact.
-    flags
-        ``"auto"`` recognises values such as -999 that a logger writes in place of a measurement.
-        Or list them, with ``[]`` for none. They count as missing, in fitting and in prediction.
-    max_time
-        Seconds after which the search ends with what it has. Such a fit does not repeat exactly.
-        ``"auto"`` always finishes its smallest sizes, and ``"posterior"`` its warm-up.
-    progress
-        Whether to show progress on standard error.
-    random_state
-        An integer or a NumPy generator. None draws a fresh seed, which is kept as `seed_`.
-    n_jobs
-        How many threads, or workers of a joblib backend, share the fit. It changes no result.
-    checkpoint
-        A file that keeps the fit's progress. Fitting again with it resumes, or extends.
-
-    Attributes
-    ----------
-    mixture_, n_components_
-        The fitted `Mixture` in the data's units, and its size.
-    blocked_
-        Whether the rows were treated as a series.
-    column_flags_
-        A row (column, value) for each value that counts as a flag. Targets follow the inputs.
-    members_
-        With ``"auto"``, the settings that were averaged.
-    logbook_
-        The history of the algorithm's run. None after cross-validation.
-    component_posterior_, modal_mixture_, diagnostics_
-        With ``"posterior"``: ``{size: probability}``, the best draw of the likeliest size, and the
-        `ep.Diagnostics`. `mixture_` is then the posterior predictive density, an average of draws,
-        and `n_components_` the likeliest size.
-    posterior_
-        With ``"posterior"``, the `ep.Posterior`, on columns scaled to a range of 1. Not saved.
-    """
+    """A normal mixture of rows with gaps. `MixtureDensity` explains the settings."""
 
     encoding_: Encoding | None = None
 

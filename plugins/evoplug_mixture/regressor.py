@@ -24,12 +24,46 @@ from evoplug_mixture.model.extrapolation import Extrapolation, measure_extrapola
 
 
 class MixtureRegressor(RegressorTools, MultiOutputMixin, RegressorMixin, MixtureEstimator):  # type: ignore[misc]
-    """The whole conditional density of one or more targets, from a joint mixture with the inputs.
+    """The conditional density of one or more targets, from a mixture with the inputs.
 
     Results have an axis for the targets only if `y` had one. `mixture_` has the features of
     `encoding_` first, which for a table of numbers are its columns, and the targets last.
     `extrapolation_` widens its conditionals away from the data, and keeps a positive target's
-    intervals above 0. See `MixtureEstimator` for the settings and the rest.
+    intervals above 0. It is None in a model from the first release.
+
+    Parameters
+    ----------
+    method, n_components, max_components, covariance, validation, algorithm, flags
+        As for `MixtureDensity`, whose attributes, notes and limits also hold here.
+    criterion, gamma, generations, draws, sweeps, prior
+        Likewise, for ``"evolve"`` and ``"posterior"``.
+    max_time, progress, random_state, n_jobs, checkpoint
+        Likewise.
+
+    Notes
+    -----
+    **Inputs.** A category becomes one column, with its levels in the order of their effects. A
+    constant input is ignored. An input's floor for ties is at most 0.3 deviations, and widens a
+    component along its line, so that no slope is flattened. Settings are scored by the targets'
+    conditional likelihood, and the weights are last adjusted so that smoothing leaves no bias.
+
+    **Away from the data**, with D the inputs' distance from the components in their standard
+    deviations, variances are multiplied by ``1 + leverage * (1 + D**2) + drift * beyond**3``.
+    ``leverage`` is one over the rows for a component, or 0 if that error is already counted.
+    ``beyond`` is how far D exceeds that of 90% of the training rows. ``drift`` runs from 0.5 for a
+    straight relation to 15.5 for one whose curvature dwarfs its noise.
+
+    **A target that was never negative** has quantiles and draws of at least 1% of its least value,
+    or of the mean if that is lower, unless a trend takes the mean below 0. If the mixture expected
+    over three negative training rows, 0 is taken for a limit, and all predictions stop at half the
+    least value. `log_density` and `predict_variance` ignore this. A target is never transformed.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=(100, 2))
+    >>> model = MixtureRegressor(n_components=1, random_state=0).fit(x[:, :1], x.sum(axis=1))
+    >>> model.predict_interval([[0.0], [1.0], [2.0]]).shape
+    (3, 2)
     """
 
     takes_categories = True

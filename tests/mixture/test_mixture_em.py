@@ -115,6 +115,21 @@ def test_em_never_lowers_the_likelihood_and_keeps_its_floor(seed, m, d, diagonal
         assert np.linalg.eigvalsh(mixture.as_full().covariances - np.diag(floor)).min() > -1e-12
 
 
+@shapes
+def test_long_blocks_give_the_statistics_of_their_responsibilities(seed, m, d, diagonal):
+    """Short blocks take another way through the kernel, which the tests above cover."""
+    rng = np.random.default_rng(seed)
+    mixture = any_mixture(rng, m, d, diagonal)
+    table = mixture.sample(rng.integers(32, 500), rng)
+    parts = zip(*mixture.as_full().arrays, strict=True)
+    logs = np.array([np.log(w) + stats.multivariate_normal.logpdf(table, *p) for w, *p in parts])
+    shares = special.softmax(logs, axis=0)
+    counts, sums, _ = rows.Rows(table).statistics(mixture, np.zeros(d))
+    np.testing.assert_allclose(mixture.log_density(table), special.logsumexp(logs, 0), atol=1e-8)
+    np.testing.assert_allclose(counts, shares.sum(axis=1), atol=1e-7)
+    np.testing.assert_allclose(sums, shares @ table, atol=1e-7)
+
+
 def test_the_compiled_power_of_two_is_accurate():
     powers = np.linspace(-1000, 1000, 20_001) + 0.013
     np.testing.assert_allclose([jit.exp2(power) for power in powers], np.exp2(powers), rtol=2e-15)

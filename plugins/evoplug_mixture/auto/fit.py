@@ -9,7 +9,7 @@ from evoplug_mixture.model.table import Table
 
 
 def cross_validate(request: FitRequest) -> FitResult:
-    """Choose size, covariance type and smoothing by the likelihood of held-out rows."""
+    """Choose size, covariance type and smoothing by the likelihood of held-out rows, if need be."""
     covariances = _covariance_types(request)
     if given_size.needs_no_validation(request, covariances):
         if request.checkpoint is not None:  # The seed is all that so short a fit has to keep.
