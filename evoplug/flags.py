@@ -2,6 +2,15 @@
 
 Only values that loggers are known to use are suspected, and each is judged by its column's other
 values. So an outage may have any length, and a dose or a switch is data however rare it is.
+
+The suspects are runs of nines such as -999, -999.9 and 9999, the limits of integers such as 32767,
+and overloads such as 9.9e37 and 1e20.
+
+- One that lies far from all the other values, in any number of rows, is a flag. In an input it
+  counts as missing, even if it first appears in `predict`. A row with a flagged target is not
+  fitted.
+- One that others run up to, as they do to a cap or a set point, is data.
+- One that could be either, such as 999 in a column that is otherwise 0, raises `FlagError`.
 """
 
 import math

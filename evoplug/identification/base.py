@@ -32,9 +32,14 @@ _OF_THE_RUN = frozenset({"algorithm", "checkpoint", "n_jobs", "progress"})
 
 
 class Estimate(NamedTuple):
-    """Rows x outputs, and their standard deviation from doubt about the model itself.
+    """`values` as rows x outputs, and their standard deviation from doubt about the model itself.
 
     Where that is costly to find, `spread` is a function, which only intervals call.
+
+    Examples
+    --------
+    >>> Estimate(np.ones((2, 1)), lambda: np.zeros((2, 1))).deviations().shape
+    (2, 1)
     """
 
     values: Floats
@@ -49,6 +54,14 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, ValidatedModel, BaseEstim
 
     A subclass supplies `estimate_ahead`, `estimate_run`, and a `fit` that calls `read_training` and
     `remember`. That also sets `seed_`, `history_`, `horizon_`, and last `error_growth_`.
+
+    It has the methods of `evoplug.control.DynamicTools` if it names its `plain_equations`.
+
+    Examples
+    --------
+    >>> from evoplug_state_space import StateSpace
+    >>> issubclass(StateSpace, BaseDynamicModel)
+    True
     """
 
     seed_: int

@@ -1,4 +1,7 @@
-"""The protocols through which the core knows a model. docs/models.md explains them."""
+"""The protocols through which the core knows a model. No other attribute is read.
+
+An extra counts only if the model has all of it.
+"""
 
 from evoplug.models.extras import (
     Front,

@@ -19,7 +19,12 @@ HALF_PAGE = (4.6, 3.0)
 
 
 class Picture(NamedTuple):
-    """`draw(ax=)` draws on Matplotlib axes of `size` inches. `plot_picture` finds it by `name`."""
+    """`draw(ax=)` draws on Matplotlib axes of `size` inches, above the `caption`.
+
+    `plot_picture` finds it by `name`. One over 41 inches tall is left out of a report.
+    `evoplug.plots.canvas` has the report's colours, and ``labelled(ax, x, y)``, which labels axes
+    so that a column's name stays text.
+    """
 
     name: str
     caption: str
@@ -28,10 +33,14 @@ class Picture(NamedTuple):
 
 
 class Front(NamedTuple):
-    """The smaller models that `pick` offers, as ``{nodes: training RMSE}``.
+    """The smaller models that `pick` offers, with `rmse` as ``{nodes: training RMSE}``.
 
-    `shown` is the size of the one in the formula. The whole model combines `n_members` such
-    models, and has the mean squared training error `train_mse`.
+    `shown` is the size of the one in the formula. The whole model combines `n_members` such models,
+    and has the mean squared training error `train_mse`.
+
+    Examples
+    --------
+    >>> front = Front({3: 0.5, 7: 0.2}, shown=7, n_members=1, train_mse=0.04)
     """
 
     rmse: dict[int, float]
@@ -41,7 +50,16 @@ class Front(NamedTuple):
 
 
 class PosteriorSummary(NamedTuple):
-    """The probability of each size, counted in `unit`, and perhaps that each input is used."""
+    """A posterior, as a report shows it.
+
+    `sizes` has the probability of each size, counted in `unit`, and `inclusion` may have that of
+    each input's being used. `diagnostics` are those of an `evoplug.Posterior`.
+
+    Examples
+    --------
+    >>> def summary_of(posterior):
+    ...     return PosteriorSummary("terms", {2: 0.9, 3: 0.1}, posterior.diagnostics)
+    """
 
     unit: str
     sizes: dict[int, float]
@@ -50,7 +68,13 @@ class PosteriorSummary(NamedTuple):
 
 
 class Part(NamedTuple):
-    """A fitted model, and what its inputs are called."""
+    """A fitted `model` inside another, and its `input_names` there.
+
+    Examples
+    --------
+    >>> def named_parts(self):
+    ...     return [Part(self.estimator_, ["y[t-1]", "u[t-1]"])]
+    """
 
     model: Model
     input_names: list[str]
@@ -58,7 +82,7 @@ class Part(NamedTuple):
 
 @runtime_checkable
 class HasIntervals(Protocol):
-    """For a regressor."""
+    """For a regressor. The commands write its intervals, and test their coverage."""
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Floats:
         """Central intervals for new measurements, with their two ends along a last axis."""
@@ -66,13 +90,15 @@ class HasIntervals(Protocol):
 
 @runtime_checkable
 class HasDescription(Protocol):
+    """Says how the commands and the report print it."""
+
     def describe(self) -> str:
         """The fitted model, as it is to be printed."""
 
 
 @runtime_checkable
 class HasFormula(Protocol):
-    """Writes itself out, in the inputs' own names unless it is given others."""
+    """Has `to_text`, `to_latex` and `to_sympy`, which may be given other names for the inputs."""
 
     def to_text(self, input_names: Sequence[str] | None = None) -> Any: ...
 
@@ -83,7 +109,7 @@ class HasFormula(Protocol):
 
 @runtime_checkable
 class HasFront(Protocol):
-    """Offers smaller models, which trade accuracy for size."""
+    """Offers smaller models, for ``show --nodes``, a plot, and the score `formula alone`."""
 
     def size_front(self) -> Front: ...
 
@@ -93,18 +119,24 @@ class HasFront(Protocol):
 
 @runtime_checkable
 class HasPictures(Protocol):
+    """Draws pictures of its own."""
+
     def report_pictures(self, rows: "pd.DataFrame | None" = None) -> Iterable[Picture]:
         """Pictures for the report and the notebook. `rows` are data that they may show."""
 
 
 @runtime_checkable
 class HasPosterior(Protocol):
+    """Gets a section of the report on its posterior."""
+
     def posterior_summary(self) -> PosteriorSummary | None:
         """None unless this fit sampled a posterior."""
 
 
 @runtime_checkable
 class HasRelevance(Protocol):
+    """Gets a plot of each input's share."""
+
     @property
     def feature_importances_(self) -> ArrayLike:
         """Each input's share, which is not negative."""
@@ -112,6 +144,8 @@ class HasRelevance(Protocol):
 
 @runtime_checkable
 class HasSearchHistory(Protocol):
+    """Gets plots of its search."""
+
     @property
     def logbook_(self) -> Any:
         """The `logbook` of a result of `evoplug.run`, or None."""
@@ -119,7 +153,7 @@ class HasSearchHistory(Protocol):
 
 @runtime_checkable
 class HasCoefficients(Protocol):
-    """A linear model, which is printed from these if it has no description."""
+    """A linear model, which is printed from `coef_` and `intercept_` if it has no description."""
 
     @property
     def coef_(self) -> ArrayLike: ...
@@ -130,18 +164,24 @@ class HasCoefficients(Protocol):
 
 @runtime_checkable
 class HasInputCount(Protocol):
+    """Has `n_features_in_`, as scikit-learn's estimators do."""
+
     @property
     def n_features_in_(self) -> int: ...
 
 
 @runtime_checkable
 class HasInputNames(Protocol):
+    """Has `feature_names_in_`, which label its inputs and are matched to a file's columns."""
+
     @property
     def feature_names_in_(self) -> Iterable[str]: ...
 
 
 @runtime_checkable
 class HasTargetNames(Protocol):
+    """Has `target_names_`, which label its outputs."""
+
     @property
     def target_names_(self) -> list[str]: ...
 
@@ -155,7 +195,13 @@ class Renamable(Protocol):
 
 
 class RenamingMixin:
-    """Makes an estimator `Renamable`, if it keeps its names where scikit-learn does."""
+    """Makes an estimator `Renamable`, if it keeps its names where scikit-learn does.
+
+    Examples
+    --------
+    >>> RenamingMixin().with_names(["y[t-1]"], ["y[t]"]).target_names_
+    ['y[t]']
+    """
 
     feature_names_in_: Any
     target_names_: list[str]
@@ -192,7 +238,10 @@ class HasDynamicIntervals(Protocol):
 
 @runtime_checkable
 class HasLags(Protocol):
-    """For a dynamic model that reads only these earlier rows of each output and each input."""
+    """For a dynamic model that reads only the earlier rows in `y_lags_` and `u_lags_`.
+
+    Without it, any row within `history_` is taken to matter, and so are the present inputs.
+    """
 
     @property
     def y_lags_(self) -> list[list[int]]: ...
@@ -215,6 +264,8 @@ class HasSeasons(Protocol):
 
 @runtime_checkable
 class HasOutputRange(Protocol):
+    """For a dynamic model. Without it, `far_outside` looks only at the inputs."""
+
     @property
     def output_range_(self) -> tuple[Floats, Floats]:
         """Each output's least value in training, and each one's greatest."""
@@ -222,5 +273,7 @@ class HasOutputRange(Protocol):
 
 @runtime_checkable
 class HasLinearBaseline(Protocol):
+    """For a dynamic model. Without it, a `TunedLinear` is fitted on the same rows."""
+
     def linear_baseline(self) -> DynamicModel:
         """The linear model, fitted on the same rows, that this one should beat."""

@@ -20,6 +20,10 @@ class Feedback(NamedTuple):
     `line` may hold a linear model that is known to simulate well, for a fit to fall back on. It has
     a row of slopes for each column, and then one of intercepts. `names` may say how each column
     will be written, so that a formula can be kept short enough to read.
+
+    Examples
+    --------
+    >>> feedback = Feedback(loops=np.array([[0, 1, 0]]), ages=np.arange(100))  # Column 0 is y[t-1].
     """
 
     loops: Ints
@@ -78,18 +82,38 @@ class FreeRunRegressor(Regressor, HasOptimism, Protocol):
 
 
 def fits_free_run(estimator: object) -> TypeGuard[FreeRunRegressor]:
-    """Whether the estimator, fitted or not, declares itself a `FreeRunRegressor`."""
+    """Whether the estimator, fitted or not, declares itself a `FreeRunRegressor`.
+
+    Examples
+    --------
+    >>> fits_free_run(ep.registry.create("model", "neural-tree"))
+    True
+    """
     return bool(getattr(estimator, "fits_feedback", False))
 
 
 def ages_since(opens: Bools) -> Ints:
-    """Each row's age, where `opens` marks the first row of each stretch."""
+    """Each row's age, where `opens` marks the first row of each stretch.
+
+    Examples
+    --------
+    >>> ages_since(np.array([True, False, False, True])).tolist()
+    [0, 1, 2, 0]
+    """
     positions = np.arange(len(opens), dtype=np.int32)
     return np.asarray(positions - np.maximum.accumulate(positions * opens))
 
 
 def with_past_outputs(X: Floats, loops: Ints, earlier: Floats) -> Floats:
-    """Paths x rows x regressors, with the outputs before each path taken from `earlier`'s end."""
+    """`X` with its first fed-back values taken from the end of an `earlier` run, to run in pieces.
+
+    Both are paths x rows x columns, and `loops` is as in `Feedback`.
+
+    Examples
+    --------
+    >>> with_past_outputs(np.zeros((1, 2, 1)), np.array([[0, 1, 0]]), np.ones((1, 5, 1))).ravel()
+    array([1., 0.])
+    """
     tables = X.copy()
     for column, lag, output in loops.tolist():
         tables[:, :lag, column] = earlier[:, -lag:, output][:, : X.shape[1]]

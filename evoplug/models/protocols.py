@@ -81,6 +81,12 @@ def supports(model: object, protocol: Callable[..., Wanted]) -> TypeGuard[Wanted
 
     From Python 3.12, `isinstance` also counts a property that raises `AttributeError`, which is
     how scikit-learn says that a model lacks something. This does not.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> supports(Ridge(), Regressor), supports(Ridge(), HasIntervals)
+    (True, False)
     """
     return all(hasattr(model, name) for name in members_of(protocol))
 

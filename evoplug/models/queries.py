@@ -17,7 +17,14 @@ _LOGBOOK_COLUMNS = {"gen", "evaluations", "best", "median"}
 
 
 def input_names(model: object) -> list[str]:
-    """Its own, or else x0, x1 and so on."""
+    """The names of a fitted `model`'s inputs: its own, or else x0, x1 and so on.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> input_names(Ridge().fit(np.eye(2), [0, 1]))
+    ['x0', 'x1']
+    """
     if supports(model, DynamicModel):
         return list(model.input_names_)
     if supports(model, extras.HasInputNames):

@@ -68,6 +68,25 @@ class Narx(Displayed, FittedMixin, BaseEstimator):  # type: ignore[misc]
     stability_
         For each output "stable", "integrating" or "unstable"; empty unless the record decided the
         horizon. The estimator is fitted to the changes of an output that integrates.
+
+    Notes
+    -----
+    ``"auto"`` takes the lags of a polynomial that is built term by term, or for a longer horizon
+    those of the linear baseline. An unstable plant is fitted over as many steps as multiply an
+    error by 2.7.
+
+    Each tree of a committee runs on its own outputs, and the middle half of those runs is averaged.
+    So a simulation is not what feeding `predict` its own results would give, except for the single
+    tree of `pick`. A run that leaves the training range a thousand times over raises
+    `DivergenceError`. A free run calls a regressor once a step, unless it is a tree or one of
+    scikit-learn's plain linear models.
+
+    An interval is the spread of 200 simulated paths, so its coverage is at most 0.99. Each path
+    takes consecutive errors from the training rows, which pile up as disturbances do in the plant.
+    For an estimator that lacks `HasOptimism`, the first call finds those errors by three refits.
+
+    The limits are a lag of 10,000; 1,000 lagged values in a row, and 4 GiB for their table at 8
+    bytes each; 1,000 for `steps` and for a fit's `horizon`; and 1,000,000 rows of a forecast.
     """
 
     def __init__(

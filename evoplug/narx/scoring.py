@@ -15,7 +15,14 @@ _ROWS_IF_STEPPED = 200  # Any other regressor is called for each row.
 
 
 class SimulationWarning(UserWarning):
-    """A fitted model cannot simulate its own training record."""
+    """A fitted model cannot simulate its own training record.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> def be_strict():
+    ...     warnings.simplefilter("error", SimulationWarning)
+    """
 
 
 def warn_unless_it_simulates(

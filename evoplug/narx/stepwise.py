@@ -18,15 +18,29 @@ Term = tuple[int, ...]
 
 
 def has_curvature(X: Floats, y: Floats) -> bool:
-    """Whether any power or product of the columns earns its place beside them."""
+    """Whether any power or product of the columns of `X` improves a linear fit to `y`, by BIC.
+
+    Examples
+    --------
+    >>> X = np.linspace(-1, 1, 50)[:, None]
+    >>> has_curvature(X, X[:, 0] ** 2)
+    True
+    """
     some = slice(None, None, 1 + len(X) // MOST_ROWS)
     return any(len(term) > 1 for term in useful_terms(X[some], y[some], range(X.shape[1])))
 
 
 def curved_predictions(X: Floats, y: Floats, new: Floats) -> Floats | None:
-    """A sparse polynomial's for the `new` rows, or None if it found nothing that a line lacks.
+    """Predictions for the `new` rows by a sparse polynomial of `X` that is fitted to `y`.
 
-    It shows in milliseconds whether a search for a nonlinear model is worth its time.
+    It gives None if it found nothing that a line lacks. So it shows in milliseconds whether a
+    search for a nonlinear model is worth its time.
+
+    Examples
+    --------
+    >>> X = np.linspace(-1, 1, 50)[:, None]
+    >>> curved_predictions(X, X[:, 0] ** 2, np.array([[0.5]])).round(2)
+    array([0.25])
     """
     some = slice(None, None, 1 + len(X) // MOST_ROWS)
     X, y = X[some], y[some]

@@ -1,4 +1,7 @@
-"""The report's plots. Each draws on `ax`, or on a new pyplot figure, and returns the axes."""
+"""The report's plots. Each draws on `ax`, or on a new pyplot figure, and returns the axes.
+
+A `model` is an estimator or a `Narx`. Names are never read as Matplotlib's mathematics.
+"""
 
 from typing import TYPE_CHECKING
 

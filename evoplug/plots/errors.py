@@ -24,9 +24,10 @@ def plot_predictions(
     joined: bool = True,
     ax: Axes | None = None,
 ) -> Axes:
-    """Both in row order, with the `interval` (rows x 2) and a `linear` baseline's predictions.
+    """`measured` and `predicted` in row order, with the `interval` (rows x 2), on `ax`.
 
-    A line runs through the measured values if they are `joined`.
+    `linear` is a baseline's predictions, and `times` the rows' places. `name` and `time_name` label
+    the axes. A line runs through the measured values if they are `joined`.
     """
     ax = labelled(ax, time_name, name)
     y = np.asarray(measured, float)
@@ -55,7 +56,14 @@ def plot_predictions(
 def plot_parity(
     measured: ArrayLike, predicted: ArrayLike, *, name: str = "y", ax: Axes | None = None
 ) -> Axes:
-    """Measured against predicted, with the line on which they agree."""
+    """`measured` against `predicted` values of `name` on `ax`, with the line on which they agree.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> plot_parity([1, 2], [1.1, 1.9], name="level", ax=Figure().add_subplot()).get_ylabel()
+    'measured level'
+    """
     ax = labelled(ax, f"predicted {name}", f"measured {name}")
     x = np.asarray(predicted, float)
     add_points(ax, x, np.asarray(measured, float))
@@ -66,7 +74,14 @@ def plot_parity(
 def plot_residuals(
     measured: ArrayLike, predicted: ArrayLike, *, name: str = "y", ax: Axes | None = None
 ) -> Axes:
-    """Each error against its prediction."""
+    """The errors, `measured` less `predicted`, against the predictions of `name`, on `ax`.
+
+    Examples
+    --------
+    >>> from matplotlib.figure import Figure
+    >>> plot_residuals([1, 2], [1.1, 1.9], ax=Figure().add_subplot()).get_xlabel()
+    'predicted y'
+    """
     ax = labelled(ax, f"predicted {name}", "measured less predicted")
     x = np.asarray(predicted)
     add_points(ax, x, np.asarray(measured, float) - x)
@@ -77,7 +92,13 @@ def plot_residuals(
 def plot_horizons(
     errors: Sequence[Sequence[float]], *, name: str = "y", ax: Axes | None = None
 ) -> Axes:
-    """The `errors` of one of `Validation.error_curves`: the model's beside the baselines'."""
+    """The `errors` of one of `Validation.error_curves`, for the output `name`, on `ax`.
+
+    Examples
+    --------
+    >>> def draw(model, y, u):
+    ...     plot_horizons(model.validate(y, u).error_curves[0].errors)
+    """
     ax = labelled(ax, "steps ahead", f"RMSE of {name}")
     steps, model, linear, naive, mean = np.array(errors, float).T
     ax.plot(steps, model, "o-", color=BLUE, linewidth=1.3, markersize=4, label="model", zorder=3)
@@ -94,7 +115,7 @@ def plot_horizons(
 
 
 def plot_correlation(test: Correlation, *, ax: Axes | None = None) -> Axes:
-    """One of the residual tests of `Narx.validate`, with the band that chance explains."""
+    """A residual `test` of a `Validation`, with the band that chance explains, on `ax`."""
     ax = labelled(ax, "lag", f"correlation with {test.other}")
     ax.axhspan(-test.bound, test.bound, color=GREY, alpha=0.2, linewidth=0)
     colours = [ORANGE if abs(value) > test.bound else BLUE for value in test.values]

@@ -15,7 +15,15 @@ MOST_BARS = 15
 
 
 def plot_picture(model: Model, name: str, *, ax: Axes | None = None, **options: Any) -> Axes:
-    """The first of the model's own pictures that has this `name`. Its `draw` gets the `options`."""
+    """Draws on `ax` the first of the `model`'s own pictures that has this `name`.
+
+    Its `draw` gets the `options`.
+
+    Examples
+    --------
+    >>> def draw(fitted):
+    ...     plot_picture(fitted, "tree").figure.savefig("tree.png")
+    """
     pictures = queries.pictures_of(model)
     for picture in pictures:
         if picture.name == name:
@@ -30,7 +38,13 @@ def plot_picture(model: Model, name: str, *, ax: Axes | None = None, **options: 
 
 
 def plot_tree(model: Model, *, ax: Axes | None = None) -> Axes:
-    """The model's picture named "tree"."""
+    """The `model`'s picture named "tree", on `ax`.
+
+    Examples
+    --------
+    >>> def draw(fitted):
+    ...     plot_tree(fitted.pick(nodes=12))
+    """
     return plot_picture(model, "tree", ax=ax)
 
 
@@ -41,12 +55,26 @@ def plot_mixture(
     *,
     ax: Axes | None = None,
 ) -> Axes:
-    """The model's picture named "mixture", of one or two `columns` over `rows` of just those."""
+    """The `model`'s picture named "mixture", on `ax`: one or two `columns`, over `rows` of those.
+
+    Examples
+    --------
+    >>> def draw(density, table):
+    ...     plot_mixture(density, ["flow", "level"], table[["flow", "level"]])
+    """
     return plot_picture(model, "mixture", ax=ax, columns=columns, rows=rows)
 
 
 def plot_front(model: Model, *, ax: Axes | None = None) -> Axes:
-    """Size against training error for each model that `pick` offers. The formula's is ringed."""
+    """Size against training error for all that the `model` can `pick`, on `ax`.
+
+    The formula's is ringed.
+
+    Examples
+    --------
+    >>> def draw(fitted):
+    ...     plot_front(fitted).set_yscale("log")
+    """
     front = queries.front_of(model)
     if front is None or not front.rmse:
         raise ValueError("This model has no front. Pass one that has `pick`, and one target.")
@@ -61,14 +89,26 @@ def plot_front(model: Model, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_relevance(model: Model, *, ax: Axes | None = None) -> Axes:
-    """The largest of the `feature_importances_`."""
+    """The largest of the `model`'s `feature_importances_`, on `ax`.
+
+    Examples
+    --------
+    >>> def draw(fitted):
+    ...     plot_relevance(fitted).figure.savefig("inputs.png")
+    """
     if not (shares := queries.relevance_of(model)):
         raise ValueError("This model has no feature_importances_.")
     return _largest_shares(shares, labelled(ax, "share of relevance", ""))
 
 
 def plot_inclusion(model: Model, *, ax: Axes | None = None) -> Axes:
-    """The inputs that a sampled model most probably uses."""
+    """The inputs that a sampled `model` most probably uses, on `ax`.
+
+    Examples
+    --------
+    >>> def draw(sampled):  # Fitted with method="posterior".
+    ...     plot_inclusion(sampled)
+    """
     if (inclusion := _posterior(model).inclusion) is None:
         raise ValueError("This model's posterior does not say which inputs are used.")
     ax = _largest_shares(queries.by_input(model, inclusion), labelled(ax, "probability of use", ""))
@@ -77,7 +117,13 @@ def plot_inclusion(model: Model, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_sizes(model: Model, *, ax: Axes | None = None) -> Axes:
-    """The posterior probability of each size."""
+    """The posterior probability of each size of a sampled `model`, on `ax`.
+
+    Examples
+    --------
+    >>> def draw(sampled):  # Fitted with method="posterior".
+    ...     plot_sizes(sampled)
+    """
     summary = _posterior(model)
     ax = labelled(ax, summary.unit, "probability")
     ax.bar(list(summary.sizes), list(summary.sizes.values()), width=0.7, color=BLUE)

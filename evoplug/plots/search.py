@@ -12,7 +12,13 @@ _MOST_GENERATIONS = 400
 
 
 def plot_progress(logbook: Any, *, ax: Axes | None = None) -> Axes:
-    """The best score so far and the population's median, against the evaluations spent."""
+    """A `logbook`'s best score so far and its median, against the evaluations spent, on `ax`.
+
+    Examples
+    --------
+    >>> def draw(result):  # Of ep.run.
+    ...     plot_progress(result.logbook)
+    """
     ax = labelled(ax, "evaluations", "score (higher is better)")
     rows = _thinned(logbook)
     spent = [row["evaluations"] for row in rows]
@@ -24,7 +30,13 @@ def plot_progress(logbook: Any, *, ax: Axes | None = None) -> Axes:
 
 
 def plot_rates(logbook: Any, *, ax: Axes | None = None) -> Axes:
-    """How likely each operator was to be chosen, generation by generation."""
+    """How likely each operator of a `logbook` was to be chosen in each generation, on `ax`.
+
+    Examples
+    --------
+    >>> def draw(fitted):
+    ...     plot_rates(fitted.logbook_)
+    """
     ax = labelled(ax, "generation", "")
     names = list(logbook.chapters)
     rates = np.array([[row["rate"] for row in _thinned(logbook.chapters[n])] for n in names])

@@ -95,6 +95,13 @@ class Record:
 
     Rows that still need a grid have `times`, in its steps. If inputs have times of their own,
     `output_rows` are the rows that the outputs were given for.
+
+    Attributes
+    ----------
+    values, ages
+        Rows x signals, and how many rows of its stretch come before each.
+    outputs, inputs, is_several
+        Each recording's signals, and whether they were given as a list.
     """
 
     values: Floats
@@ -107,6 +114,7 @@ class Record:
 
     @classmethod
     def read(cls, y: Any, u: Any) -> "Record":
+        """Join any form of outputs `y` and inputs `u`, which may be None."""
         pairs, is_several = each_recording(y, u)
         outputs = [Signals.read(own, "y") for own, _ in pairs]
         inputs = [] if u is None else [Signals.read(own, "u") for _, own in pairs]

@@ -36,7 +36,30 @@ class Score(NamedTuple):
 
 @dataclass(frozen=True)
 class Validation:
-    """What `validate` found. The tests are of the residuals at `residual_horizon`."""
+    """What `validate` found. It prints as a table.
+
+    Attributes
+    ----------
+    scores
+        Each has an `output`, a `horizon`, a `predictor` ("model", "linear" or "naive"), its `rmse`,
+        and its `fit`, which is ``100 (1 - rmse / sd)``. The horizons are "one-step", the fitted
+        one, `steps` (as "5-step"), and "free-run" if there is an input.
+    autocorrelations, cross_correlations
+        Tests of the errors against their past and against each input. If one's `passes` is False,
+        that suggests structure that the model missed.
+    residual_horizon
+        The horizon of the errors that are tested.
+    error_curves
+        For each output, its `errors` against the horizon, and `useful_steps`: how far ahead the
+        model clearly helps.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> y = np.sin(np.arange(60.0))
+    >>> round(ep.Narx(LinearRegression(), 2).fit(y).validate(y).score("one-step").fit)
+    100
+    """
 
     scores: list[Score]
     autocorrelations: list[Correlation]
@@ -98,10 +121,17 @@ def validate(
     steps: int | None = None,
     skip: int = 0,
 ) -> Validation:
-    """Score a model on the same rows as a `linear` one and a naive one, and test its residuals.
+    """Score a `model` on a `record` beside a `linear` one and a naive one, and test its residuals.
 
     `mean` is each output's in training. The horizons are one step, `steps`, the fitted one, and
     free run if there is an input. The first `skip` rows of each stretch only set the state.
+
+    Examples
+    --------
+    >>> y = np.sin(np.arange(60.0))
+    >>> line = TunedLinear().fit(y)
+    >>> validate(line, line, np.zeros(1), Record.read(y, None)).residual_horizon
+    'one-step'
     """
     series = Series.of_record(record)
     horizons = {1, steps or 1, model.horizon_, "free" if model.input_names_ else 1}

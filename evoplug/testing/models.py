@@ -39,6 +39,10 @@ def check_regressor(model: Regressor, seed: int = 0) -> None:
     """It gives a finite value for each row, from that row alone, and its extras work.
 
     A copy of `model` is fitted to data drawn from `seed`.
+
+    The data has 200 rows, and accuracy is not judged. A fault raises `ConformanceError`. The extras
+    tried are the intervals, description, pictures, front, relevance, posterior, renaming and
+    equations. A free run must agree with the predictions.
     """
     rng = np.random.default_rng(seed)
     X = pd.DataFrame(rng.uniform(-1, 1, (_ROWS, 2)), columns=["a", "b"])
@@ -83,6 +87,8 @@ def check_dynamic_model(model: DynamicModel, seed: int = 0) -> None:
     """It sees no output that it predicts, its three ways to run agree, and its extras work.
 
     A copy of `model` is fitted to data drawn from `seed`.
+
+    One recording must not affect the next. Any equations must agree with it to 1e-9.
     """
     y, u = _plant(np.random.default_rng(seed))
     half = _ROWS // 2

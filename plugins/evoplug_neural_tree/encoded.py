@@ -1,4 +1,15 @@
-"""Fits and shows a model in features, which stand for a table's categories and gaps."""
+"""Fits and shows a model in features, which stand for a table's categories and gaps.
+
+- NaN, None, `pd.NA` and blank text are missing. Booleans count as 0 and 1.
+- Beside the effect of a category of over 8 levels, common levels keep their own features. In
+  training, a row's effect comes from other rows' targets alone.
+- A new level that differs from just one known level in case or surrounding spaces is that level. If
+  training had missing levels, they form one more level.
+- Text holds identifiers if over 90% of the rows differ, and no value comes 5 times.
+- A missing number is estimated by a linear model. The interval widens by as much as its possible
+  values would move the prediction, and the row weighs less in training. If being missing shifts the
+  target, the formula gets a term such as ``isnan(load)``.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -123,6 +123,32 @@ class NeuralTreeRegressor(
         that a tree reads each feature.
     posteriors_
         For ``"posterior"``, each target's `evoplug.Posterior`. A model file does not keep these.
+
+    Notes
+    -----
+    **Budget.** By default ``"auto"`` may spend 50,000 to 300,000 evaluations as rows and inputs
+    grow, and less on a long free run. It also ends once the evidence has stopped rising, or after
+    20 + rows/2 generations, at most 400. Budgets are checked between generations, and leave out
+    compilation. A fit that ends within ten generations warns.
+
+    **Checkpoints.** Further targets add `.2` and `.3` to the file's name, and a second search for
+    heavy tails adds `.tails`. A larger `max_evaluations` extends the search, if the old and the new
+    budget both allow 1,000 for each member.
+
+    **Several targets** are fitted one by one. `front_`, `tree_` and the three `to_` methods then
+    give a list, and `n_nodes_` is the total.
+
+    **Formulas of trees** use ``ramp(z)`` and ``hinge(z)``, which are (z + √(z² + c))/2 with c = 1
+    and 0.01, and ``bump(z)``, which is exp(-z²). Skewed inputs are read through `asinh`, and `exp`
+    surrounds it all if the target's logarithm was fitted. A formula holds for rows that have all
+    their numbers and known levels.
+
+    **Limits.** Infinite and masked values, a missing target, dates, durations, and over 1,000
+    inputs are refused. A column whose range is within rounding error of its size (1e-13 of it, or
+    5e-7 in float32) is constant, and is ignored. A tree has at most 200 weights beyond the linear
+    model's, and a committee at most 256 members.
+
+    The reference's page "Methods" says how each method works.
     """
 
     def __init__(
@@ -186,6 +212,9 @@ class NeuralTreeRegressor(
         After Ctrl-C the estimator holds the best model so far, and the interrupt is raised.
 
         `evoplug.Narx` passes `feedback`.
+
+        Only the ratios of `sample_weight` count. Repeated rows are merged into one heavier row,
+        unless the columns take so few values that repeats are to be expected, as with small counts.
         """
         self._check_settings()
         require_numbers(y=y)

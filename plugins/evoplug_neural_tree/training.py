@@ -1,4 +1,36 @@
-"""Runs the method that an estimator's settings name, on each target."""
+"""Runs the method that an estimator's settings name, on each target.
+
+Trees are compared by their evidence, with the weights integrated out by Laplace's approximation.
+
+1. **Preparing.** Columns are standardised. An input with a skewness above 0.5 also gets a copy,
+   through `asinh`, that is not skewed.
+2. **Growing.** There are 16 members, or 12 to fit a free run, and 8 for one of 5,000 rows or more;
+   fewer if the budget is under 1,000 for each. Each starts as a linear model, and learns from its
+   own 88% of the rows (in blocks for a series, and at most 6,000). Operators add or remove branches
+   without changing what the tree has learnt. Levenberg-Marquardt refits the weights, and the
+   Metropolis rule on the evidence keeps or rejects the change. The noise and the weights' priors
+   are estimated along the way. Growth ends sooner if the members agree.
+3. **Finishing.** Members are refitted on all rows, up to 200,000. The front comes from pruning the
+   best two members and the linear model. The best tree has the highest log evidence, less 0.5 for
+   each node. From 300 rows, decision trees are boosted on what the members leave, and kept if they
+   clearly lower the held-out error, by 2% or more. A `max_depth` under 7, or `activations` or an
+   `algorithm` of your own, does without them.
+4. **Predicting.** The highest and the lowest quarter of the members' predictions are dropped, and
+   the rest averaged. Outside the training range the prediction carries on along the model's average
+   slope, and bends away from that only as far as most members agree. Inside `Narx` it is not
+   straightened, since that would change the dynamics.
+5. **Intervals** come from Student's t. Its scale joins the members' scatter, the uncertainty of
+   their weights, and a noise that may vary with the inputs. That noise is fitted to the members'
+   errors on rows that they never saw. If those are skewed or come in groups, the t is bent to
+   follow their quantiles.
+
+If no training target is negative, intervals end at zero or above. The exception is a row at which
+the model itself puts the target below zero, with a probability of 99.9%, or of 90% outside the
+training range. A noisy target with zeros, such as a count, has no such exception.
+
+In a series, rows with correlated errors count as fewer observations. They count as at least 120 if
+a polynomial fit shows curvature, so that a young tree can still grow, and otherwise as at least 20.
+"""
 
 import math
 import time

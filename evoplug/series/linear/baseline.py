@@ -44,6 +44,12 @@ class TunedLinear(SignalModel, BaseEstimator):  # type: ignore[misc]
     ----------
     models_
         The `LinearModel` for each horizon.
+
+    Examples
+    --------
+    >>> y = np.sin(np.arange(60.0))
+    >>> TunedLinear().fit(y).forecast(y, 2).shape
+    (2,)
     """
 
     def __init__(self, horizon: Horizon = 1) -> None:

@@ -3,6 +3,24 @@
 The first search is always by least squares, which estimates the mean whatever the noise is. Only
 if its residuals are far from normal does a rival search follow, on the target's logarithm or under
 Student's t. Those are steadier, but estimate a middle value, so `mean_offset` puts the mean back.
+
+The first search is by least squares. Its residuals choose one second search, or none:
+
+- They grow with a target that is never negative, and its logarithm gains 0.15 in log likelihood a
+  row. The logarithm is fitted, after adding the 10% quantile of the positive values if there are
+  zeros. Predictions are multiplied to match the training total, in which one lone spike counts for
+  little more than the next largest residual.
+- They have 5 times the variance that their median size implies, or 2.5 times if they are also
+  large. The noise is taken to be Student's t with 3 degrees of freedom, which gives far rows little
+  weight. The mean residual is added back, unless it rests on a single row.
+- Their kurtosis is above 15, and a quarter of the targets are one value, as with insurance claims.
+  Only linear models are fitted, since a unit that chases one large claim can run wild elsewhere.
+
+The second search is kept unless its squared error on held-out rows is a standard error worse than
+the first's. If its misses follow an input, so that it is not the mean in some group, it must
+instead win by two standard errors. The two share any budget that the user sets, and otherwise each
+has the default. There is no second search with under 30 rows, or with a user's own score. Inside
+`Narx` the outputs are fed back, so they get no logarithm, and no mean residual is added.
 """
 
 import math

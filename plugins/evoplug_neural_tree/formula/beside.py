@@ -1,4 +1,21 @@
-"""The default method's formula: a law in place of the committee, or else a summary of it."""
+"""The default method's formula: a law in place of the committee, or else a summary of it.
+
+The search takes up to about a third as long as the committee did. It gives up sooner if no law is
+in sight, and goes on while the formula is clearly ahead. The formula becomes the model if all of
+these hold for every target:
+
+- It is expected to predict new rows as well as the committee, by squared error and by log density.
+- It leaves under a tenth of the target's variance.
+- Its outliers, if any, do not lean to one side. Seven or more that do are part of the mean.
+- Inside `Narx`, its error is a fifth lower, or ten times lower for a committee fitted in free run.
+
+Otherwise the formula shown is the search's if that came close, or a summary that is fitted to the
+committee's predictions, or the best tree if that is as short and as close. A committee that is
+fitted in free run has its summary refitted in free run.
+
+`warm_start` or a user's `algorithm` turns the search off. ``find_laws=False`` or a user's
+`activations` turns the summary off too.
+"""
 
 import math
 from collections.abc import Callable, Sequence

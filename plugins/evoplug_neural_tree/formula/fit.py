@@ -1,4 +1,47 @@
-"""From one target's rows to its front of formulas."""
+"""From one target's rows to its front of formulas.
+
+A formula is a sum of terms. A term is a coefficient times factors, and a factor is an input, or a
+function of another sum, raised to a power. An input that is very far from zero, such as a Unix
+time, is measured from a round number. `functions` may also name a plugin's activation. The budget
+for each target is 4,000,000 passes over 100 rows by default.
+
+1. **Operators** add a term, multiply by a bracket or a function, bring in a sine of up to about 200
+   periods, drop or alter a part, or regroup. Each looks at 10 inputs at random, and differences of
+   inputs are tried only among the first 40.
+2. **Fitting** is by Levenberg-Marquardt on up to 1,000 rows, with the exponents free. Those are
+   then rounded to whole numbers and halves where that costs little, and idle terms are dropped.
+3. **The score** is the log likelihood, less the information that it takes to state the formula and
+   its constants. It approximates the log of the formula's posterior probability.
+4. **Noise** is absolute, relative, or absolute for small targets and relative for large ones,
+   whichever scores best. Under the last two, predictions are medians.
+5. **An outlier** is a row that is missed by far more than the noise, and than the rows near it. Up
+   to an eighth of the rows can be. If the best formula shows some, the search starts again without
+   them. Intervals allow for them, and for the constants' errors.
+6. **A pole** within the inputs' ranges rules a formula out, unless it more than halves the error.
+   So ``tan(x)`` can be found, but noise does not produce a pole.
+7. **The search ends** when the best formula is exact, or has long stood unbeaten and neighbouring
+   rows' residuals are unrelated.
+8. **Finishing** shortens the best few formulas. A constant becomes a small fraction, perhaps times
+   a power of π or under a root, if that is likelier than an arbitrary value so near it. The others
+   keep as few digits as leave the fit as good, and their standard errors take the form as known.
+   The highest score on up to 10,000 rows is chosen, and refitted on all rows.
+
+For a free run, the search itself predicts one step ahead. Its formulas are then refitted and chosen
+on the free run over the first 3,000 rows. Those constants are not made simple, and their standard
+errors are still those of one step.
+
+In `units`, unnamed columns are `x0`, `x1`, ... and `y`. Hz, N, Pa, J, W, C, V, F, ohm, S, Wb, T and
+H are read as their SI base units, and rad and sr as 1. Any other name is a base unit of its own.
+The argument of every function but `abs` has no unit.
+
+In the text of `formulas`:
+
+- A column's name, in quotes if it has spaces, is that input. Any other name is a constant to fit,
+  and can stand in one place only.
+- A decimal such as 0.3 is a constant to fit, from that value. An exponent that is a simple
+  fraction, such as 1.5, stays fixed. A whole number, or `pi`, is exactly that.
+- ``+ - * / ** ^``, `sqrt`, `tan` and the default `functions` are as usual.
+"""
 
 import math
 from collections.abc import Mapping, Sequence

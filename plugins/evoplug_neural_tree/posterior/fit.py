@@ -1,4 +1,26 @@
-"""The estimator's exact sampling: its prior, its warm start, and its summary of the draws."""
+"""The estimator's exact sampling: its prior, its warm start, and its summary of the draws.
+
+Predictions are the mean of 256 draws. Each draw predicts a normal distribution, and intervals and
+densities are those of their mixture. Rows count as independent. Each of `posteriors_` has the
+statistics `size`, and `predictions` at 20 training rows.
+
+- **The prior** is a `BranchingPrior`. The root is a plain sum, with up to 16 more children than
+  there are columns. Other units are of the default's types, with up to four children. Weights are
+  N(0, 1), and the variance is inverse gamma (1, 1e-4), in standardised units.
+- **The depth** is 2 by default. Deeper trees have modes that a chain rarely leaves, so at 3 the
+  runs disagree on sunspots.
+- **Four runs**, each of two temperatures, start from a short search by the default learner.
+- **The budget** is 16,000,000 evaluations, less in proportion above 400 rows. Warm-up takes 15%,
+  and at most 400 generations.
+
+The short search also chooses how to treat heavy tails. The sampler then works on the logarithm, or
+with each row's weight under Student's t held fixed. In those cases, or if the errors are skewed or
+a positive target comes near zero, intervals and densities are formed as for the default, from the
+training errors.
+
+If a checkpoint of release 0.1 prepared the rows otherwise, its chains carry on in a new file that
+ends in `.resampled`, without its draws.
+"""
 
 import math
 import time

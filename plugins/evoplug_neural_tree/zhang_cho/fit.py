@@ -1,4 +1,19 @@
-"""The estimator's runs of Zhang and Cho's three methods, which end with one tree."""
+"""The estimator's runs of Zhang and Cho's three methods, which end with one tree.
+
+They evolve one tree of sigmoid units, on data scaled to [0.01, 0.99]. Each parent has two offspring
+a generation. The default limits and prior are the paper's for the laser. A lower `noise` gives
+larger trees, and intervals rest on the training error alone.
+
+- The root is a sigmoid, so predictions stay within about 1% of the training target's range.
+- The prior's trees average 540 nodes, so a first generation costs about 54,000 evaluations. For a
+  budget under 300,000, lower `max_depth`.
+- ``"mcmc"`` often stays stuck in a large first tree. ``"ea"`` has no prior, and grows large trees.
+- A row of weight w counts as w rows.
+- Settings that allow a tree above 100,000 nodes or 100 levels are refused.
+- Training the weights caches 8 bytes for each unit and row. Data for which the largest allowed tree
+  would need over 4 GiB is refused: about 490,000 rows at the default depth, and three times more
+  for each level less.
+"""
 
 from collections.abc import Mapping
 from typing import Any
