@@ -4,11 +4,20 @@ from typing import Any, cast
 
 from evoplug.models import Model
 
+__all__ = ["Displayed"]
+
 
 class Displayed:
     """Shows a fitted model's description and pictures. List it before `BaseEstimator`.
 
     An unfitted model keeps scikit-learn's display.
+
+    Examples
+    --------
+    >>> from sklearn.base import BaseEstimator
+    >>> class Mine(Displayed, BaseEstimator):
+    ...     def describe(self):
+    ...         return "y = 2 x"
     """
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:

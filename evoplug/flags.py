@@ -23,6 +23,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from evoplug.numerics.arrays import Floats
 
+__all__ = ["FlagError", "FlagWarning"]
+
 FlagSetting = Literal["auto"] | Sequence[float]
 """Either "auto", or the values that are flags wherever they stand: an empty list for none."""
 

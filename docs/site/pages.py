@@ -14,15 +14,47 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import typer
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 import evoplug as ep
+from evoplug.cli import app
 
 ROOT = Path(__file__).parents[2]
 # Each one's `__all__` is public.
 PACKAGES = Path(__file__).with_name("packages.txt").read_text("utf-8").split()
 PARTS = "problem representation mating operator acceptance refiner survival scheduler"
+# The headings of three pages, and the modules or names whose docstrings stand under them.
+COMMAND_RULES = {
+    "Status, repeated options and limits": "evoplug.cli:main",
+    "Columns and rows": "evoplug.jobs.columns",
+    "Held-out rows": "evoplug.jobs.splitting",
+    "Baselines": "evoplug.jobs.result",
+    "Series": "evoplug.jobs.dynamic",
+    "Error against the horizon": "evoplug.series.horizons",
+    "Predictions": "evoplug.jobs.prediction",
+    "The report": "evoplug.report",
+    "What inspect prints": "evoplug.cli.inspect",
+    "Options and a model's settings": "evoplug.jobs.kinds",
+}
+SHARED_FIELDS = {
+    "The container": "evoplug.saving.archive",
+    "A model": "evoplug.saving",
+    "What the command line adds": "evoplug.jobs.card:ModelCard",
+    "An encoding": "evoplug.categories:Encoding.stored",
+    "The signals": "evoplug.series.signals.layout:Layout.fields",
+    "Any BaseDynamicModel": "evoplug.identification:BaseDynamicModel.shared_fields",
+}
+METHODS = {
+    "The default trees": "evoplug_neural_tree.training",
+    "Heavy tails": "evoplug_neural_tree.auto.tails",
+    "Categories and missing inputs": "evoplug_neural_tree.encoded",
+    "Formulas": "evoplug_neural_tree.formula.fit",
+    "Formulas under the default method": "evoplug_neural_tree.formula.beside",
+    "Sampled trees": "evoplug_neural_tree.posterior.fit",
+    "Zhang and Cho's trees": "evoplug_neural_tree.zhang_cho.fit",
+}
 
 log = logging.getLogger("mkdocs.reference")
 
@@ -40,6 +72,9 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
         for package in PACKAGES
     }
     references["reference/parts.md"] = _registered_parts(listed)
+    references["reference/commands.md"] = _page("Commands", *_commands(), *_notes(COMMAND_RULES))
+    references["reference/fields.md"] = _page("Saved fields", *_notes(SHARED_FIELDS), *_codecs())
+    references["reference/methods.md"] = _page("Methods", *_notes(METHODS))
     for name, text in (pages | references).items():
         files.append(File.generated(config, name, content=text))
     return files
@@ -119,6 +154,38 @@ def _registered_parts(listed: dict[int, str]) -> str:
             if settings := [str(one.replace(annotation=one.empty)) for one in settings]:
                 sections.append(f"Settings: `{', '.join(settings)}`")
     return "\n\n".join(sections)
+
+
+def _page(title: str, *sections: str) -> str:
+    return "\n\n".join([f"# {title}", *sections])
+
+
+def _notes(sources: dict[str, str]) -> Iterator[str]:
+    """Each docstring without its first line, which is for readers of the code."""
+    for heading, source in sources.items():
+        _, _, notes = (inspect.getdoc(pkgutil.resolve_name(source)) or "").partition("\n\n")
+        if not notes:
+            log.warning("The docstring of %s has no notes on %r.", source, heading)
+        yield f"## {heading}\n\n{notes}"
+
+
+def _commands() -> Iterator[str]:
+    group: Any = typer.main.get_command(app)
+    for name, command in group.commands.items():
+        context = typer.Context(command)
+        usage = " ".join(command.collect_usage_pieces(context))
+        records = filter(None, (option.get_help_record(context) for option in command.params))
+        rows = [f"| `{option}` | {meaning} |" for option, meaning in records]
+        yield f"## {name}\n\n`evoplug {name} {usage}`\n\n{command.help}"
+        yield "\n".join(["| Option | Meaning |", "|---|---|", *rows])
+
+
+def _codecs() -> Iterator[str]:
+    for name in sorted(ep.registry.names("codec")):
+        codec = ep.registry.create("codec", name)
+        if not (fields := inspect.getdoc(type(codec))):
+            log.warning("The codec %s does not list its fields.", name)
+        yield f"## {name}\n\nVersion {codec.version}, for `{codec.type.__name__}`. {fields}"
 
 
 def _section(value: Any, heading: str, **options: Any) -> str:

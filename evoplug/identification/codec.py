@@ -13,7 +13,7 @@ class IdentifierCodec:
     """Any `BaseDynamicModel`'s fields, the rows of `candidates`, and the `models` by kind."""
 
     type = Identifier
-    version = 1
+    version = 2
 
     def encode(self, model: Identifier) -> dict[str, Any]:
         shared = model.shared_fields()

@@ -70,6 +70,12 @@ class Identifier(BaseDynamicModel):
         deviations of the outputs, its `weight`, the `rows` that it was fitted to, and a `note`.
     models_, weights_
         The fitted models that are averaged and their weights, by kind, the heaviest first.
+
+    Examples
+    --------
+    >>> y = np.sin(np.arange(60.0))
+    >>> list(Identifier(kinds=["arx"]).fit(y).models_)
+    ['arx']
     """
 
     keeps_skipped_rows = True

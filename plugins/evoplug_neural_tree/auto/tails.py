@@ -4,7 +4,7 @@ The first search is always by least squares, which estimates the mean whatever t
 if its residuals are far from normal does a rival search follow, on the target's logarithm or under
 Student's t. Those are steadier, but estimate a middle value, so `mean_offset` puts the mean back.
 
-The first search is by least squares. Its residuals choose one second search, or none:
+The residuals choose one such second search, or none:
 
 - They grow with a target that is never negative, and its logarithm gains 0.15 in log likelihood a
   row. The logarithm is fitted, after adding the 10% quantile of the positive values if there are
