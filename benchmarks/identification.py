@@ -25,6 +25,9 @@ def errors_of(model, own):
         return own.errors(model.simulate)
     except ep.DivergenceError:
         return [np.inf] * len(own.tests)
+    except ValueError as error:  # A linear model may need more rows than the task gives it.
+        print(error)
+        return [np.nan] * len(own.tests)
 
 
 def coverage(model, y, u, warm_up):
