@@ -59,9 +59,10 @@ class Evolution:
         self.sample = algorithm.toolbox.sample
         self.record = getattr(problem, "record_scores", None)
         self.rng = np.random.Generator(np.random.Philox(seed))
-        self._stream: Any = self.rng.bit_generator.state
-        for owner, name in ((self._stream["state"], "key"), (self._stream, "buffer")):
-            owner[name] = owner[name].tolist()  # NumPy reads a list far faster.
+        self._stream: dict[str, Any] = dict(self.rng.bit_generator.state)
+        # NumPy reads a list far faster than an array.
+        self._stream["state"]["key"] = self._stream["state"]["key"].tolist()
+        self._stream["buffer"] = self._stream["buffer"].tolist()
         batches = Batches(problem, algorithm, self.rng, n_jobs)
         self.score = batches.score
         self.score_part = batches.score_part
