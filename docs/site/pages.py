@@ -54,6 +54,8 @@ METHODS = {
     "Formulas under the default method": "evoplug_neural_tree.formula.beside",
     "Sampled trees": "evoplug_neural_tree.posterior.fit",
     "Zhang and Cho's trees": "evoplug_neural_tree.zhang_cho.fit",
+    "Choosing a dynamic model": "evoplug.identification.contest",
+    "Hidden state": "evoplug_state_space.estimator",
 }
 
 log = logging.getLogger("mkdocs.reference")
@@ -172,12 +174,8 @@ def _notes(sources: dict[str, str]) -> Iterator[str]:
 def _commands() -> Iterator[str]:
     group: Any = typer.main.get_command(app)
     for name, command in group.commands.items():
-        context = typer.Context(command)
-        usage = " ".join(command.collect_usage_pieces(context))
-        records = filter(None, (option.get_help_record(context) for option in command.params))
-        rows = [f"| `{option}` | {meaning} |" for option, meaning in records]
-        yield f"## {name}\n\n`evoplug {name} {usage}`\n\n{command.help}"
-        yield "\n".join(["| Option | Meaning |", "|---|---|", *rows])
+        context = typer.Context(command, info_name=f"evoplug {name}", terminal_width=100)
+        yield f"## {name}\n\n```text\n{command.get_help(context)}\n```"
 
 
 def _codecs() -> Iterator[str]:
@@ -216,7 +214,7 @@ def _is_called(value: Any) -> bool:
 
 
 def _methods(value: Any) -> list[str]:
-    """Those that evoplug defines and documents, and not scikit-learn's."""
+    """Those that evoplug defines and documents, and not scikit-learn's. All of a protocol's."""
     owners = [c for c in getattr(value, "__mro__", ()) if c.__module__.startswith("evoplug")]
     members = {name: member for owner in owners[::-1] for name, member in vars(owner).items()}
     return [
@@ -224,7 +222,7 @@ def _methods(value: Any) -> list[str]:
         for name, member in members.items()
         if not name.startswith("_")
         and (inspect.isroutine(member) or isinstance(member, property))
-        and member.__doc__
+        and (member.__doc__ or getattr(value, "_is_protocol", False))
     ]
 
 

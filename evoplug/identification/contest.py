@@ -1,4 +1,19 @@
-"""Fits the candidates in rounds, judges them on held-back rows, and weighs the best."""
+"""Fits the candidates in rounds, judges them on held-back rows, and weighs the best.
+
+1. The outputs of two blocks are held back: the last 16% of the rows, and 11% before the middle,
+   each of up to 3,000 rows. Under 200 rows, only the last quarter is.
+2. If over 6,000 rows are left, every kind is first fitted to 3,000. A nonlinear kind whose error is
+   over 1.5 times that of the best nonlinear one goes no further.
+3. The others are fitted to all the rows that are left, and simulate each block from the 50 rows
+   before it. Without inputs they predict 1, 3 and 8 steps ahead.
+4. Each kind and each average, in quarters or thirds, gets its held-back error. Two blocks are a
+   noisy test. So with inputs, those within two standard errors of the best are also judged on the
+   fitted rows. Each further kind in an average must gain 1%.
+5. The chosen kinds are fitted again to all rows, unless under 15% were held back.
+
+The linear model is fitted however short the time is. `Narx` chooses its lags, and mostly has a
+smaller budget than its own.
+"""
 
 import math
 from collections.abc import Sequence

@@ -31,6 +31,11 @@ class ErrorGrowth:
 
     `one_step` is rows x outputs: the signed errors one step ahead, in order of time. `widening` is
     the factor that the far steps already have, and that the spread of a run should have too.
+
+    Examples
+    --------
+    >>> def finish_fit(model, series):  # The last step of a `BaseDynamicModel`'s fit.
+    ...     model.error_growth_ = ErrorGrowth.measure(model, series)
     """
 
     steps: Floats

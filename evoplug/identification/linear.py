@@ -31,6 +31,11 @@ class Arx(TunedLinear):
 
 
 class ArxCodec:
+    """The signals' fields (only their names in version 1), `horizon` and `models`.
+
+    Each model has its tuned `horizon`, `lags`, `centre`, `slopes` and `level`.
+    """
+
     type = Arx
     version = 2
 

@@ -71,6 +71,19 @@ class Identifier(BaseDynamicModel):
     models_, weights_
         The fitted models that are averaged and their weights, by kind, the heaviest first.
 
+    Notes
+    -----
+    The checkpoint holds the seed, and the folder's name adds `.parts`. A lone cell that is 30 times
+    as far out as all others is a gap, as a flag is, and a warning names it.
+
+    If one of `models_` diverges in a later run, or is given too few rows to start from, the others
+    take its weight. They also do where it is a whole training range outside that range, and most of
+    the weight is not.
+
+    Up to 12 steps ahead, intervals are quantiles of the held-back errors. In a longer free run they
+    are those of the whole record's errors and `StateSpace`'s doubt about its weights, scaled by how
+    the held-back rows fared.
+
     Examples
     --------
     >>> y = np.sin(np.arange(60.0))

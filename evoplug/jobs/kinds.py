@@ -13,6 +13,8 @@ An option sets the model's setting of the same name, and is refused if the model
 A regressor is registered as `acme` or `acme.regressor`. `X` is a DataFrame, or an array if there
 are lags. Two of scikit-learn's tags are read: `allow_nan` keeps rows with missing inputs, and
 `multi_output` lets `Narx` fit all outputs with one regressor.
+
+`evoplug.jobs.kinds.installed_kinds` lists the names that ``--model`` takes.
 """
 
 from collections.abc import Mapping

@@ -38,6 +38,8 @@ class Score(NamedTuple):
 class Validation:
     """What `validate` found. It prints as a table.
 
+    A predictor that diverged has an infinite `rmse`, and the row at which it did in `diverged_at`.
+
     Attributes
     ----------
     scores

@@ -1,4 +1,4 @@
-"""What a model file holds of a `StateSpace`. docs/hidden-state.md lists the fields."""
+"""What a model file holds of a `StateSpace`."""
 
 from dataclasses import replace
 from typing import Any
@@ -16,6 +16,20 @@ from evoplug_state_space.network import Network
 
 
 class StateSpaceCodec:
+    """Any `BaseDynamicModel`'s fields, and these.
+
+    - `scaling`: each output's and input's centre, and its unit.
+    - `members`: each filter as a network, with its one-step `noise`, and the `weights` and `shapes`
+      of the `nudged` copies that size its intervals.
+    - `structure`: the best `network`, its linearised `A`, its `chain`, and `units` with `kind`,
+      `place`, `effect` and `shape`.
+    - `logbook`: the search's history.
+
+    A network has the attributes of `Network`: `weights`, `free`, `kinds`, `shape_sizes`, `shapes`,
+    `delays` and `starts`. Kinds count from 0: smooth, saturating, abs, friction, cubic and curve. A
+    product is a 6 and then a 7.
+    """
+
     type = StateSpace
     version = 2
 

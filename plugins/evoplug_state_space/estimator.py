@@ -1,4 +1,32 @@
-"""The hidden-state model that users call."""
+"""The hidden-state model that users call.
+
+- **Rows.** A long record is searched on four pieces of 1,024 rows, or on one of 12,288 if an output
+  is slow. Each stretch has a first state of its own, for up to 24 stretches. A missing output is
+  skipped, and a missing input breaks the stretch.
+- **First models.** Dead times of up to 100 rows come from a small regression. A subspace method,
+  which finds the combinations of the past that best predict the future, gives a linear model of
+  each order. A slow one is fitted about 10 and then 100 steps ahead before its free run.
+- **Operators** are the `state.*` parts. Most of those that add something screen several offers by
+  one linearised fit.
+- **Fitting** is by Levenberg-Marquardt on the free run's error, with exact compiled derivatives and
+  a normal prior. On up to 4,000 rows each output's error is taken for white noise and a disturbance
+  that lingers, whose size and time constant are fitted too. So the model need not trace the
+  disturbance.
+- **The score** is minus the logarithm of the error, taken midway between training and a linearised
+  cross-validation over eight blocks, less a price for each parameter. A model is refused if its
+  outputs triple when the inputs are played backwards and 25% louder.
+- **The budget** is by default 12 to 20 for each of up to 12,000 rows, times the root of the number
+  of outputs.
+- **Members** near the best are fitted to the whole record, or to 100,000 rows of it. Each runs on
+  its own, and the middle half of their values is averaged.
+- **The filter** gives each member gains by which its errors correct its state, and two more states
+  for each output that carry a lingering error. `predict` runs it. `simulate` fits the first state
+  to the last 100 rows of `y_start` or fewer, and filters them. `history_` is smaller if the
+  training record has many gaps.
+- **Intervals** are quantiles of the training errors at each number of steps ahead, widened by the
+  members' disagreement. In a free run they also carry the doubt about the weights along the new
+  inputs, so they grow for an integrator and outside the training range.
+"""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -76,6 +104,17 @@ class StateSpace(BaseDynamicModel):
         The rows from which it finds the state. It uses up to 100, and a run can start from 20.
     seed_, logbook_
         The seed, and the search's history.
+
+    Notes
+    -----
+    Of its sum z, a ``"smooth"`` unit is ``sqrt(1 + z²) - 1``, a ``"saturating"`` one ``z / sqrt(1 +
+    z²)``, and a ``"friction"`` one ``z / sqrt(0.02² + z²)``, which is nearly the sign. ``"abs"`` is
+    the absolute value, ``"cubic"`` is z³, and ``"product"`` is z times a second sum. A ``"curve"``
+    is a fitted sum of z and of 7, 13 or 25 rounded corners, and is straight beyond them.
+
+    The poles are those of the linear model in which each unit is replaced by its nearest line. A
+    model is called a chain if every unit with at least a tenth of the largest one's effect fits
+    that chain.
     """
 
     _population: Sequence[Network] = ()

@@ -40,6 +40,11 @@ class Network:
     --------
     >>> def number_of_parameters(network: Network) -> int:
     ...     return int(network.free.sum() + network.shapes.size)
+
+    Examples
+    --------
+    >>> def order_of_best(result):  # Of a run on a `SimulationProblem`.
+    ...     return result.best.genome.n_states
     """
 
     weights: Floats

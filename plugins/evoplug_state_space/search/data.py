@@ -20,13 +20,14 @@ _LONGER_IF_SLOW = 3
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """`outputs` and `inputs` as rows x signals, with NaN for a missing output.
+    """Scaled `outputs` and `inputs` as rows x signals, with NaN for a missing output.
 
-    `stretches` are slices of the rows, none of which has a break or a missing input.
+    None of the `stretches` of rows has a break or a missing input.
 
     Examples
     --------
-    >>> data = Data(np.zeros((40, 1)), np.ones((40, 1)), [slice(0, 40)])
+    >>> Data(np.zeros((50, 1)), np.ones((50, 1)), [slice(0, 20), slice(25, 50)]).n_rows
+    45
     """
 
     outputs: Floats
