@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from evoplug.control.reading import as_row, dynamic_equations, read_inputs, read_outputs
-from evoplug.control.reduction import EXACT, reduced
+from evoplug.control.reduction import reduced
 from evoplug.control.steady import OperatingPoint, operating_point, state_near
 from evoplug.equations import Equations
 from evoplug.errors import EvoplugError, require_between
@@ -14,8 +14,6 @@ from evoplug.numerics.arrays import Floats
 
 if TYPE_CHECKING:
     from scipy.signal import StateSpace
-
-_AMONG_MEMBERS = 1e-3
 
 
 class SteadyStateError(EvoplugError, ValueError):
@@ -55,9 +53,7 @@ def steady_state(model: Any, u0: Any = None, y0: Any = None) -> Any:
     return float(point.y[0]) if len(point.y) == 1 else point.y
 
 
-def linearize(
-    model: Any, u0: Any = None, y0: Any = None, tolerance: float | None = None
-) -> "StateSpace":
+def linearize(model: Any, u0: Any = None, y0: Any = None, tolerance: float = 1e-9) -> "StateSpace":
     """The linear model of small changes about the steady state, as a discrete SciPy system.
 
     Its derivatives are exact. Its `dt` is the sampling interval, or 1 if the rows had no times. Its
@@ -68,9 +64,9 @@ def linearize(
     model, u0, y0
         As for `steady_state`. A model that integrates is linearised where it drifts steadily.
     tolerance
-        The share of the response that may be given up for fewer states; the gain is kept. By
-        default that is none for a single model, and 0.001 for an average of several, whose
-        nearly equal poles then merge. With 0 every state that matters is kept as it is.
+        The share of the response that may be given up for fewer states; the gain is kept. An
+        average of several models has several copies of each pole, and 0.001 merges them, as
+        ``evoplug show`` does. With 0 every state that matters is kept as it is.
 
     Examples
     --------
@@ -79,20 +75,17 @@ def linearize(
     """
     from scipy.signal import StateSpace  # Slow to import.
 
-    if tolerance is not None:
-        require_between("tolerance", tolerance, 0, 0.5)
+    require_between("tolerance", tolerance, 0, 0.5)
     equations = dynamic_equations(model)
     point = _point(model, equations, u0, y0)
     return StateSpace(*small_system(equations, point, tolerance), dt=interval_of(model))
 
 
 def small_system(
-    equations: Equations, point: OperatingPoint, tolerance: float | None = None
+    equations: Equations, point: OperatingPoint, tolerance: float
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """A, B, C and D. `tolerance` is as for `linearize`."""
     A, B, C, D = point.matrices()
-    if tolerance is None:
-        tolerance = _AMONG_MEMBERS if equations.n_members > 1 else EXACT
     if not tolerance:
         return A, B, C, D
     if not equations.inputs:  # What a forecast can do stands in for the response.

@@ -66,9 +66,7 @@ class DynamicTools(Exportable):
 
         return steady_state(self, u0, y0)
 
-    def linearize(
-        self, u0: Any = None, y0: Any = None, tolerance: float | None = None
-    ) -> "StateSpace":
+    def linearize(self, u0: Any = None, y0: Any = None, tolerance: float = 1e-9) -> "StateSpace":
         """A discrete SciPy system at the steady state for `u0`. See `evoplug.control.linearize`."""
         from evoplug.control.linear import linearize
 

@@ -13,7 +13,6 @@ from evoplug.numerics.arrays import Floats
 System = tuple[Floats, Floats, Floats]
 """A, B and C."""
 
-EXACT = 1e-11
 _DOUBLINGS = 40
 _ROWS_EXAMINED = 200  # Beyond as many as there are states, which no dead time can exceed.
 _DISCOUNT = 1.05  # Lets poles that do not die out be compared over some twenty rows.

@@ -31,6 +31,8 @@ _SETTLING = 5  # Time constants.
 _FEWEST_ROWS, _MOST_ROWS, _ROWS_IF_UNSETTLED = 20, 5000, 100
 _NOTICED = 0.05  # Of the pulse response's peak. Before that the plant counts as not responding.
 _AT_THE_ORIGIN = 1e-3
+_ROUNDING = 1e-9
+_AMONG_MEMBERS = 1e-3  # The share of the response that merging their poles may change.
 
 _BEHAVIOURS = {
     "stable": "It is stable there.",
@@ -92,7 +94,9 @@ class Response:
 
     @cached_property
     def system(self) -> tuple[Floats, Floats, Floats, Floats]:
-        return small_system(self.equations, self.point)
+        """With the members' copies of each pole merged, since it is for reading."""
+        tolerance = _AMONG_MEMBERS if self.equations.n_members > 1 else _ROUNDING
+        return small_system(self.equations, self.point, tolerance)
 
     @cached_property
     def modes(self) -> list[Mode]:

@@ -10,7 +10,7 @@ from scipy.sparse import csgraph
 
 from evoplug.equations import Equations
 from evoplug.equations.starting import state_after
-from evoplug.numerics.arrays import Bools, Floats
+from evoplug.numerics.arrays import Bools, Floats, Indices
 
 MAX_STATES = 5000
 ON_THE_CIRCLE = 1e-7  # Rounding moves a double pole about so far.
@@ -21,6 +21,7 @@ _SKIPS = 4
 _DOUBLINGS = 40
 _FAR = 10.0  # Times the largest state.
 _AT_REST = 1e-12  # Of the size of the terms in a state's update.
+_CANCELLED = 1e-9  # Likewise.
 
 Behaviour = Literal["stable", "unstable", "integrating", "none"]
 Complexes = NDArray[np.complex128]
@@ -79,9 +80,14 @@ def operating_point(equations: Equations, u: Floats, start: Floats) -> Operating
 
 def poles_of(A: Floats) -> Complexes:
     """The eigenvalues, found loop by loop, so that those of delays and integrators are exact."""
-    count, labels = csgraph.connected_components(sparse.csr_array(A), connection="strong")
-    blocks = [A[np.ix_(labels == loop, labels == loop)] for loop in range(count)]
+    blocks = [A[np.ix_(loop, loop)] for loop in _loops(A)]
     return np.concatenate([np.empty(0, np.complex128), *map(np.linalg.eigvals, blocks)])
+
+
+def _loops(A: Floats) -> list[Indices]:
+    """The groups of states that all depend on one another."""
+    count, labels = csgraph.connected_components(sparse.csr_array(A), connection="strong")
+    return [np.flatnonzero(labels == loop) for loop in range(count)]
 
 
 def _run(equations: Equations, u: Floats, state: Floats, length: int) -> tuple[Floats, Floats]:
@@ -130,12 +136,15 @@ def _solved(equations: Equations, u: Floats, start: Floats) -> OperatingPoint:
         matters = np.append(moved, np.ones(len(results) - size, bool))
         if not (np.isfinite(results[matters]).all() and np.isfinite(jacobian[matters]).all()):
             break
-        A = jacobian[np.ix_(moved.nonzero()[0], moved.nonzero()[0])]
+        places = np.flatnonzero(moved)
         changes = (results[:size] - state)[moved]
-        terms = np.abs(jacobian[:size][moved]) @ np.nan_to_num(np.abs(np.append(state, u)))
+        terms = np.abs(jacobian[places]) @ np.nan_to_num(np.abs(np.append(state, u)))
         sizes = terms + np.abs(state[moved]) + np.abs(state[moved]).max(initial=0) / 100
+        poles = poles_of(A := jacobian[np.ix_(places, places)])
+        if len(u) and (np.abs(poles - 1) < ON_THE_CIRCLE).any():
+            _hold_constants(jacobian, places, changes, sizes)
+            poles = poles_of(A := jacobian[np.ix_(places, places)])
         is_at_rest = bool((np.abs(changes) <= _AT_REST * sizes).all())
-        poles = poles_of(A)
         is_unstable = (np.abs(poles) > 1 + ON_THE_CIRCLE).any()
         if (np.abs(poles - 1) < ON_THE_CIRCLE).any():
             behaviour: Behaviour = "none" if is_unstable and not is_at_rest else "integrating"
@@ -148,6 +157,24 @@ def _solved(equations: Equations, u: Floats, start: Floats) -> OperatingPoint:
         except np.linalg.LinAlgError:
             break
     return OperatingPoint(u, np.full(len(results) - size, np.nan), start, jacobian, "none", False)
+
+
+def _hold_constants(jacobian: Floats, places: Indices, changes: Floats, sizes: Floats) -> None:
+    """Takes out of `jacobian` and `changes` the poles at 1 that nothing drives.
+
+    Such a sum of states is a constant and no integrator. The response to the inputs stays the same.
+    """
+    for loop in _loops(jacobian[np.ix_(places, places)]):
+        own = places[loop]
+        block = np.ix_(own, own)
+        directions, gaps, _ = np.linalg.svd(np.eye(len(own)) - jacobian[block])
+        sums = directions[:, gaps < ON_THE_CIRCLE].T
+        drives = np.delete(jacobian[own], own, axis=1)
+        is_driven = np.abs(sums @ drives) > _CANCELLED * np.abs(sums) @ np.abs(drives)
+        drifts = np.abs(sums @ changes[loop]) > _CANCELLED * np.abs(sums) @ sizes[loop]
+        if not (is_driven.any() or drifts.any()):
+            jacobian[block] -= sums.T @ sums
+            changes[loop] -= sums.T @ sums @ changes[loop]
 
 
 def _observed(jacobian: Floats, size: int) -> Bools:

@@ -77,6 +77,8 @@ class Equations:
         position in that list, or is -1 for any other category.
     n_members
         How many models of the same plant run side by side.
+    takes_gaps
+        Whether a regressor's outputs allow for missing inputs. Exported code says if they do not.
 
     Examples
     --------
@@ -96,6 +98,7 @@ class Equations:
     hidden: Sequence[Hidden] = ()
     levels: Mapping[int, Sequence[Any]] = field(default_factory=dict)
     n_members: int = 1
+    takes_gaps: bool = False
 
     def __post_init__(self) -> None:
         if (self.updates or self.measured) and len(self.measured) != len(self.outputs):

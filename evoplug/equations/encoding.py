@@ -40,11 +40,16 @@ def known(encoding: Encoding, cells: Sequence[Expression]) -> list[Expression]:
     return values
 
 
+def can_fill(encoding: Encoding | None) -> bool:
+    """Whether `filled` leaves no gap: up to `MOST_FILLED` features, or if means are enough."""
+    return encoding is not None and len(encoding.filling.slopes) <= MOST_FILLED
+
+
 def filled(encoding: Encoding, cells: Sequence[Expression]) -> list[Expression]:
-    """What the encoding's method of this name gives. Beyond `MOST_FILLED` features, gaps stay."""
+    """What the encoding's method of this name gives, if it `can_fill`."""
     values = with_gaps(encoding, cells)
     numbers = [place for place, own in enumerate(encoding.features) if own.kind == "number"]
-    if len(values) > MOST_FILLED and encoding.filling.slopes.size:
+    if not can_fill(encoding):
         return values
     has_gap = any_of(is_missing(values[place]) for place in numbers).named("has gap")
     estimates = _estimates(encoding.filling, values, numbers)

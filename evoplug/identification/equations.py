@@ -54,7 +54,11 @@ def _equations_of(kind: str, model: DynamicModel) -> Equations:
     try:
         return equations_of(model)
     except EquationsError as error:
-        raise EquationsError(f"In the kind {kind!r}, which kinds= can leave out: {error}") from None
+        other = "arx" if kind == "narx" else "narx"
+        raise EquationsError(
+            f"The kind {kind!r} is in the way. {error} To leave it out, pass kinds=[{other!r}] to "
+            f"ep.identify, or --model {other} to evoplug fit."
+        ) from None
 
 
 def _average(given: Sequence[Value], shares: list[float], low: float, high: float) -> Expression:

@@ -101,10 +101,9 @@ def _times_of_rows(index: pd.Index) -> pd.Index | None:
 
 
 def _differences(times: pd.Index) -> NDArray[np.float64]:
-    differences = times[1:] - times[:-1]
-    if isinstance(differences, pd.TimedeltaIndex):
-        differences = differences / pd.Timedelta(seconds=1)
-    return np.array(differences, np.float64)
+    if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex):  # NumPy is far quicker at this.
+        return np.asarray(np.diff(times.values) / np.timedelta64(1, "s"))
+    return np.array(times[1:] - times[:-1], np.float64)
 
 
 def _steps(times: pd.Index) -> NDArray[np.float64]:

@@ -82,6 +82,8 @@ def usual_step(steps: NDArray[np.float64]) -> float:
     forward = steps[steps > 0]
     if not len(forward):
         return 0.0
+    if forward.min() == forward.max():  # The usual case, which needs no sort.
+        return float(forward.mean())
     middle = np.quantile(forward, 0.5, method="lower")
     # The mean, because rounded times give steps such as 0.2 and 0.3 for 0.25.
     return float(forward[np.abs(forward / middle - 1) < 0.51].mean())

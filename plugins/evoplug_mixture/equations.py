@@ -46,7 +46,7 @@ def regressor_equations(model: Any) -> Equations:
         limits = zip(means, extrapolation.least / 2, extrapolation.bounded, strict=True)
         means = [maximum(mean, limit) if bounded else mean for mean, limit, bounded in limits]
     outputs = dict(zip(model.target_names_, means, strict=True))
-    return Equations(inputs, outputs, levels=levels_of(model.encoding_))
+    return Equations(inputs, outputs, levels=levels_of(model.encoding_), takes_gaps=True)
 
 
 def _conditional_means(mixture: Mixture, given: Sequence[Expression]) -> list[Expression]:

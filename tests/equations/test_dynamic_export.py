@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 from sklearn.linear_model import LinearRegression
 
 import evoplug as ep
+from evoplug.equations import EquationsError
 from evoplug.identification.linear import Arx
 from evoplug_mixture import MixtureRegressor
 from evoplug_neural_tree import NeuralTreeRegressor
@@ -126,6 +127,15 @@ def test_a_series_without_inputs(rng, tmp_path):
     assert_same(c_steps(library, y[:29], np.zeros(29), 9, corrected=False), expected)
 
 
+def test_a_seasonal_model_names_the_cure_and_can_be_watched(rng):
+    y = 100 + np.arange(60) + np.tile([5, -10, 0, 5], 15) + rng.normal(size=60)
+    model = ep.identify(y, kinds=["seasonal"], random_state=0)
+    with pytest.raises(EquationsError, match=r"'seasonal' is in the way.*kinds=\['narx'\]"):
+        model.stepper(y)
+    y[-1] += 30
+    assert model.alarms(y, rate=1e-4).nonzero()[0].tolist() == [59]
+
+
 @pytest.fixture(scope="module")
 def line():
     y, u = plant(np.random.default_rng(0))
@@ -166,6 +176,8 @@ def test_bad_samples_are_refused_and_leave_the_state(line):
         with pytest.raises(ValueError, match=message):
             stepper.step(sample)
     assert_same(stepper.state, before)
+    with pytest.raises(ValueError, match="finite"):
+        as_module(model).Stepper(y[:3], u[:3]).step(np.nan)
     with pytest.raises(ValueError, match="needs 3 measured outputs"):
         model.stepper(y[:2], u[:2])
     with pytest.raises(ValueError, match="same rows of both"):

@@ -58,11 +58,12 @@ def test_a_committee_agrees_with_finite_differences_and_has_few_poles(rng):
     above, below = (model.simulate(y[:2], plan) for plan in plans)
     expected = (above - below)[300:] / 2e-6
     assert model.steady_state(0.4) == pytest.approx(above[299], abs=1e-10)
-    whole, small = model.linearize(0.4, tolerance=0), model.linearize(0.4)
+    whole, small = model.linearize(0.4), model.linearize(0.4, tolerance=1e-3)
     np.testing.assert_allclose(steps_of(whole), expected, atol=1e-7)
     np.testing.assert_allclose(steps_of(small), expected, atol=2e-3 * expected.max())
     assert steps_of(small)[-1] == pytest.approx(expected[-1], rel=1e-6)
-    assert len(small.A) <= 4 < len(whole.A)
+    assert len(small.A) < len(whole.A) < len(model.linearize(0.4, tolerance=0).A)
+    assert len(Response.of(model, {"u": (0.0, 0.8)}).system[0]) == len(small.A)
 
 
 @pytest.mark.parametrize("lasting", [[], [1.0], [1.05]])
@@ -97,6 +98,24 @@ def test_an_integrator_is_linearised_without_a_steady_state():
     assert (system.C @ system.B)[0, 0] == pytest.approx(np.cos(0.5))
     with pytest.raises(SteadyStateError, match="integrates"):
         steady_state(tank, 0.5)
+
+
+@pytest.mark.parametrize(("drive", "drift"), [(0, 0), (1e-5, 0), (0, 1e-5)])
+def test_a_state_that_nothing_drives_is_no_integrator(drive, drift, rng):
+    """It is mixed with the plant's own state, as in a fitted hidden-state model."""
+    u, measured, *states = map(symbol, ["u", "y", "a", "b"])
+    basis = rng.normal(size=(2, 2))
+    plant, idle = np.linalg.inv(basis) @ np.array(states, object)
+    updates = basis @ np.array([0.9 * plant + np.tanh(u), idle + drive * u + drift], object)
+    initial = dict(zip(states, basis @ [0, 3], strict=True))
+    updates = dict(zip(states, updates, strict=True))
+    model = Equations([u], {"y": plant + idle}, updates, [measured], initial=initial)
+    response = Response.of(model, {"u": (0.0, 1.0)})
+    assert response.point.behaviour == ("integrating" if drive or drift else "stable")
+    if not (drive or drift):
+        assert steady_state(model, 0.5) == pytest.approx(3 + 10 * np.tanh(0.5), 1e-10)
+        assert response.gains[0, 0] == pytest.approx(10 / np.cosh(0.5) ** 2)
+        assert linearize(model, 0.5).A.tolist() == [[pytest.approx(0.9)]]
 
 
 @pytest.mark.parametrize("pole", [1.0, 1.0001])

@@ -18,6 +18,7 @@ from sklearn.preprocessing import PolynomialFeatures, QuantileTransformer, Stand
 import evoplug as ep
 from evoplug.categories import read_new_cells
 from evoplug.equations import EquationsError, equations_of
+from evoplug.equations.encoding import MOST_FILLED
 from evoplug.export import source_code, to_casadi
 from evoplug_mixture import MixtureRegressor
 from evoplug_neural_tree import Activation, NeuralTreeRegressor
@@ -102,6 +103,21 @@ def test_a_plugins_activation_and_a_correction_by_decision_trees(rng, tmp_path):
         assert_all_agree(model, np.vstack([X, 4 * X - 2]), tmp_path)
     finally:
         ep.registry.unregister("bent")
+
+
+def test_a_table_too_wide_to_fill_says_so_and_gives_no_number(rng, tmp_path):
+    """Only a decision tree reads the last input, and a comparison would hide its NaN."""
+    X = rng.uniform(0, 1, (80, MOST_FILLED + 1))
+    model = NeuralTreeRegressor(**SMALL | {"n_members": 1}).fit(X, X[:, 0])
+    splits = np.array([[MOST_FILLED, 1, 2], [-1, 0, 0], [-1, 0, 0]], np.int32)
+    steps = Steps(splits, np.array([0.0, -1.0, 1.0]), np.zeros(1, np.int32))
+    model.committees_ = [replace(model.committees_[0], steps=steps)]
+    X[1, -1] = np.nan
+    assert "Every input must be known" in model.export("c")
+    found = c_predictions(as_library(model, tmp_path), X[:2])
+    assert_same(found, [model.predict(X)[0], np.nan])
+    with pytest.raises(ValueError, match=f"'x{MOST_FILLED}' is missing in row 1"):
+        as_module(model).predict(X)
 
 
 def test_names_stay_text(rng, tmp_path):

@@ -178,7 +178,18 @@ class Layout:
         return inputs
 
     def fields(self) -> dict[str, Any]:
-        """What a codec saves. `from_fields` reads it, and the fewer fields of earlier files."""
+        """How a dynamic model reads its signals, for a codec. Earlier files have fewer fields.
+
+        - `output_names`, `input_names`, `has_names`: the signals, and whether pandas named the
+          outputs and the inputs.
+        - `sampling`: null, or `step`, `in_seconds`, `calendar`, `is_even` and `reach`.
+        - `encoding`, `encoded_columns`: the categories, and the user's columns.
+        - `rules`: a `method` and a `reach` for each signal's holes.
+        - `scatter`, `keeps_skips`: each output's scatter about its grid, and whether skipped rows
+          stay as missing ones.
+        - `flags`, `signal_ranges`: a pair (signal, value) for each flag met, and the signals'
+          ranges.
+        """
         return {
             "output_names": self.output_names,
             "input_names": self.input_names,

@@ -39,6 +39,37 @@ class SignalModel(SignalTools):
         The signals' names. A category is an input for each level, such as ``mode=heat``.
     sampling_
         The training rows' `Sampling`, or None if they had no times.
+
+    Notes
+    -----
+    **Gaps** are the end of a recording or of a group in a MultiIndex, a missing output, a blank
+    row, a long hole in an input, and a skip in an index of even times. A *stretch* is a run of rows
+    without one. A hole is short, and is filled, if it is up to five rows, or six times that input's
+    usual interval if it is logged less often. A smooth input is interpolated, and any other holds
+    its last value.
+
+    **A level** that training never saw counts as an average level. Intervals then widen by as much
+    as any known level would change the result.
+
+    **Times are even** if nearly every step is within 35% of the usual one, or if they follow months
+    or business days. Others go on a grid of at most 10,000,000 rows and 200,000,000 cells:
+
+    - Its step is the outputs' mean interval, or the clock's own if rows were only dropped.
+    - Outputs and smooth inputs are interpolated. Samples at one time, or in a burst, count as their
+      mean.
+    - Stepwise inputs and categories are held. One that changes in nearly every step is averaged
+      over it.
+    - A gap is a pause of over six times the interval that nine in ten stay within.
+
+    New uneven rows go on the model's grid. `predict` answers at the times of `y`, and `simulate` at
+    those of `u`. A forecast goes on a step at a time, or at the times of `u` if that continues the
+    index of `y`. No prediction reads its own output or a later one.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> isinstance(ep.Narx(Ridge()), SignalModel)
+    True
     """
 
     takes_categories = True

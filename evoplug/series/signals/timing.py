@@ -37,6 +37,10 @@ def judged(steps: Floats, measured: Bools, usual: Sampling) -> Sampling:
     `steps` lead from each row to the next, and are NaN between recordings. `measured` is rows x
     outputs. The grid follows the output with the fewest values.
     """
+    last = len(measured) - int(measured[::-1, 0].argmax())  # Planned inputs may follow.
+    is_whole = measured[:last].all() and not measured[last:].any()
+    if is_whole and (np.abs(steps / usual.step - 1) <= _DRIFT).all():
+        return usual  # The usual case, at little cost.
     own = _between(steps, measured[:, measured.sum(axis=0).argmin()])
     if not (own > 0).any():
         own = steps[~np.isnan(steps)]

@@ -19,7 +19,7 @@ from evoplug.equations import (
     unscaled,
     where,
 )
-from evoplug.equations.encoding import filled, levels_of, without_flags
+from evoplug.equations.encoding import can_fill, filled, levels_of, without_flags
 from evoplug.models import input_names
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.scaling import Scaling
@@ -52,10 +52,11 @@ class EquationsMixin(RegressorTools):
             outputs = [formula_value(front.chosen.terms, features) for front in self.formulas_]
         else:
             outputs = self._committee_outputs(features)
-        if not self.encoding_:
-            outputs = [where(any_of(map(is_missing, cells)), math.nan, own) for own in outputs]
+        if not (takes_gaps := can_fill(self.encoding_)):  # A comparison would hide a NaN.
+            has_gap = any_of(map(is_missing, features)).named("has gap")
+            outputs = [where(has_gap, math.nan, own) for own in outputs]
         named = dict(zip(self.target_names_, outputs, strict=True))
-        return Equations(inputs, named, levels=levels_of(self.encoding_))
+        return Equations(inputs, named, levels=levels_of(self.encoding_), takes_gaps=takes_gaps)
 
     def member_equations(self, loops: Ints) -> Members | None:
         """What `simulate` runs. `evoplug.Narx` calls this."""
