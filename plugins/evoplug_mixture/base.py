@@ -36,6 +36,7 @@ from evoplug_mixture.posterior.fit import describe_posterior, sample_mixtures
 
 ACCEPTED: dict[str, Any] = {"dtype": FLOATS, "ensure_all_finite": "allow-nan"}
 _USUAL_COMPONENTS = 200
+_COMPONENTS_SHOWN = 20  # Of a larger mixture than that, whose table nobody could read.
 
 
 class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstimator):  # type: ignore[misc]
@@ -171,7 +172,13 @@ class MixtureEstimator(PicturesMixin, SharedExecutorMixin, Displayed, BaseEstima
         return self.modal_mixture_ or self.mixture_
 
     def _described(self, names: list[str]) -> str:
-        table = self._clusters.format(names)
+        clusters = self._clusters
+        if len(clusters) > _USUAL_COMPONENTS:
+            heaviest = clusters.format(names).splitlines()[: 1 + _COMPONENTS_SHOWN]
+            rest = len(clusters) - _COMPONENTS_SHOWN
+            table = "\n".join([*heaviest, f"and {rest:,} lighter components"])
+        else:
+            table = clusters.format(names)
         if self.component_posterior_ is None or self.diagnostics_ is None:
             return table
         return describe_posterior(self.component_posterior_, table, self.diagnostics_)

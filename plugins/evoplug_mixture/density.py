@@ -199,7 +199,10 @@ class MixtureDensity(DensityTools, DensityMixin, MixtureEstimator):  # type: ign
         return self.mixture_.conditional(self._unflagged(row[None])[0])
 
     def describe(self) -> str:
-        """The components as a table, and a posterior's sizes and diagnostics."""
+        """The components as a table, and a posterior's sizes and diagnostics.
+
+        Of over 200 it shows the heaviest 20. ``print(model.mixture_)`` shows them all.
+        """
         return self._described(self._column_names())
 
     def _position(self, column: int | str) -> int:

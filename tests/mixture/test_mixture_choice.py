@@ -47,6 +47,7 @@ def test_detail_beyond_one_fit_is_found_by_averaging_larger_ones(rng, tmp_path, 
     assert bounded.n_components_ <= 12 < 60 < model.n_components_
     assert model.score(fresh) > bounded.score(fresh) + 1
     assert model.score(fresh) > stats.gaussian_kde(X.T).logpdf(fresh.T).mean()
+    assert model.describe().endswith(f"and {model.n_components_ - 20} lighter components")
     ep.save(model, tmp_path / "model")
     assert ep.load(tmp_path / "model").mixture_ == model.mixture_
 
