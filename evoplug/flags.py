@@ -229,7 +229,8 @@ def _suspects(column: Floats, stated: Floats | None) -> list[tuple[float, int, b
         levels, counts = np.unique(column[np.isin(column, stated)], return_counts=True)
         return [(float(v), int(count), True) for v, count in zip(levels, counts, strict=True)]
     # The look-up spares most columns a sort.
-    if not np.isin(column[_MAY_BE_KNOWN[_leading_bits(column)]], _KNOWN).any():
+    alike = column[_MAY_BE_KNOWN[_leading_bits(column)]]
+    if not (len(alike) and np.isin(alike, _KNOWN).any()):
         return []
     levels, counts = np.unique(column[np.isfinite(column)], return_counts=True)
     is_known = np.isin(levels, _KNOWN)

@@ -41,7 +41,8 @@ def to_casadi(model: Any) -> Any:
     """The fitted model as a `casadi.Function`, which optimisers can differentiate.
 
     For a regressor it is ``y = f(x)``. For a dynamic model it is one step of the free run,
-    ``next_state, y = f(state, u)``, which starts from a stepper's `state`.
+    ``next_state, y = f(state, u)``, which starts from a stepper's `state`. Give it every input,
+    and only known categories: a mixture, or a tree model of over 60 features, gives NaN otherwise.
 
     Examples
     --------

@@ -56,7 +56,7 @@ def _equations_of(kind: str, model: DynamicModel) -> Equations:
     except EquationsError as error:
         other = "arx" if kind == "narx" else "narx"
         raise EquationsError(
-            f"The kind {kind!r} is in the way. {error} To leave it out, pass kinds=[{other!r}] to "
+            f"The kind {kind!r} is in the way. {error} Pass kinds=[{other!r}] to "
             f"ep.identify, or --model {other} to evoplug fit."
         ) from None
 

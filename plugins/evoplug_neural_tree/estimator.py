@@ -261,7 +261,10 @@ class NeuralTreeRegressor(
         self.train_mse_ = float(np.average(squares.mean(axis=1), weights=encoded.filled.weights))
         self.scaled_errors_ = np.empty((0, columns.shape[1]))
         if feedback is None:  # A dynamic model keeps errors of its own.
-            self.scaled_errors_ = self.optimism_ * scaled_errors(self, X, columns, sound.positions)
+            optimism = self.optimism_
+            if not self.predicts_by_formula_:
+                optimism = np.array([own.usual_optimism(len(sound.X)) for own in self.committees_])
+            self.scaled_errors_ = optimism * scaled_errors(self, X, columns, sound.positions)
         if "interrupt" in trained.stopped_by:
             raise KeyboardInterrupt
         if self.method == "posterior":

@@ -177,7 +177,8 @@ class Seasonal(BaseDynamicModel):
         """Raises `EquationsError`, since the forecast is not a recursion of one step."""
         raise EquationsError(
             "A model of trends and seasons takes the middle of six methods' whole forecasts, which "
-            "is not a recursion of one step. Call forecast() with the rows so far, or fit a Narx."
+            "is not a recursion of one step. It can forecast() from the rows so far, but to step, "
+            "linearise or export, fit a Narx."
         )
 
     def _estimate(self, y: Floats, u: Floats, origins: Indices, steps: Indices) -> Estimate:

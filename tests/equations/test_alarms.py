@@ -11,6 +11,7 @@ from commands import command_runner, table  # noqa: F401
 from evoplug.control import alarms
 from evoplug.control.limits import is_large, is_large_or_lasting
 from evoplug_mixture import MixtureDensity, MixtureRegressor
+from evoplug_neural_tree import NeuralTreeRegressor
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -72,6 +73,17 @@ def test_a_regressor_whose_tails_are_too_wide_keeps_the_rate(rng, tmp_path):
     low, high = model.predict_interval(X, 0.98).T
     assert np.mean((y < low) | (y > high)) < 0.01
     assert 0.01 < ep.load(tmp_path / "model.evoplug").alarms(X, y, 0.02).mean() < 0.04
+
+
+def test_a_committee_whose_members_miss_a_jump_keeps_the_rate(rng):
+    X = rng.uniform(-1, 1, (10_300, 2))
+    y = np.sin(2 * X[:, 0]) + (X[:, 1] > 0.3) * (X[:, 0] > 0) + 0.03 * rng.normal(size=len(X))
+    model = NeuralTreeRegressor(
+        n_members=8, max_evaluations=12_000, find_laws=False, random_state=0
+    )
+    model.fit(X[:300], y[:300])
+    assert model.committees_[0].usual_optimism(300) < model.optimism_[0]
+    assert 0.025 < model.alarms(X[300:], y[300:], 0.05).mean() < 0.1
 
 
 def test_a_density_keeps_its_rate_in_rows_with_gaps(rng):

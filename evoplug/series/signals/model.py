@@ -95,7 +95,10 @@ class SignalModel(SignalTools):
         raise NotImplementedError
 
     def predict(self, y: Any, u: Any = None, steps: int = 1) -> Any:
-        """Each output from the outputs `steps` rows before it; NaN where history is short."""
+        """Each output from the outputs `steps` rows before it; NaN where history is short.
+
+        `alarms` flags the measured outputs that are improbably far from these.
+        """
         record = self._record(y, u, steps)
         if record.times is None:
             return record.split(self.values_ahead(record, steps))

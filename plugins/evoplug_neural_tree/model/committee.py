@@ -172,6 +172,17 @@ class Committee:
     floor: Floor | None = field(default=None, kw_only=True)
     steps: Steps | None = field(default=None, kw_only=True)
 
+    def usual_optimism(self, n_rows: int) -> float:
+        """That of most rows, by which alarms are set: at most what the number of weights explains.
+
+        `optimism` comes from single members, and includes their few large misses. The limit is
+        Akaike's final prediction error.
+        """
+        share = np.median([len(own.free) for own in self.ensemble.fitted_trees]) / n_rows
+        if self.steps or not 0 < share < 1:
+            return self.optimism
+        return min(self.optimism, float(np.sqrt((1 + share) / (1 - share))))
+
     def centres(self, X: Floats, member_outputs: Floats) -> Floats:
         return self.ensemble.aggregate(X, member_outputs)
 
