@@ -4,11 +4,15 @@
 """
 
 import argparse
+import os
 import resource
 import time
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import train_test_split
 
 import evoplug as ep
 import records
@@ -18,8 +22,8 @@ from records import WARM_UP, report, rms
 
 
 def timed(model, *data):
-    began = time.perf_counter()
-    return model.fit(*data), time.perf_counter() - began
+    began = time.process_time()
+    return model.fit(*data), time.process_time() - began
 
 
 def learners(seeds):
@@ -53,6 +57,24 @@ def concrete(_, seeds):
     errors, likelihoods, seconds = np.reshape(rows, (seeds, -1, 3)).mean(axis=1).T
     report("concrete, RMSE", errors, seconds)
     report("concrete, log-likelihood", likelihoods, seconds)
+
+
+def small_tables(_, seeds):
+    """Each of PMLB's tables is split 75/25 once for each seed, and gives its median test R²."""
+    medians, lengths = [], []
+    for path in sorted(Path(os.environ["EVOPLUG_DATA"], "tables").glob("*.csv")):
+        X = pd.read_csv(path)
+        y = X.pop("target")
+        scores = []
+        for seed, learner in enumerate(learners(seeds)):
+            X_train, X_test, y_train, y_test = train_test_split(X, y, random_state=seed)
+            model = learner.fit(X_train, y_train)
+            scores.append([model.score(X_test, y_test), model.pick().score(X_test, y_test)])
+            lengths.append(len(model.to_text()))
+        medians.append(np.median(scores, axis=0))
+        print("{:30}{:8.3f}{:8.3f}".format(path.stem, *medians[-1]), flush=True)
+    print("Mean R²: model {:.3f}, shown formula {:.3f}".format(*np.mean(medians, axis=0)))
+    print(f"The longest formula has {max(lengths)} characters.")
 
 
 def posterior(_, seeds):
@@ -105,6 +127,7 @@ TASKS = {
     "tanks": free_run,
     "silverbox": free_run,
     "concrete": concrete,
+    "tables": small_tables,
     "posterior": posterior,
     "large": large,
     "suite": suite,
