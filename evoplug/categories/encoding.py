@@ -16,6 +16,7 @@ Kind = Literal["number", "missing", "level", "effect"]
 NO_TABLE = np.empty(0)
 
 _EFFECTS_LISTED = 24
+_COMPLETE_ROWS = "This is for rows with every input and known levels. Use predict for the others."
 
 
 class Feature(NamedTuple):
@@ -175,7 +176,7 @@ class Encoding:
                 lines.append(f"{name!r} holds identifiers, and is not used.")
             elif levels and column not in with_effects:
                 lines.append(f"{name!r} has the levels {', '.join(map(repr, levels))}.")
-        return lines
+        return [*lines, _COMPLETE_ROWS]
 
     def stored(self) -> dict[str, Any]:
         """For a codec's `encode`."""

@@ -42,7 +42,8 @@ from evoplug.tables.table import name_key
 from evoplug.tables.times import has_a_times_name
 
 _COUNTER_NAME = re.compile(
-    r"#|n°|unnamed:0|(row|line|rec|record|sample|scan)?(no\.?|nr\.?|num|number|id|idx|index|#)?"
+    r"#|n°|unnamed:0|rownames?"
+    r"|(row|line|rec|record|sample|scan)?(no\.?|nr\.?|num|number|id|idx|index|#)?"
 )
 _COUNTING_SHARE = 0.9  # Of a counter's steps. A logger may lose some rows.
 _SAME_CLOCK = 0.9999  # The correlation between one time and the same in other units.

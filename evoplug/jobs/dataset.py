@@ -158,7 +158,8 @@ def gather(tables: Sequence[Table], roles: Roles, model: object = None) -> Datas
     Text columns are inputs only if the `model` takes categories.
     """
     times = _certain_times(tables[0], roles, roles.time)
-    return _joined(tables, roles, _in_each(tables, times), times, model)
+    no_input = times and Times(tables[0], times.stamps)
+    return _joined(tables, roles, _in_each(tables, times), no_input, model)
 
 
 def require_inputs(data: Dataset, source: str) -> None:

@@ -23,7 +23,7 @@ def describe_column(table: Table, column: Column) -> dict[str, Any]:
     known = column.values[~missing] if is_number and column.values is not None else np.empty(0)
     statistics: dict[str, Any] = {"mean": np.mean, "min": np.min, "max": np.max}
     strays = [
-        {"line": int(table.lines[row]), "text": str(column.cells.iloc[row]).strip()}
+        {"line": table.line_of(column, row), "text": str(column.cells.iloc[row]).strip()}
         for row in column.strays[:_LISTED_STRAYS]
     ]
     return {

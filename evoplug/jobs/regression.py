@@ -1,9 +1,11 @@
 """Fits a regressor to a plain table, and tests it beside the mean and a linear model."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 
+from evoplug.categories import CategoryWarning
 from evoplug.jobs.card import ModelCard, Score
 from evoplug.jobs.dataset import Dataset
 from evoplug.jobs.linear import linear_predictions
@@ -23,7 +25,8 @@ def fit_and_test(model: Regressor, kind: str, data: Dataset, split: Split, seed:
     predicted = np.asarray(model.predict(rows.inputs), np.float64).reshape(len(rows))
     interval = None
     if supports(model, HasIntervals):
-        interval = model.predict_interval(rows.inputs, coverage=COVERAGE)
+        with warnings.catch_warnings(action="ignore", category=CategoryWarning):  # Once is enough.
+            interval = model.predict_interval(rows.inputs, coverage=COVERAGE)
     target = np.asarray(train.target)
     baselines = {
         "linear": linear_predictions(train.inputs, target, split.groups[~split.held], rows.inputs),

@@ -40,9 +40,8 @@ from evoplug.series.signals.layout import Layout
 from evoplug.series.signals.model import SignalModel
 from evoplug.series.spacing import Sampling
 from evoplug.tables import Table, TableError, Times
-from evoplug.tables.future import times_after
 from evoplug.tables.layout import list_lines
-from evoplug.tables.sampling import require_even, sampled
+from evoplug.tables.sampling import require_even, sampled, times_after
 
 _UNBOUNDED = "Some intervals have no bound, because runs that were sampled for them diverged."
 _CURE = (

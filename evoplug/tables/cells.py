@@ -34,6 +34,7 @@ DATE = (
     rf"(?:{WEEKDAY})?(?:(?:{_DAY})(?:(?:[t_]|,? +)(?:{_TIME_OF_DAY}|\d\d[-.]\d\d[-.]\d\d){_ZONE})?"
     rf"|{_MONTH} +\d\d? {_TIME_OF_DAY}{_ZONE} \d{{4}})|\d{{8}}[t:_]\d{{4}}(?:\d\d)?z?"
 )
+PERIOD = rf"({DATE})(?:/| - | to )(?:{DATE})(?: \(.*\))?"  # It is dated by its start.
 
 
 def _number(mark: str, grouping: str) -> str:

@@ -3,18 +3,21 @@
 import re
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pandas.tseries.api import guess_datetime_format
 
-from evoplug.tables.cells import DATE, ZONE_NAME, as_text, matches
+from evoplug.tables.cells import DATE, ZONE_NAME, as_text, matches, plain
 from evoplug.tables.table import Column, name_key
 
 DAY = 86_400.0
+LAST_CENTURY = r"4[5-9]|[5-9]\d"  # Years of two digits run from 1945 to 2044.
 # Each brings a spelling nearer to ISO 8601.
 _RESPELLINGS = (
+    (rf"([A-Z]{{3}})[-/ ]({LAST_CENTURY})( |$)", r"\1 19\2\3"),
     (r"(:\d\d:\d\d)[,:](\d)", r"\1.\2"),
     (r"[T_ ](\d\d)[-.](\d\d)[-.](\d\d)$", r" \1:\2:\3"),
     (r"^(\d{8})[:_]", r"\1T"),
@@ -32,11 +35,14 @@ _CLOCK_PARTS = (
     r"^(?:(\d+)(?: days?,? |d |\.(?=\d+:)))?"
     r"(\d+)[:.](\d\d)(?:[:.](\d\d))?(?:[.,:](\d+))? ?([ap])?[.m]*$"
 )
+_QUARTER = "quarter|qtr|quartal"
+_DAY_OF_YEAR = "doy|dayofyear"
+HOUR = "hour(ending)?|hr|hh|stunde"
 _CALENDAR_PARTS = {
     "year": "year|yr|yy(yy)?|jahr",
-    "month": "month|mon?|mm|monat",
+    "month": f"month|mon?|mm|monat|period|{_QUARTER}|{_DAY_OF_YEAR}",
     "day": "day|dy|dd|tag",
-    "hour": "hour|hr|hh|stunde",
+    "hour": HOUR,
     "minute": "minute|min|mn|mm",
     "second": "second|sec|ss",
 }
@@ -94,7 +100,7 @@ def with_calendar_parts(first: Column, columns: Sequence[Column]) -> list[Column
     parts: list[Column] = []
     for pattern in _CALENDAR_PARTS.values():
         for column in columns if parts else [first]:
-            is_free = column.values is not None and column not in parts
+            is_free = column not in parts and (column.values is not None or len(parts) == 1)
             if is_free and re.fullmatch(pattern, name_key(column.name)):
                 parts.append(column)
                 break
@@ -109,9 +115,8 @@ def dates_in_numbers(columns: Sequence[Column]) -> pd.Series | None:
     numbers = [column.values for column in columns if column.values is not None]
     if first.kind != "number" or (np.array(numbers) % 1 != 0).any():
         return None
-    if len(numbers) > 1:
-        parts = pd.DataFrame({"day": 1} | dict(zip(_CALENDAR_PARTS, numbers, strict=False)))
-        dates = pd.to_datetime(parts, errors="coerce", utc=True)
+    if len(parts := [column for column in columns if column.kind != "clock"]) > 1:
+        dates = _from_parts(parts)
     else:
         digits = len(f"{numbers[0][0]:.0f}")
         years = numbers[0] / 10.0 ** (digits - 4)
@@ -122,6 +127,26 @@ def dates_in_numbers(columns: Sequence[Column]) -> pd.Series | None:
             return None
         dates = _parse(pd.Series(numbers[0].astype(np.int64).astype(str)), _COMPACT[digits])
     return dates if dates.notna().all() else None
+
+
+def _from_parts(columns: Sequence[Column]) -> pd.Series:
+    """What follows the year may be a month, in figures or words, a quarter or a day of the year."""
+    values = (column.values for column in columns)
+    parts: dict[str, Any] = {"day": 1} | dict(zip(_CALENDAR_PARTS, values, strict=False))
+    name = name_key(columns[1].name)
+    days: Any = 0
+    if parts["month"] is None:
+        codes, words = pd.factorize(plain(columns[1].cells))
+        parts["month"] = parse_dates("2000 " + as_text(words)).dt.month.to_numpy()[codes]
+    elif re.fullmatch(_QUARTER, name):
+        parts["month"] = 3 * parts["month"] - 2
+    elif re.fullmatch(_DAY_OF_YEAR, name):
+        days = np.where(np.isin(parts["month"], range(1, 367)), parts["month"] - 1, np.nan)
+        parts |= {"month": 1, "day": 1}
+    elif name == "period":  # Figures do not say how long it is.
+        parts["month"] = np.nan
+    dates = pd.to_datetime(pd.DataFrame(parts), errors="coerce", utc=True)
+    return dates + pd.to_timedelta(days, unit="D")
 
 
 def serial_dates(column: Column) -> pd.Series | None:

@@ -202,7 +202,7 @@ def _kind_of_words(cells: pd.Series) -> Any:
     dotted = text.matches(cells, r"[0-2]?\d\.[0-5]\d\.[0-5]\d").all()
     if dotted and text.matches(cells, r"\d+\.(?:00|1[3-9]|[2-5]\d)\.\d+").any():
         return "clock"  # Such as 18.00.00, which no date could be.
-    for kind, pattern in (("date", text.DATE), ("clock", text.CLOCK)):
+    for kind, pattern in (("date", text.DATE), ("clock", text.CLOCK), ("date", text.PERIOD)):
         if text.matches(cells, pattern).mean() >= 0.5:
             return kind
     return "text"

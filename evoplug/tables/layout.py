@@ -158,7 +158,8 @@ class _Finder:
         def merit(row: int) -> tuple[bool, float]:
             cells = set(rows[row][:width]) - {""}
             doubts = sum(bool(UNIT.fullmatch(cell)) or cell[0].isdigit() for cell in cells)
-            return not is_units(rows.filled(row)), len(cells) - doubts / (width + 1)
+            doubts += max(rows.reaches[row] - width, 0)  # Spaces divide a sentence too.
+            return not is_units(rows.filled(row)), len(cells) - min(doubts, width) / (width + 1)
 
         header = max(reversed(group), key=merit)
         above = group[0] - 1

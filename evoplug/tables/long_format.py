@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from evoplug.errors import suggest
 from evoplug.series.spacing import JITTER
 from evoplug.tables.cells import as_text
-from evoplug.tables.grid import describe_units, typed
+from evoplug.tables.grid import describe_units, is_numeric, typed
 from evoplug.tables.layout import list_lines
 from evoplug.tables.options import MAX_SENSORS, TableError, require_cells, require_width
+from evoplug.tables.side_by_side import stacked
 from evoplug.tables.table import Column, Table, list_names, name_key, tidy_name
 from evoplug.tables.times import Times, find_times, has_a_times_name
 
@@ -40,6 +41,10 @@ def widened(table: Table, wanted: Sequence[str]) -> Table:
     stated = table.options.pivot
     if stated is not None and stated.lower() == "none":
         return table
+    if stated is None and (stack := stacked(table)):
+        time, key, value = stack.columns
+        lead = "Each sensor has a time column of its own, so their readings are matched by time"
+        return _Pivot(stack, key, Times(stack, [time]), [value]).table(lead, must_fit=True)
     absent = {name_key(name) for name in wanted if not table.has(name)}
     key = table.column(stated) if stated else _holder_of(absent, table)
     is_asked = key is not None
@@ -49,7 +54,8 @@ def widened(table: Table, wanted: Sequence[str]) -> Table:
     values = _value_columns(table, key, times) if key and times else []
     named = [column for column in values if _VALUE.fullmatch(name_key(column.name))][:1]
     if key and times and (values if is_asked else named and len(values) == 1):
-        return _Pivot(table, key, times, named or values).table(must_fit=is_asked)
+        lead = f"It is in long format, so each {key.name!r} is made a column"
+        return _Pivot(table, key, times, named or values).table(lead, must_fit=is_asked)
     if stated:
         raise TableError(f"--pivot {stated} needs a column of times and one of values.")
     return table
@@ -144,7 +150,8 @@ class _Pivot:
             )
         require_width(len(self.names) * len(self.values))
 
-    def table(self, must_fit: bool) -> Table:
+    def table(self, lead: str, must_fit: bool) -> Table:
+        """`lead` begins the note that says what was done."""
         long = self.long
         try:
             seconds = self._seconds()
@@ -167,14 +174,12 @@ class _Pivot:
                 name = tidy_name(self.names[self.codes[own[0]]])
                 name += f" {value.name}" * (len(self.values) > 1)
                 cells = value.cells.take(own).reset_index(drop=True)
-                cells = cells.mask(
-                    is_bad[own], "" if value.cells.dtype.kind not in "biuf" else np.nan
-                )
+                cells = cells.mask(is_bad[own], np.nan if is_numeric(cells) else "")
                 column = typed(name, cells, long.decimal, long.options)
                 column = replace(column, lines=long.lines[own])
                 is_held = self._is_held(column, seconds[own], step, pace)
                 columns.append(_spread(column, rows[own], len(firsts), is_held))
-        self._describe(columns)
+        self._describe(lead, columns)
         stamps = [_taken(column, firsts) for column in self.times.columns]
         notes = [*long.notes, *self.notes]
         return replace(
@@ -292,18 +297,15 @@ class _Pivot:
         is_coarse = len(changes) and (changes < 1.5 * changes.min()).mean() > 0.25
         return bool(is_coarse or steps.mean() > _SLOWER * pace)
 
-    def _describe(self, columns: Sequence[Column]) -> None:
+    def _describe(self, lead: str, columns: Sequence[Column]) -> None:
         names = [column.name for column in columns]
         for name in self.long.options.held or ():
             if name_key(name) not in ("none", *map(name_key, names)):
                 raise TableError(
                     f"--held names {name!r}, which is no sensor. {suggest(name, names)}"
                 )
-        self.notes.insert(
-            0,
-            f"It is in long format, so each {self.key.name!r} is made a column: "
-            f"{list_names(list(map(repr, names)))}. --pivot none keeps the rows as they are.",
-        )
+        listed = list_names(list(map(repr, names)))
+        self.notes.insert(0, f"{lead}: {listed}. --pivot none keeps the rows as they are.")
         if others := [repr(c.name) for c in self.long.columns if c not in self.used]:
             self.notes.append(f"Columns that are not carried over: {list_names(others)}.")
         if held := [repr(column.name) for column in columns if column.is_held]:
@@ -328,7 +330,7 @@ def _taken(column: Column, sources: NDArray[Any]) -> Column:
     cells = column.cells.reindex(sources).reset_index(drop=True)
     return replace(
         column,
-        cells=cells if column.cells.dtype.kind in "biuf" else as_text(cells),
+        cells=cells if is_numeric(column.cells) else as_text(cells),
         values=None if column.values is None else np.append(column.values, np.nan)[sources],
         lines=None if column.lines is None else column.lines[sources],
     )

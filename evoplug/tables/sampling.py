@@ -1,20 +1,20 @@
-"""Finds where a table's sampling breaks, and whether its rows need an even grid."""
+"""A table's sampling: where it breaks, whether it needs an even grid, and how it goes on."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from evoplug.numerics.arrays import Bools, Floats
 from evoplug.series.gaps import are_too_many, find_gaps, stretches_from
 from evoplug.series.signals.timing import is_same_step, judged, timeline
-from evoplug.series.spacing import JITTER, Sampling, usual_step
+from evoplug.series.spacing import JITTER, Sampling, dates_after, usual_step
 from evoplug.tables.layout import list_lines
 from evoplug.tables.options import TableError
 from evoplug.tables.table import Table
-from evoplug.tables.times import Times
+from evoplug.tables.times import Times, as_dates
 
 _HOUR = 3600.0
 _CURE = "or pass --time none to take the rows as evenly spaced"
@@ -171,3 +171,39 @@ def _is_change_night(seconds: NDArray[np.float64]) -> NDArray[np.bool_]:
     return np.asarray(
         (when.day_of_week == 6) & (when.hour < 4) & when.month.isin([3, 4, 9, 10, 11])
     )
+
+
+def times_after(times: Times, rows: slice, step: float, count: int) -> ArrayLike:
+    """The `count` times after the even `rows`: numbers, clock times, or ISO 8601 dates."""
+    past = times.values[rows]
+    ahead = np.arange(1, count + 1)
+    steps = np.diff(past)
+    if len(steps) and (steps == np.median(steps)).mean() > 0.75:
+        step = float(np.median(steps))  # A few odd steps must not make the rest uneven.
+    future = past[-1] + step * ahead
+    if not times.is_dated and times.columns[0].kind == "number":
+        future = future.round(6 - int(np.floor(np.log10(step))))
+        is_whole = (future % 1 == 0).all() and future[-1] < 2**53
+        return np.asarray(future, np.int64 if is_whole else np.float64)
+    last = rows.stop - 1
+    calendar = times.calendar(step)
+    dates = _by_calendar(times, last, calendar, count) if calendar else as_dates(future)
+    unit: Any = next(u for u in ("D", "s", "ms") if (dates == dates.astype(f"M8[{u}]")).all())
+    if not times.is_dated:
+        text = pd.Series(np.datetime_as_string(dates, "s" if unit == "D" else unit))
+        return np.asarray(text.str.partition("T")[2])
+    is_utc = times.has_offset(last)
+    return np.asarray(np.datetime_as_string(dates, unit, "UTC" if is_utc else "naive"))
+
+
+def _by_calendar(times: Times, row: int, calendar: Any, count: int) -> NDArray[np.datetime64]:
+    """In UTC if the times have offsets, of which the one in `row` is kept."""
+    last = times.local_dates[row]
+    try:
+        local = dates_after(last, calendar, count).to_numpy()
+    except (OverflowError, ValueError):
+        raise TableError(
+            f"{count:,} steps from {times.describe(row)} run past the end of the calendar. Lower "
+            f"--horizon, or pass --time none."
+        ) from None
+    return np.asarray(local + (as_dates(times.values[[row]]) - last.to_datetime64()))

@@ -91,18 +91,20 @@ class Table:
 
     def numbers(self, names: Sequence[str]) -> pd.DataFrame:
         """These columns as floats, headed by `names`. Anything but a number or a gap is refused."""
-        columns = self.select(names)
-        for column in columns:
-            if column.values is None:
-                row = int((~self.missing(column)).argmax())
-                raise TableError(
-                    f"{self.source}: column {column.name!r} does not hold numbers: line "
-                    f"{self.lines[row]} has {column.cells.iloc[row]!r:.60}. Convert it, or choose "
-                    f"other columns."
-                )
-            if len(column.strays):
-                raise TableError(f"{self.source}: {self.describe_strays(column)}")
-        return pd.DataFrame(dict(zip(names, (column.values for column in columns), strict=True)))
+        return pd.DataFrame(dict(zip(names, map(self.values_of, self.select(names)), strict=True)))
+
+    def values_of(self, column: Column) -> NDArray[np.float64]:
+        """As `numbers`, for one column."""
+        if column.values is None:
+            row = int((~self.missing(column)).argmax())
+            raise TableError(
+                f"{self.source}: column {column.name!r} does not hold numbers: line "
+                f"{self.lines[row]} has {column.cells.iloc[row]!r:.60}. Convert it, or choose "
+                f"other columns."
+            )
+        if len(column.strays):
+            raise TableError(f"{self.source}: {self.describe_strays(column)}")
+        return column.values
 
     def text(self, name: str) -> pd.Series:
         """A column's cells as text without padding, and NA where they are missing."""

@@ -11,9 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from evoplug.series.spacing import JITTER, WITH_OFFSET, calendar_of, spans_days, usual_step
-from evoplug.tables.cells import WEEKDAY, as_text, matches, plain
+from evoplug.tables.cells import PERIOD, WEEKDAY, as_text, matches, plain
 from evoplug.tables.dates import (
     DAY,
+    HOUR,
+    LAST_CENTURY,
     clock_seconds,
     dates_in_numbers,
     parse_dates,
@@ -21,18 +23,18 @@ from evoplug.tables.dates import (
     with_calendar_parts,
 )
 from evoplug.tables.options import TableError
-from evoplug.tables.table import Column, Table
+from evoplug.tables.table import Column, Table, name_key
 from evoplug.tables.units import TIME_UNIT
 
-__all__ = ["DAY", "Times", "as_dates", "find_times", "has_a_times_name"]
+__all__ = ["DAY", "Times", "as_dates", "find_times", "has_a_times_name", "hints_at_time"]
 
 _TIME_NAME = re.compile(
     r"(t|time|timestamp|datetime|date|year|month|week|day|hour|seconds|epoch|elapsed|zeit|datum)"
-    r"([_ ]?(time|stamp))?([_ /]+(s|ms|us|sec|min|h|utc)|[_ ]?[\[(].*[\])])?"
+    r"([_ ]?(time|stamp|period))?([_ /]+(s|ms|us|sec|min|h|utc)|[_ ]?[\[(].*[\])])?"
 )
 _TIME_HINT = re.compile(
     rf"time|zeit|temps\b|tiempo|tempo\b|tijd|elapsed|dat(e|um)\b|[\[(]({TIME_UNIT})[\])]$"
-    rf"|^(t[_ /,]*)?({TIME_UNIT})$|^x[-_ ]?(value|axis)"
+    rf"|^(t[_ /,]*)?({TIME_UNIT})$|^x[-_ ]?(value|axis)|^yyyymm"
 )
 _FRACTION_NAME = re.compile(r"(milli|msec|\bms\b)|fract")
 _MOMENT_NAME = re.compile(r"stamp|date|datum|epoch")  # No duration is called so.
@@ -51,10 +53,16 @@ class Times:
 
     table: Table
     columns: Sequence[Column]
+    hours: Column | None = None  # The last of the columns, if it tells a day's rows apart.
 
     @property
     def name(self) -> str:
         return " and ".join(repr(column.name) for column in self.columns)
+
+    @property
+    def stamps(self) -> list[Column]:
+        """The columns without the `hours`, which may well be an input too."""
+        return [column for column in self.columns if column is not self.hours]
 
     @property
     def is_dated(self) -> bool:
@@ -67,7 +75,7 @@ class Times:
         if (dates := self._compact_dates) is not None:
             seconds = seconds_of(dates)
         elif first.kind in ("number", "text"):
-            return np.asarray(self.table.numbers([first.name]))[:, 0]
+            return self.table.values_of(first)
         else:
             seconds = self._read(first)
         if first.kind == "clock":
@@ -78,6 +86,8 @@ class Times:
         for column in others:
             if column.kind == "clock":
                 seconds = seconds + self._read(column)
+            elif column is self.hours and column.values is not None:
+                seconds = seconds + 3600 * column.values
             elif column.values is not None and (name := _FRACTION_NAME.search(column.name.lower())):
                 seconds = seconds + column.values / (1000 if name[1] else 1)
         return seconds
@@ -87,6 +97,12 @@ class Times:
         """Whether nearly every row is later than the one before."""
         steps = np.diff(self.values[~np.isnan(self.values)])
         return bool(len(steps) and (steps > 0).mean() > _ORDERED_SHARE)
+
+    @property
+    def is_newest_first(self) -> bool:
+        return self.is_dated and bool(
+            (np.diff(self.values) < 0).sum() > _ORDERED_SHARE * len(self.table)
+        )
 
     @property
     def is_even(self) -> bool:
@@ -116,7 +132,7 @@ class Times:
         Numbers must run once through the table, and in even steps unless they are named as dates.
         """
         first = self.columns[0]
-        if first.kind == "number" and len(self.columns) > 1 and self.columns[-1].kind == "number":
+        if first.kind == "number" and len(self.stamps) > 1 and self.stamps[-1].kind != "clock":
             return False  # Outside a series, the month and the hour are inputs.
         if self.is_dated or first.kind == "clock":
             return self.is_dated or self.is_ordered
@@ -125,7 +141,7 @@ class Times:
         if not has_a_times_name(first):
             # Beside one other column, it is what that was measured against.
             numeric = [c for c in self.table.columns if c.values is not None and _varies(c)]
-            return len(numeric) > 2 and _hints_at_time(first) and self.is_even
+            return len(numeric) > 2 and hints_at_time(first) and self.is_even
         return bool(self.is_even or _MOMENT_NAME.search(first.name.casefold()))
 
     @cached_property
@@ -156,7 +172,7 @@ class Times:
 
     @cached_property
     def _compact_dates(self) -> pd.Series | None:
-        return dates_in_numbers(self.columns)
+        return dates_in_numbers(self.stamps)
 
     def _read(self, column: Column) -> NDArray[np.float64]:
         known = ~self.table.missing(column)
@@ -164,6 +180,8 @@ class Times:
         if column.kind == "clock":
             parsed = clock_seconds(cells)
         else:
+            if matches(cells[:1], PERIOD).any():
+                cells = cells.str.replace(f"^{PERIOD}$", r"\1", regex=True)
             parsed = seconds_of(parse_dates(self._year_first(cells, column)))
         if np.isnan(parsed).any():
             row = np.flatnonzero(known)[np.isnan(parsed).argmax()]
@@ -188,6 +206,9 @@ class Times:
             order = "dmy"
         elif order is None and ((second > 12).any() or (first == second).all()):
             order = "mdy"
+        elif order is None and parts[3].nunique() > 1:  # The first of each month, over years.
+            counts = first.nunique(), second.nunique()
+            order = {(1, 12): "dmy", (12, 1): "mdy"}.get(counts)
         if order is None:
             raise TableError(
                 f"{self.table.source}: {self.describe((first != second).idxmax())} could have its "
@@ -195,7 +216,7 @@ class Times:
                 f"--date-order dmy or --date-order mdy."
             )
         year, month, day = (parts[(0, 2, 3)[order.index(letter)]] for letter in "ymd")
-        year = year.str.replace(r"^([7-9]\d)$", r"19\1", regex=True)
+        year = year.str.replace(f"^({LAST_CENTURY})$", r"19\1", regex=True)
         year = year.str.replace(r"^(\d\d)$", r"20\1", regex=True)
         rewritten = year + "-" + month.str.zfill(2) + "-" + day.str.zfill(2) + parts[4]
         return cells.where(~doubtful, rewritten)
@@ -230,7 +251,7 @@ def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()
         # Stamps may be too coarse to tell rows apart, or be of something else, such as a birth.
         rivals = [times for times in stamps[1:] if times.columns[0] not in stamps[0].columns]
         if stamps[0].is_ordered:
-            rivals += [t for t in _numeric_times(table, columns) if _hints_at_time(t.columns[0])]
+            rivals += [t for t in _numeric_times(table, columns) if hints_at_time(t.columns[0])]
         return next((times for times in rivals if times.rises and times.runs_once), stamps[0])
     except TableError:  # It is raised again if the times are needed.
         return stamps[0]
@@ -242,9 +263,11 @@ def _completed(table: Table, first: Column, columns: Sequence[Column]) -> Times:
     is_day = first.kind == "date" and not first.cells.str.contains(r"[1-9]\d?:|:0?[1-9]").any()
     if is_day or (first.kind == "number" and dates_in_numbers(parts) is not None):
         parts += [column for column in columns if column.kind == "clock"][:1]
-    if parts[-1].kind != "number" and (at := table.columns.index(parts[-1]) + 1) < len(
-        table.columns
-    ):
+        hours = next(filter(_holds_hours, columns), None)
+        if hours and len(parts) == 1 and first.cells.duplicated().any():
+            return Times(table, [first, hours], hours)
+    at = table.columns.index(parts[-1]) + 1
+    if parts[-1].kind in ("date", "clock") and at < len(table.columns):
         after = table.columns[at]
         name = _FRACTION_NAME.search(after.name.lower())
         if name and after in columns and after.values is not None and _varies(after):
@@ -258,11 +281,18 @@ def _completed(table: Table, first: Column, columns: Sequence[Column]) -> Times:
     return Times(table, parts)
 
 
+def _holds_hours(column: Column) -> bool:
+    is_named = re.fullmatch(HOUR, name_key(column.name))
+    return bool(is_named and column.values is not None and np.isin(column.values, range(25)).all())
+
+
 def _numeric_times(table: Table, columns: Sequence[Column]) -> Iterator[Times]:
     """The likeliest first. One in some disorder counts, since lags must not be taken across it."""
-    named = [_completed(table, column, columns) for column in columns if has_a_times_name(column)]
-    yield from (times for times in named if len(times.columns) > 1 and times.rises)
-    named = [Times(table, times.columns[:1]) for times in named]
+    firsts = [c for c in columns if has_a_times_name(c) or with_calendar_parts(c, columns)[1:]]
+    for times in (_completed(table, column, columns) for column in firsts):
+        if len(times.columns) > 1 and (times.rises or times.is_newest_first):
+            yield times
+    named = [Times(table, [column]) for column in firsts if has_a_times_name(column)]
     yield from (times for times in named if times.is_certain)
     for times in named:
         if _CALENDAR_PART.match(times.columns[0].name.casefold()):
@@ -273,10 +303,12 @@ def _numeric_times(table: Table, columns: Sequence[Column]) -> Iterator[Times]:
     if len(table) <= _FEWEST_STEPS:
         return
     numeric = [column for column in columns if column.values is not None and not column.strays]
-    hinted = [_completed(table, column, columns) for column in numeric if _hints_at_time(column)]
-    yield from (times for times in hinted if times.rises and times.runs_once)
-    if table.columns[0] in numeric and len(table.columns) > 1:
-        times = _completed(table, table.columns[0], columns)
+    hinted = [_completed(table, column, columns) for column in numeric if hints_at_time(column)]
+    yield from (t for t in hinted if (t.rises or t.is_newest_first) and t.runs_once)
+    # Settings may stand beside the first rows.
+    first = next((c for c in table.columns if table.missing(c).mean() < 0.5), None)
+    if first is not None and first in numeric and len(table.columns) > 1:
+        times = _completed(table, first, columns)
         if (np.diff(times.values) > 0).all() and times.is_even:
             yield times
 
@@ -288,7 +320,7 @@ def _varies(column: Column) -> bool:
     return bool(len(filled) and (filled != filled.iloc[0]).any())
 
 
-def _hints_at_time(column: Column) -> bool:
+def hints_at_time(column: Column) -> bool:
     has_unit = re.fullmatch(TIME_UNIT, column.unit.strip("[]() ").lower())
     return bool(has_unit or _TIME_HINT.search(column.name.casefold()))
 

@@ -43,7 +43,10 @@ LAYOUTS = {
         "CH1", "CH2", 1),
     "settings beside the data": (
         body("Record Length,30,,{s},{u},{y},", [0]) + body("Source,CH1,,{s},{u},{y},", [1])
-        + body(",,,{s},{u},{y},", range(2, N)), "4", "5", None),
+        + body(",,,{s},{u},{y},", range(2, N)), "4", "5", 600),
+    "a sentence above aligned names": (
+        "Values that were estimated are marked with a star\n  t  mm  y\n  degC  mm\n"
+        + body("  {s}  {u}  {y}").replace("  ", " "), "mm", "y", 600),
     "numbered channels": ("x-axis,1,2\nsecond,Volt,Volt\n" + body("{s},+{u}E+00,{y}"), "1", "2", 600),
     "bracketed units": ("Time,A,B\n(ms),(V),(mV)\n\n" + body("{s},{u},{y}"), "A", "B", 600),
     "unknown units": ("Zeit;u;y\nSek.;Umdr.;Grad\n" + commas(body("{s};{u};{y}")), "u", "y", 600),

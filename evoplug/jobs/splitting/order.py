@@ -1,6 +1,8 @@
 """Tells a table whose rows follow one another in time from one that is merely sorted."""
 
 import re
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,6 +24,7 @@ _SLOW_INPUT = 0.93  # It keeps half its correlation for ten rows.
 _SLOW_LAGS = range(8, 16)
 _LASTING_SHARE = 0.75  # Of the correlation with the previous row, which a drift keeps that long.
 _PARTS = 5
+_ROWS_A_BLOCK = 5
 _ROWS_A_KNOT = 14
 _TARGETS_KNOTS = 40
 _INPUTS_KNOTS = 6  # An input that follows the sort key does so simply.
@@ -39,6 +42,9 @@ def sequence_of(data: Dataset) -> Floats | None:
     for name, column in data.numeric_inputs.items():
         if _SEQUENCE_NAME.fullmatch(name_key(str(name))) and not column.hasnans:
             values = np.asarray(column, np.float64)
+            if _is_sorted(values) and _arranging(data):  # They may be numbered after sorting.
+                rest = replace(data, inputs=data.inputs.drop(columns=name))
+                return values if follow_one_another(rest) else None
             if _is_sorted(values) or (column.is_unique and follow_one_another(data, values)):
                 return values
     return places if follow_one_another(data) else None
@@ -78,16 +84,22 @@ def _within_levels(data: Dataset) -> Floats:
     the blocks of rows, and so counts as a sort key.
     """
     numbers = data.columns.select_dtypes("number")
-    blocks = []
-    for _, column in data.inputs.select_dtypes("category").items():
-        codes = pd.factorize(column.ffill().bfill())[0]
-        if (np.diff(codes) >= 0).all() and codes.any():
-            # From the first, or rounding would leave steps in a column that the level fixes.
-            numbers = numbers - numbers.groupby(codes).transform("first")
-            numbers = numbers - numbers.groupby(codes).transform("mean")
-            blocks.append(codes)
+    arranging = _arranging(data)
+    if arranging:
+        # From the first, or rounding would leave steps in a column that the level fixes.
+        numbers = numbers - numbers.groupby(arranging).transform("first")
+        numbers = numbers - numbers.groupby(arranging).transform("mean")
+    blocks = [codes for codes in arranging if _is_sorted(codes)]
     finest = [np.sum(blocks, axis=0)] if blocks else []
     return np.column_stack([*finest, numbers.to_numpy(np.float64)])
+
+
+def _arranging(data: Dataset) -> list[Any]:
+    """The codes of each category that is sorted, or whose levels come in long blocks."""
+    columns = data.inputs.select_dtypes("category").items()
+    coded = [pd.factorize(column.ffill().bfill())[0] for _, column in columns]
+    most = len(data) / _ROWS_A_BLOCK
+    return [c for c in coded if _is_sorted(c) or 0 < np.count_nonzero(np.diff(c)) < most]
 
 
 def _is_sorted(values: Floats) -> bool:
