@@ -179,7 +179,13 @@ class Encoding:
         return [*lines, _COMPLETE_ROWS]
 
     def stored(self) -> dict[str, Any]:
-        """For a codec's `encode`."""
+        """The fields of an `encoding`, for a codec's `encode`.
+
+        - `levels`, `shares`: each column's levels (null for numbers, empty for identifiers), and
+          their shares of the training rows.
+        - `columns`, `kinds`, `tables`: each feature's column, kind, and value for each level.
+        - `means`, `slopes`, `low`, `high`, `errors`: the linear models that fill gaps.
+        """
         return {
             "levels": [None if levels is None else list(levels) for levels in self.levels],
             "shares": np.concatenate(self.shares),

@@ -18,7 +18,21 @@ class TableError(EvoplugError, ValueError):
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """Each is the command line's option of that name. None means that the file decides."""
+    """Each is the command line's option of that name. None means that the file decides.
+
+    Parameters
+    ----------
+    missing, measured
+        Values or words that mark a gap, and numbers that are no logger's flag.
+    separator, decimal
+        "comma", "semicolon", "tab", "pipe" or "space"; and "." or ",".
+    header_line
+        The line with the columns' names, or 0 if there is none.
+    encoding, sheet, date_order
+        The text's encoding, a workbook's sheet, and "dmy", "mdy" or "ymd".
+    pivot, held
+        In long format, the column that names the sensors, and those logged only on change.
+    """
 
     missing: Sequence[str] = ()
     separator: str | None = None

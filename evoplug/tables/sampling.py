@@ -21,7 +21,14 @@ _CURE = "or pass --time none to take the rows as evenly spaced"
 
 
 class Stretches(NamedTuple):
-    """Unbroken runs of `rows`, and the `step` in the unit of `Times.values`."""
+    """Unbroken runs of `rows`, the `step` in the unit of `Times.values`, and `notes` for the user.
+
+    Examples
+    --------
+    >>> def recordings(table):
+    ...     stretches = even_stretches(table, find_times(table))
+    ...     return [table.numbers(["flow"])[rows] for rows in stretches.rows]
+    """
 
     rows: list[slice]
     step: float | None
@@ -38,10 +45,10 @@ class Sampled(NamedTuple):
 
 
 def even_stretches(table: Table, times: Times | None, group: str | None = None) -> Stretches:
-    """Cut at each gap, missing time or change of the clocks. Disorder is refused.
+    """Cut a `table` at each gap, missing time or change of the clocks. Disorder is refused.
 
-    With no `times` the rows count as even, but a blank row among them is a gap. Each value of
-    the column `group` is a recording of its own, whose times may start again.
+    With no `times` the rows count as even, but a blank row among them is a gap. Each value of the
+    column `group` is a recording of its own, whose times may start again.
     """
     rows, sampling, _, notes = sampled([table], [times], np.ones((len(table), 1), bool), group)
     notes = [note.removeprefix(f"{table.source}: ") for note in notes]

@@ -33,9 +33,27 @@ def list_names(names: Sequence[str], most: int = 8) -> str:
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    """`cells` are as read. A column of numbers has `values`, which are NaN where missing and at
-    the rows in `strays`, whose cells are not numbers. One with no heading is named by position.
-    A sensor in long format `is_held` if it was logged only on change, and so is filled forward.
+    """One column, with its `name`, or its position unless it `has_heading`.
+
+    Attributes
+    ----------
+    kind, cells
+        "number", "date", "clock" or "text", and the cells as they were read.
+    values, strays
+        Its numbers, which are NaN where missing and at the rows in `strays`, whose cells are not
+        numbers.
+    unit, has_unit_in_cells
+        Any unit, and whether the cells carry it.
+    is_held
+        Whether it is a sensor in long format that was logged only on change, and so is filled
+        forward.
+    lines
+        Each cell's line in the file, where that is not its row's.
+
+    Examples
+    --------
+    >>> def kinds(table):
+    ...     return {column.name: column.kind for column in table.columns}
     """
 
     name: str
@@ -52,7 +70,16 @@ class Column:
 
 @dataclass(frozen=True, eq=False)
 class Table:
-    """`lines` gives each row's line in the file, and `notes` say what was skipped."""
+    """The `columns` that `read_table` found in the file `source`, under these `options`.
+
+    `lines` gives each row's line in the file, and `notes` say what was skipped. `decimal` is the
+    decimal mark, and the table `is_pivoted` if the file was in long format.
+
+    Examples
+    --------
+    >>> def flows(table):
+    ...     return table.numbers(["flow"])  # A DataFrame.
+    """
 
     source: str
     columns: Sequence[Column]

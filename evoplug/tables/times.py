@@ -49,7 +49,13 @@ _RANK_CORRELATION = 0.95  # With the row's number. Two rounds of a cycle reach 0
 
 @dataclass(frozen=True, eq=False)
 class Times:
-    """When each row of a table was taken: one column, or the parts of a date and time."""
+    """When each row of a `table` was taken. Its `columns` are one, or a date and time's parts.
+
+    Examples
+    --------
+    >>> def seconds(table):
+    ...     return find_times(table).values
+    """
 
     table: Table
     columns: Sequence[Column]
@@ -229,7 +235,7 @@ def _stated_order(heading: str) -> str | None:
 
 
 def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()) -> Times | None:
-    """The column called `name`, or else the one that behaves as the time.
+    """The column of a `table` called `name`, or else the one that behaves as the time.
 
     Dates and clock times come first, then numbers with a time's name or unit, then a first column
     that rises evenly. Columns in `unlike` are not considered, and the name "none" finds nothing.

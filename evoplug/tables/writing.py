@@ -12,7 +12,13 @@ from evoplug.tables.grid import is_numeric
 
 
 def write_csv(columns: Sequence[tuple[str, ArrayLike]], stream: IO[bytes]) -> None:
-    """Write named columns as UTF-8, with every digit, and an empty cell for NaN."""
+    """Write named `columns` to a `stream` as UTF-8, with every digit, and an empty cell for NaN.
+
+    Examples
+    --------
+    >>> with open("flow.csv", "wb") as stream:
+    ...     write_csv([("flow", [1.5, 2.0])], stream)
+    """
     cells = [pd.Series(values).reset_index(drop=True) for _, values in columns]
     frame = pd.concat([_spelt(c) if is_numeric(c) else _inert(as_text(c)) for c in cells], axis=1)
     header = _inert(as_text([name for name, _ in columns])).tolist()
