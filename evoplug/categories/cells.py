@@ -1,6 +1,7 @@
 """Reads a user's table as floats: NaN for a missing cell, and for a level its place in a list."""
 
 import math
+import unicodedata
 import warnings
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -105,7 +106,9 @@ def require_few_levels(name: str, count: int) -> None:
 def spelling_key(level: Level) -> str | float:
     """What the spellings of one level share, as ``'Red '`` and ``'red'`` do, or 4 and ``'4.0'``."""
     number = _as_number(level)
-    return number if number is not None and abs(number) < 2**53 else str(level).strip().casefold()
+    if number is not None and abs(number) < 2**53:
+        return number
+    return unicodedata.normalize("NFKC", str(level)).strip().casefold()
 
 
 def listed(levels: Iterable[Level]) -> str:

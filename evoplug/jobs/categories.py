@@ -121,7 +121,8 @@ def _levels(tables: Sequence[Table], name: str) -> pd.Series:
     for table, column in zip(tables, columns, strict=True):
         missing = table.missing(column).copy()
         missing[list(column.strays)] = False
-        text = column.cells.astype(str).str.strip().astype(object).reset_index(drop=True)
+        text = column.cells.astype(str).str.strip().str.normalize("NFC")
+        text = text.astype(object).reset_index(drop=True)
         if column.values is not None and column.cells.dtype.kind == "f":
             text = text.str.removesuffix(".0")
         parts.append(text.mask(missing))

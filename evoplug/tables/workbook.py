@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import column_index_from_string
 from openpyxl.utils.datetime import to_excel
 
 from evoplug.errors import suggest
@@ -23,6 +24,7 @@ from evoplug.tables.table import list_names, name_key
 MAX_UNPACKED_BYTES = 2**30
 _SAMPLE_ROWS = 400
 _FORMULA = re.compile(rb"<(\w+:)?f[ >]")
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
 _Row = Sequence[Any]
 
 
@@ -69,7 +71,25 @@ def _read_sheet(data: bytes, options: ReadOptions) -> tuple[list[str], list[_Row
         formulas = openpyxl.load_workbook(io.BytesIO(data), read_only=True)[sheet.title]
         _mark_uncalculated(rows, sheet, formulas)
     _mend_durations(rows)
+    with zipfile.ZipFile(io.BytesIO(data)) as archive:
+        # openpyxl lists merged cells only if it holds every cell in memory.
+        _fill_merged(rows, archive.read(sheet._worksheet_path))
     return notes, list(rows)
+
+
+def _fill_merged(rows: list[list[Any]], xml: bytes) -> None:
+    """A cell that is merged down over rows of data, as a batch's name is, counts in each."""
+    reached: dict[int, int] = {}
+    for letters, top, bottom in _MERGED_DOWN.findall(xml):
+        at = column_index_from_string(letters.decode()) - 1
+        first, *others = rows[int(top) - 1 : int(bottom)] or [[]]
+        reached[at] = reached.get(at, 0) + len(others)
+        if reached[at] > len(rows):
+            raise ValueError("its merged cells overlap")
+        for row in others if at < len(first) else ():
+            if any(cell is not None and not isinstance(cell, str) for cell in row):
+                row.extend([None] * (at + 1 - len(row)))
+                row[at] = first[at]
 
 
 def _mend_durations(rows: list[list[Any]]) -> None:

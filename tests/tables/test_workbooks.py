@@ -54,3 +54,14 @@ def test_a_flag_is_found_among_parquet_decimals(tmp_path):
     pd.DataFrame({"x": [Decimal("0.3"), Decimal("-999.9"), None]}).to_parquet(tmp_path / "log")
     table = read_table(tmp_path / "log", ReadOptions(missing=["-999.9"]))
     np.testing.assert_equal(table.column("x").values, [0.3, np.nan, np.nan])
+
+
+def test_a_cell_merged_down_counts_in_each_row_of_data(tmp_path):
+    book = openpyxl.Workbook()
+    sheet = book.active
+    for row in [["batch", "u", "y"], [None, "V", "mm"], *(["ab"[n // 4], n, n] for n in range(8))]:
+        sheet.append(row)
+    for cells in ("A1:A2", "A3:A6", "A7:A10"):
+        sheet.merge_cells(cells)
+    book.save(tmp_path / "merged.xlsx")
+    assert read_table(tmp_path / "merged.xlsx").text("batch").tolist() == list("aaaabbbb")

@@ -8,8 +8,8 @@ column with a name such as `cycle`, `run` or `year`. It holds out the last rows 
 - The table is sorted by a column, and another wanders in a way that no smooth function of the
   sorted one explains.
 
-Any other table has random rows held out, even one that is sorted by an input or the target. They
-are unrelated to what `default_rng` draws from the same seed.
+Any other table has random rows held out, even one that is sorted by an input or the target, or
+arranged in blocks of a category. They are unrelated to what `default_rng` draws from the same seed.
 
 Copies of a row stay on one side, and a note counts them. They are rows that lie much closer to each
 other than chance would put them: in all columns, in the inputs or, if most rows have copies and

@@ -1,12 +1,16 @@
-"""A table that is arranged by a category is no series, so its last levels are not held out."""
+"""Categories in the commands' jobs: their spellings, and the rows that are held out."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from evoplug.categories import encode, read_cells
+from evoplug.categories import CategoryWarning, encode, read_cells
+from evoplug.jobs.categories import read_columns
 from evoplug.jobs.dataset import Dataset
+from evoplug.jobs.regression import fit_and_test
 from evoplug.jobs.splitting.holdout import Holdout
+from evoplug.tables import read_table
+from evoplug_neural_tree import NeuralTreeRegressor
 
 N = 240
 SORTED = np.repeat([0, 1, 2, 3], N // 4)
@@ -34,3 +38,19 @@ def test_only_a_drift_within_the_levels_makes_a_series(arrangement, drift, how):
 def test_a_formula_says_which_rows_it_is_for():
     encoding = encode(*read_cells([["brass", 1.0], ["steel", 2.0], ["brass", None]])).encoding
     assert "every input and known levels" in encoding.notes(["alloy", "load"])[-1]
+
+
+def test_an_accent_is_the_same_level_however_it_is_encoded(tmp_path):
+    rows = "site,y\n" + "Malm\u00f6,1\nMalmo\u0308,2\nLund,3\n" * 3
+    (tmp_path / "log").write_text(rows, encoding="utf-8")
+    assert read_columns([read_table(tmp_path / "log")], ["site"], ["site"])["site"].nunique() == 2
+
+
+def test_a_level_that_only_the_test_rows_have_is_reported_once():
+    rng = np.random.default_rng(0)
+    inputs = pd.DataFrame({"site": pd.Categorical(SORTED.astype(str)), "x": rng.normal(size=N)})
+    data = Dataset(inputs, inputs["x"].rename("y") + rng.normal(size=N))
+    split = Holdout(0.2, "last", 0).of_table(data)._replace(held=SORTED == 3)
+    with pytest.warns(CategoryWarning) as caught:
+        fit_and_test(NeuralTreeRegressor(n_members=1, max_evaluations=300), "tree", data, split, 0)
+    assert sum(own.category is CategoryWarning for own in caught) == 1
