@@ -42,9 +42,9 @@ def widened(table: Table, wanted: Sequence[str]) -> Table:
     if stated is not None and stated.lower() == "none":
         return table
     if stated is None and (stack := stacked(table)):
-        time, key, value = stack.columns
+        time, sensor, value = stack.columns
         lead = "Each sensor has a time column of its own, so their readings are matched by time"
-        return _Pivot(stack, key, Times(stack, [time]), [value]).table(lead, must_fit=True)
+        return _Pivot(stack, sensor, Times(stack, [time]), [value]).table(lead, must_fit=True)
     absent = {name_key(name) for name in wanted if not table.has(name)}
     key = table.column(stated) if stated else _holder_of(absent, table)
     is_asked = key is not None

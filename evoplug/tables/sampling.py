@@ -53,9 +53,7 @@ def even_stretches(table: Table, times: Times | None, group: str | None = None) 
     rows, sampling, _, notes = sampled([table], [times], np.ones((len(table), 1), bool), group)
     notes = [note.removeprefix(f"{table.source}: ") for note in notes]
     if sampling and not sampling.is_even:
-        notes.insert(
-            0, "The times are uneven, so a dynamic model puts them on a grid of that step."
-        )
+        notes.insert(0, "The times are uneven, so a dynamic model puts them on an even grid.")
     return Stretches(rows, sampling.step if sampling else None, notes)
 
 

@@ -138,6 +138,8 @@ class Times:
         Numbers must run once through the table, and in even steps unless they are named as dates.
         """
         first = self.columns[0]
+        if self.table.is_pivoted and first is self.table.columns[0]:
+            return True
         if first.kind == "number" and len(self.stamps) > 1 and self.stamps[-1].kind != "clock":
             return False  # Outside a series, the month and the hour are inputs.
         if self.is_dated or first.kind == "clock":

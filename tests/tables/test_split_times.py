@@ -81,6 +81,7 @@ def test_each_sensor_is_read_at_its_own_times(header, n_slow, read):
     values = table.numbers(["u", "y"]).set_axis(find_times(table).values)
     assert values["u"].dropna().to_dict() == dict(enumerate(U))
     assert values["y"].dropna().to_dict() == {2 * i: Y[i] for i in range(n_slow)}
+    assert list(gather([table], Roles("y", None, None, None)).inputs) == ["u"]
     assert len(read(header, rows, pivot="none").columns) == 4
 
 
