@@ -19,6 +19,8 @@ from evoplug.categories.cells import (
 from evoplug.numerics.arrays import Bools
 from evoplug.tables import Column, Table
 
+REMARKS = "remarks in a few rows"
+_LEAST_MARKS = 3
 _SPELLINGS_NAMED = 3
 _MANY_WORDS = 0.1  # Of the rows. Fewer, among numbers, are likelier to be mistakes.
 
@@ -48,6 +50,8 @@ def holds_words(column: Column) -> bool:
 def why_no_category(tables: Sequence[Table], name: str) -> str | None:
     """Why a column of text can be no input, if that is so."""
     counts = _levels([table for table in tables if table.has(name)], name).value_counts()
+    if len(counts) and counts.max() < _LEAST_MARKS and 2 * counts.sum() < _rows(tables):
+        return REMARKS
     if len(counts) < 2:
         # A mark that stands in some rows only, such as "x", sets them apart from the others.
         return "empty" if counts.empty else "constant" if counts.sum() == _rows(tables) else None
@@ -63,9 +67,15 @@ def levels_in(frame: pd.DataFrame) -> dict[str, list[Level]]:
 
 
 def as_numbers(frame: pd.DataFrame) -> pd.DataFrame:
-    """With each level's place in its category, and NaN where that is missing."""
+    """With each level's place in its category, and NaN where that is missing.
+
+    Beside a single level, such as "holiday", a blank is a value too.
+    """
     columns = frame.select_dtypes("category").items()
-    codes = {name: column.cat.codes.where(column.notna()).astype(float) for name, column in columns}
+    codes = {
+        name: own.cat.codes.where(own.notna() | (len(own.cat.categories) == 1)).astype(float)
+        for name, own in columns
+    }
     return frame.assign(**codes) if codes else frame
 
 

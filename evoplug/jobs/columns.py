@@ -35,7 +35,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.jobs.categories import holds_words, why_no_category
+from evoplug.jobs.categories import REMARKS, holds_words, why_no_category
 from evoplug.numerics.arrays import Floats
 from evoplug.tables import Column, Table, TableError, Times
 from evoplug.tables.table import name_key
@@ -86,7 +86,8 @@ def category_names(
         if name in stated:
             names.append(name)
         elif holds_words(tables[0].column(name)):
-            if (reason := why_no_category(tables, name)) not in (None, "constant", "empty"):
+            reason = why_no_category(tables, name)
+            if reason not in (None, "constant", "empty", REMARKS):
                 raise TableError(f"Column {name!r} holds {reason}. Leave it out of --inputs.")
             names.append(name)
     return names

@@ -197,7 +197,7 @@ def gather_series(
         )
         data = replace(data, inputs=data.inputs.drop(columns=name))
     complete = data.complete_rows(model)
-    if count := (complete & data.inputs.isna().any(axis=1).to_numpy()).sum():
+    if count := (complete & data.coded_inputs.isna().any(axis=1).to_numpy()).sum():
         notes.append(f"{count:,} of {len(data):,} rows lack an input, which nearby rows fill in.")
     # On a grid, a row may be there for an input alone.
     gaps = ~complete & (measured.any(axis=1) | (found.times is None))

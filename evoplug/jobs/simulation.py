@@ -217,7 +217,9 @@ class TableSimulator:
                 )
         for column, name in enumerate(self.model.input_names_):
             # A hole is filled, but the end of a plan is not.
-            given = self.inputs.iloc[:, _layout_of(self.model).sources[column]].notna().to_numpy()
+            source = self.inputs.iloc[:, _layout_of(self.model).sources[column]]
+            is_mark = len(self.card.levels.get(str(source.name), ())) == 1
+            given = source.notna().to_numpy() | is_mark
             has_ended = np.arange(len(given)) > max(np.flatnonzero(given).max(initial=0), now - 1)
             is_missing = np.isnan(self.series.inputs[:, column]) | (has_ended & (not is_gridded))
             missing = np.flatnonzero(is_missing)

@@ -6,7 +6,8 @@ import pytest
 
 from evoplug.categories import CategoryWarning, encode, read_cells
 from evoplug.jobs.categories import read_columns
-from evoplug.jobs.dataset import Dataset
+from evoplug.jobs.columns import Roles
+from evoplug.jobs.dataset import Dataset, gather
 from evoplug.jobs.regression import fit_and_test
 from evoplug.jobs.splitting.holdout import Holdout
 from evoplug.tables import read_table
@@ -54,3 +55,12 @@ def test_a_level_that_only_the_test_rows_have_is_reported_once():
     with pytest.warns(CategoryWarning) as caught:
         fit_and_test(NeuralTreeRegressor(n_members=1, max_evaluations=300), "tree", data, split, 0)
     assert sum(own.category is CategoryWarning for own in caught) == 1
+
+
+def test_a_loggers_rare_events_are_no_input_unless_named(tmp_path):
+    rows = [f"{n},{n % 7},{'Logged' * (n == 0)}" for n in range(40)]
+    (tmp_path / "log").write_text("\n".join(["time,y,event", *rows]))
+    tables = [read_table(tmp_path / "log")]
+    for named, used in ((None, []), (["event"], ["event"])):
+        data = gather(tables, Roles("y", named, None, None), NeuralTreeRegressor())
+        assert list(data.inputs) == used
