@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 
+from commands import command_runner, table  # noqa: F401
 from evoplug.categories import CategoryWarning, encode, read_cells
 from evoplug.jobs.categories import read_columns
 from evoplug.jobs.columns import Roles
@@ -64,3 +66,16 @@ def test_a_loggers_rare_events_are_no_input_unless_named(tmp_path):
     for named, used in ((None, []), (["event"], ["event"])):
         data = gather(tables, Roles("y", named, None, None), NeuralTreeRegressor())
         assert list(data.inputs) == used
+
+
+def test_in_a_series_a_blank_beside_a_mark_means_that_it_is_absent(evoplug):
+    rng = np.random.default_rng(0)
+    is_marked = rng.random(N) < 0.1
+    is_marked[-4:] = False, True, False, False
+    y = lfilter([0, 5], [1, -0.5], is_marked) + rng.normal(0, 0.01, N)
+    log = pd.DataFrame({"time": range(N), "holiday": np.where(is_marked, "x", ""), "y": y})
+    log.assign(y=log["y"][:-4]).to_csv("log.csv", index=False)
+    evoplug("fit log.csv --target y --model line --lags 1 --out m.evo")
+    np.testing.assert_allclose(
+        table(evoplug("forecast m.evo log.csv"))["prediction"], y[-4:], atol=0.05
+    )

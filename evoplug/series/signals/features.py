@@ -30,8 +30,8 @@ def learnt_encoding(recordings: Sequence[Any]) -> Encoding | None:
     if levels is None or all(own is None for own in levels):
         return None
     # Holes are filled along time, so the encoder is to make no provision for them.
-    cells = np.nan_to_num(pd.DataFrame(cells).ffill().bfill().to_numpy(), posinf=0, neginf=0)
-    return encode(cells, levels).encoding
+    filled = np.nan_to_num(pd.DataFrame(cells).ffill().bfill().to_numpy(), posinf=0, neginf=0)
+    return encode(np.where(_are_marks(levels), cells, filled), levels).encoding
 
 
 def feature_names(encoding: Encoding, columns: Sequence[str]) -> list[str]:
@@ -56,7 +56,8 @@ def read_inputs(given: Any, encoding: Encoding | None) -> Signals:
         )
     cells = np.asarray(read_new_cells(table, encoding.levels, stacklevel=_CALLER), np.float64)
     features = encoding.with_gaps(cells)
-    is_missing = np.isnan(cells)[:, [feature.column for feature in encoding.features]]
+    is_hole = np.isnan(cells) & ~_are_marks(encoding.levels)
+    is_missing = is_hole[:, [feature.column for feature in encoding.features]]
     signals = Signals.read(np.where(is_missing, np.nan, features), "u")
     return replace(signals, names=Signals.names_of(given), source=given)
 
@@ -92,6 +93,11 @@ def with_known_levels(features: Floats, encoding: Encoding) -> Iterator[Floats]:
             other = features.copy("K")
             other[rows[:, None], own] = [encoding.features[place].table[level] for place in own]
             yield other
+
+
+def _are_marks(levels: Sequence[Any]) -> Any:
+    """Where the only level is one such as "holiday", a blank means that it is absent."""
+    return np.array([len(own or ()) == 1 for own in levels])
 
 
 def _is_numeric(given: Any) -> bool:
