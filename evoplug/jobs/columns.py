@@ -26,6 +26,9 @@ complete rows that served as a target or as a lagged value.
 
 A logger's flag is named once, and is missing for any kind of model. `inspect` names it, but counts
 it as a value. A saved model remembers the values of ``--measured``.
+
+In a column with one level, such as `holiday`, a blank means its absence. A column of a few remarks
+is used only if ``--inputs`` names it.
 """
 
 import csv

@@ -51,6 +51,8 @@ _RANK_CORRELATION = 0.95  # With the row's number. Two rounds of a cycle reach 0
 class Times:
     """When each row of a `table` was taken. Its `columns` are one, or a date and time's parts.
 
+    `hours` is the last of them, if that is needed to tell a day's rows apart.
+
     Examples
     --------
     >>> def seconds(table):

@@ -149,6 +149,8 @@ class FormulaMixin(InspectionMixin, FreeRunMixin):
         """The formula as a Python expression in the data's units, exact unless `digits` is given.
 
         A column whose name cannot be a variable is written ``X['its name']``.
+
+        It holds only for rows that have every input, and known levels.
         """
         if not self.formulas_:
             return super().to_text(input_names, digits)

@@ -124,6 +124,8 @@ class InspectionMixin(RenamingMixin):
         """`tree_` as a Python expression in the data's units, exact unless `digits` is given.
 
         A column whose name cannot be a variable is written ``X['its name']``.
+
+        It holds only for rows that have every input, and known levels.
         """
         names = self._names(input_names)
         taken = map(expressions.Text(names, None).function, self._activations() - {"identity"})
