@@ -102,7 +102,9 @@ def _times_of_rows(index: pd.Index) -> pd.Index | None:
 
 def _differences(times: pd.Index) -> NDArray[np.float64]:
     if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex):  # NumPy is far quicker at this.
-        return np.asarray(np.diff(times.values) / np.timedelta64(1, "s"))
+        if isinstance(times, pd.DatetimeIndex) and times.tz:
+            times = times.tz_convert(None)
+        return np.asarray(np.diff(times.to_numpy()) / np.timedelta64(1, "s"))
     return np.array(times[1:] - times[:-1], np.float64)
 
 

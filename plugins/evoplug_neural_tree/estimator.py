@@ -264,7 +264,9 @@ class NeuralTreeRegressor(
             optimism = self.optimism_
             if not self.predicts_by_formula_:
                 optimism = np.array([own.usual_optimism(len(sound.X)) for own in self.committees_])
-            self.scaled_errors_ = optimism * scaled_errors(self, X, columns, sound.positions)
+            errors = scaled_errors(self, X, columns, sound.positions)
+            is_on_floor = errors == -1  # A new row can lie no farther below its interval.
+            self.scaled_errors_ = np.where(is_on_floor, errors, optimism * errors)
         if "interrupt" in trained.stopped_by:
             raise KeyboardInterrupt
         if self.method == "posterior":

@@ -12,6 +12,7 @@ from evoplug.control import alarms
 from evoplug.control.limits import is_large, is_large_or_lasting
 from evoplug_mixture import MixtureDensity, MixtureRegressor
 from evoplug_neural_tree import NeuralTreeRegressor
+from evoplug_neural_tree.model.committee import Committee
 
 NOISES = {
     "normal": lambda rng, n: rng.normal(size=n),
@@ -84,6 +85,18 @@ def test_a_committee_whose_members_miss_a_jump_keeps_the_rate(rng):
     model.fit(X[:300], y[:300])
     assert model.committees_[0].usual_optimism(300) < model.optimism_[0]
     assert 0.025 < model.alarms(X[300:], y[300:], 0.05).mean() < 0.1
+
+
+def test_values_on_a_floor_do_not_widen_the_limits(rng, monkeypatch):
+    monkeypatch.setattr(Committee, "usual_optimism", lambda self, n_rows: 2.0)
+    X = rng.uniform(-1, 1, (150, 2))
+    y = (X[:, 0] + X[:, 1] ** 2 + 0.2 * rng.normal(size=len(X))).clip(0)
+    model = NeuralTreeRegressor(n_members=4, max_evaluations=2000, find_laws=False, random_state=0)
+    model.fit(X, y)
+    low, high = model.predict_interval(X).T
+    is_at_end = (y == 0) & (low == 0) & (high > 0)
+    assert is_at_end.any()
+    assert (model.scaled_errors_[is_at_end] == -1).all()
 
 
 def test_a_density_keeps_its_rate_in_rows_with_gaps(rng):
