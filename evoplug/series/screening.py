@@ -70,6 +70,8 @@ class FlagScreen:
         """New values of the signals from `first` on, with a gap for each flag."""
         if isinstance(setting, str):
             flags = self._recognised(values, names, first)
+        elif isinstance(setting, list | tuple) and not setting:  # A search would double the time.
+            return values
         else:
             flags = find_flags(values.T, names, setting)
         if not flags:
