@@ -37,9 +37,8 @@ class Experiment:
 
     Examples
     --------
-    >>> from evoplug_vector import cma_es, shade
     >>> problem = ep.registry.create("problem", "vector.sphere", size=2)
-    >>> variants = {"cma": cma_es(), "shade": shade()}
+    >>> variants = {"cma": ep.Algorithm(4, [ep.Step.strategies(["vector.cma"])])}
     >>> experiment = Experiment("Which?", problem, variants, (0, 1), {"generations": 5})
     """
 

@@ -59,8 +59,7 @@ class BaseDynamicModel(Displayed, SharedExecutorMixin, ValidatedModel, BaseEstim
 
     Examples
     --------
-    >>> from evoplug_state_space import StateSpace
-    >>> issubclass(StateSpace, BaseDynamicModel)
+    >>> isinstance(ep.registry.create("dynamic_model", "state-space"), BaseDynamicModel)
     True
     """
 

@@ -44,7 +44,8 @@ def test_a_dynamic_trees_page_is_whole_and_names_stay_text(evoplug, awkward):
     page, drawn = read_page(Path("r.html").read_text("utf-8"))
     assert [heading.text for heading in page.find_all("h2")] == [
         "One-step predictions", "Free-run predictions", "Error against horizon", "The model",
-        "Free-run residuals", "Residual tests", "Size and relevance", "The search",
+        "The response", "Poles and time constants", "Free-run residuals", "Residual tests",
+        "Size and relevance", "The search",
     ]  # fmt: skip
     assert (page.h1.text, page.dd.text) == ("Model of <script>", "<i>.csv")
     assert page.pre.text in printed
