@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+from scipy.signal import lfilter
 
 import evoplug as ep
 from evoplug_mixture import MixtureProblem, Smooth
@@ -28,9 +29,10 @@ def problem_for(name):
         case "posterior":
             trees = BranchingPrior(2, max_depth=2, linear_root=4)
             return PosteriorProblem.of(rows[:, :2], rows[:, 2], trees, shape=3, scale=1)
-        case "state":  # An integrating plant, so that every operator has a move to make.
-            levels = np.abs(rows[:, :1] - 0.5).cumsum(axis=0) / 4 - 1 + 0.1 * rows[:, 1:2]
-            return SimulationProblem(Data(levels, rows[:, :1], [slice(0, 40)]))
+        case "state":  # A slow state and a quick one, so that every operator has a move to make.
+            u, noise = np.random.default_rng(0).normal(size=(2, 60, 1))
+            slow, quick = (lfilter([0, 0.3], [1, -pole], u, axis=0) for pole in (0.96, -0.7))
+            return SimulationProblem(Data(slow + quick + 0.02 * noise, u, [slice(0, 60)]))
         case "tree":
             return TreeProblem(rows[:, :2], rows[:, 2], BranchingPrior(2, max_depth=3))
     return FunctionProblem(np.sum, Box([-1, 0, 5], [1, 0.1, 50]))

@@ -273,10 +273,7 @@ def _usable_stretches(series: Series) -> list[slice]:
     """Rows with no break and no missing input, which begin with a measured output."""
     n_signals = series.outputs.shape[1] + series.inputs.shape[1]
     if not series.inputs.shape[1]:
-        raise ValueError(
-            "StateSpace simulates the response to inputs, so it needs u. To forecast y from its "
-            "own past, use ep.identify(y)."
-        )
+        raise ValueError("StateSpace needs u. Narx and Seasonal forecast y from its own past.")
     if n_signals > MAX_SIGNALS:
         raise ValueError(
             f"StateSpace takes up to {MAX_SIGNALS} signals, but y and u have {n_signals}."
