@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 
 import numpy as np
 import pytest
@@ -152,9 +152,12 @@ def test_the_compiled_kernel_keeps_the_joint_distribution(beta, rng):
 
 
 def test_the_joint_test_fails_without_the_hastings_term(rng, monkeypatch):
-    monkeypatch.setattr(sampler, "mcmc_round", mcmc.mcmc_round.py_func)
-    monkeypatch.setattr(mcmc, "jump", lambda *given: (jumps.jump(*given)[0], 0.0))
-    monkeypatch.setattr(mcmc, "next_uniform", lambda stream: rng.random())
+    # In a copy of the module's names, since the kernels that it calls may have yet to compile.
+    names = vars(mcmc) | {
+        "jump": lambda *given: (jumps.jump(*given)[0], 0.0),
+        "next_uniform": lambda stream: rng.random(),
+    }
+    monkeypatch.setattr(sampler, "mcmc_round", FunctionType(mcmc.mcmc_round.__code__, names))
     before, sizes, *_ = joint_draws(60, 1.0, rng)
     assert stats.ttest_rel(before, sizes).pvalue < 1e-3
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
+from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 
 import evoplug as ep
@@ -54,7 +55,7 @@ def test_the_command_prints_and_saves_the_errors_of_the_held_out_rows(evoplug, r
     shown = json.loads(evoplug("show m --json").out)
     assert f"useful up to {shown['useful_steps']} steps" in printed
     assert "RMSE against the horizon" in printed
-    model = ep.load("m")
+    model = clone(ep.load("m")).fit(y[:800])  # The saved one has seen the held-out rows too.
     ahead = [model.forecast(y[: row - 4], 5)[-1] for row in range(800, 1000)]
     guesses = {"model": ahead, "naive": y[795:-5], "mean": y[800:].mean()}
     at_five = shown["error_by_horizon"][3]
