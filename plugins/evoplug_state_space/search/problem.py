@@ -89,12 +89,6 @@ class SimulationProblem:
     >>> def search(y, u):  # Each is scaled, with a column for each signal.
     ...     problem = SimulationProblem(Data(y, u, [slice(0, len(y))]), n_states=2)
     ...     return ep.run(problem, structure_search(), generations=20).best.genome
-
-    Examples
-    --------
-    >>> def search(y, u):  # Each is rows x signals, and standardised.
-    ...     problem = SimulationProblem(Data(y, u, [slice(0, len(y))]))
-    ...     return ep.run(problem, structure_search(), generations=20)
     """
 
     prefers_threads = True

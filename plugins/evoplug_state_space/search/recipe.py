@@ -102,12 +102,6 @@ def structure_search(size: int = 6, units: Sequence[str] = UNIT_KINDS) -> ep.Alg
 
     There are `size` of them, and they may add units of the kinds in `units`.
 
-    There are `size` of them, and they may add these kinds of `units`.
-
-    Examples
-    --------
-    >>> algorithm = structure_search(4, units=["saturating"]).replace(scheduler="ucb")
-
     Examples
     --------
     >>> algorithm = structure_search(size=4, units=["smooth", "friction"])

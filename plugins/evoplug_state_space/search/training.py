@@ -32,6 +32,8 @@ _SETTLED_GAIN = 0.003
 _MEMBERS = 6
 _MEMBERS_IF_SHORT = 10  # A short record leaves more doubt, which a larger average evens out.
 _SHORT = 2000  # Rows.
+# With no further rows to check it on, the best score is partly luck, so more members are kept.
+_MARGINS_IF_SHORT = 2
 
 
 @dataclass(frozen=True)
@@ -86,8 +88,10 @@ def train(data: Data, options: Options, earlier: Sequence[Network] = ()) -> Trai
     )
     if result.stopped_by == "interrupt":
         budget = Budget(0, -math.inf)
-    members = _contenders(problem, result.state.population)
-    if len(whole := data.windows(_FINAL_ROWS, problem.lead)) > len(problem.windows):
+    whole = data.windows(_FINAL_ROWS, problem.lead)
+    is_long = len(whole) > len(problem.windows)
+    members = _contenders(problem, result.state.population, 1 if is_long else _MARGINS_IF_SHORT)
+    if is_long:
         try:
             members = _refitted(members, whole, problem, budget) or members
         except KeyboardInterrupt:
@@ -109,24 +113,25 @@ def _has_settled(state: ep.State) -> bool:
 
 
 def _contenders(
-    problem: SimulationProblem, population: Sequence[ep.Individual]
+    problem: SimulationProblem, population: Sequence[ep.Individual], margins: float
 ) -> list[LeastSquares]:
     """The distinct networks whose scores could be the best but for chance."""
     networks = [*(individual.genome for individual in population), problem.leaders[0]]
     distinct = list({network.weights.tobytes(): network for network in networks}.values())
     fits = map(problem.least_squares, distinct)
-    return _near_the_best(problem, list(zip(problem.score(distinct), fits, strict=True)))
+    return _near_the_best(problem, list(zip(problem.score(distinct), fits, strict=True)), margins)
 
 
 def _near_the_best(
-    problem: SimulationProblem, scored: list[tuple[float, LeastSquares | None]]
+    problem: SimulationProblem, scored: list[tuple[float, LeastSquares | None]], margins: float = 1
 ) -> list[LeastSquares]:
     viable = [(score, squares) for score, squares in scored if squares and score > -math.inf]
     if not viable:
         return []
     viable.sort(key=lambda pair: -pair[0])
     best, leader = viable[0]
-    return [squares for score, squares in viable if score >= best - problem.margin(leader)]
+    least = best - margins * problem.margin(leader)
+    return [squares for score, squares in viable if score >= least]
 
 
 def _refitted(
