@@ -38,11 +38,6 @@ class Network:
 
     Examples
     --------
-    >>> def number_of_parameters(network: Network) -> int:
-    ...     return int(network.free.sum() + network.shapes.size)
-
-    Examples
-    --------
     >>> def order_of_best(result):  # Of a run on a `SimulationProblem`.
     ...     return result.best.genome.n_states
     """
