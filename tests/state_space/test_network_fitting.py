@@ -157,3 +157,13 @@ def test_a_delayed_input_never_reaches_into_another_stretch():
     inputs = np.arange(12.0).reshape(6, 2)
     found = delayed(inputs, np.array([2, 0]), ages=np.array([0, 1, 2, 3, 0, 1]))
     assert found.T.tolist() == [[0, 0, 0, 2, 8, 8], [1, 3, 5, 7, 9, 11]]
+
+
+@pytest.mark.parametrize("period", [1000, 1030])
+def test_the_windows_of_a_periodic_record_show_different_rows(period, rng):
+    one = rng.normal(size=(period, 1))
+    one[300:400] *= 1.3  # The liveliest piece of every period.
+    u = np.tile(one, (4, 1))
+    windows = Data(u, u, [slice(0, len(u))]).windows(400)
+    assert len(windows) == 400
+    assert len(set(windows.positions % period)) > 300

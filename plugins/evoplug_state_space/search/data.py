@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
+from scipy.signal import fftconvolve
 
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug_state_space.kernels.simulation import CARRY_ON, Rows
@@ -16,6 +17,8 @@ _STARTING_ROWS = 40  # These set a stretch's first state, so they are never held
 _WINDOWS = 4
 _FEWEST_CROSSINGS = 20  # Of an output's median, in the rows of a search.
 _LONGER_IF_SLOW = 3
+_LIVELY = 0.5  # Of the greatest variance among the pieces that compete.
+_REPEATED = 0.5  # The correlation of two pieces that share half their rows.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +66,10 @@ class Data:
         return Windows(self, spans)
 
     def _liveliest(self, spans: list[slice], most_rows: int, size: int) -> list[slice]:
-        """From each part of the record, the piece in which the signals vary most."""
+        """From each part of the record, the piece in which the signals vary most.
+
+        A periodic test would give the same piece each time, so one with new inputs is preferred.
+        """
         pieces = [
             slice(first, min(first + size, span.stop))
             for span in spans
@@ -72,8 +78,23 @@ class Data:
         count = max(most_rows * len(pieces) // sum(map(_length, pieces)), 1)
         signals = np.nan_to_num(np.hstack([self.outputs, self.inputs]))
         activity = np.array([signals[piece].var(axis=0).sum() * _length(piece) for piece in pieces])
-        parts = np.array_split(np.arange(len(pieces)), count)
-        return [pieces[part[activity[part].argmax()]] for part in parts]
+        chosen: list[slice] = []
+        for part in np.array_split(np.arange(len(pieces)), count):
+            ranked = part[np.argsort(-activity[part], kind="stable")]
+            lively = ranked[activity[ranked] >= _LIVELY * activity[ranked[0]]]
+            new = (k for k in lively if not self._repeats(pieces[k], chosen[-_WINDOWS:]))
+            chosen.append(pieces[next(new, ranked[0])])
+        return chosen
+
+    def _repeats(self, piece: slice, others: Sequence[slice]) -> bool:
+        """Whether, at some shift, its inputs change much as they do in another piece."""
+        own = np.diff(self.inputs[piece], axis=0)
+        for other in (np.diff(self.inputs[span], axis=0) for span in others):
+            if size := np.linalg.norm(own) * np.linalg.norm(other):
+                products = fftconvolve(own, other[::-1], axes=0).sum(axis=1)
+                if products.max() > _REPEATED * size:
+                    return True
+        return False
 
 
 class Windows:
