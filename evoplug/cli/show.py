@@ -19,9 +19,7 @@ def show(
     ] = None,
     plot: Annotated[
         Path | None,
-        options.text_option(
-            "--plot", "IMAGE", "Draw its response and static curve."
-        ),
+        options.text_option("--plot", "IMAGE", "Draw its response and static curve."),
     ] = None,
     out: options.ModelOut = None,
     force: options.Force = False,
