@@ -2,8 +2,9 @@
 
 1. The outputs of two blocks are held back: the last 16% of the rows, and 11% before the middle,
    each of up to 3,000 rows. Under 200 rows, only the last quarter is.
-2. If over 6,000 rows are left, every kind is first fitted to 3,000. A nonlinear kind whose error is
-   over 1.5 times that of the best nonlinear one goes no further.
+2. If over 6,000 rows are left, every kind is first fitted to 3,000, unless an output is too slow
+   to show itself in so few. A nonlinear kind whose error is over 1.5 times that of the best
+   nonlinear one goes no further.
 3. The others are fitted to all the rows that are left, and simulate each block from the 50 rows
    before it. Without inputs they predict 1, 3 and 8 steps ahead.
 4. Each kind and each average, in quarters or thirds, gets its held-back error. Two blocks are a
@@ -33,6 +34,7 @@ from evoplug.identification.held_back import HeldBack, overall
 from evoplug.identification.weighing import best_weights
 from evoplug.models import DynamicModel
 from evoplug.numerics.arrays import Floats
+from evoplug.series.pace import is_too_slow
 from evoplug.series.running import Series
 
 _FIRST_ROWS = 3000  # Of the first round, which is held only if there are twice as many.
@@ -92,7 +94,7 @@ class Contest:
         try:
             if any(candidate.kind == SEASONAL_KIND for candidate in entrants):
                 entrants = self._after_the_cheap(training, tries_all)
-            if len(_costly(entrants)) > 1 and self.fitter.is_long:
+            if len(_costly(entrants)) > 1 and self._can_judge_by_a_few_rows():
                 self._round(entrants, self.held_back.training(_FIRST_ROWS), _TIME_OF_FIRST_ROUND)
                 entrants = [candidate for candidate in self._promising() if candidate in entrants]
             self._round(entrants, training, _TIME_OF_SECOND_ROUND)
@@ -117,6 +119,10 @@ class Contest:
                 continue
             if not overall(self.held_back.errors(model)) > _SPOILT * candidate.error:
                 candidate.model = model
+
+    def _can_judge_by_a_few_rows(self) -> bool:
+        outputs = self.held_back.series.outputs
+        return self.fitter.is_long and not is_too_slow(outputs, _FIRST_ROWS / len(outputs))
 
     def _after_the_cheap(self, training: Series, tries_all: bool) -> list[Candidate]:
         """Try the cheap kinds, and give the others that are worth their time."""

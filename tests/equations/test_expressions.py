@@ -27,8 +27,9 @@ from evoplug.export import to_casadi
 
 
 class Described:
-    def __init__(self, inputs, outputs):
-        self._equations = Equations(inputs, {f"y{k}": own for k, own in enumerate(outputs)})
+    def __init__(self, inputs, outputs, **options):
+        named = {f"y{k}": own for k, own in enumerate(outputs)}
+        self._equations = Equations(inputs, named, **options)
 
     def equations(self):
         return self._equations
@@ -46,7 +47,7 @@ def test_every_operation_in_every_back_end(rng, tmp_path):
         (where(a > b, np.log(-a), where(a, -2, b)), lambda a, b: np.where(a > b, np.log(-a), -2)),
         (softmax([900 * a, 900 * b])[0], lambda a, b: 1 / (1 + np.exp(900 * (b - a)))),
     ]
-    model = Described([a, b], [expression for expression, _ in cases])
+    model = Described([a, b], [expression for expression, _ in cases], takes_gaps=True)
     X = np.vstack([rng.uniform(-1, 1, (30, 2)), [[0.3, 0.3], [np.nan, 0.5]]])
     with np.errstate(all="ignore"):
         expected = np.array([f(*X.T[: getattr(f, "nin", 2)]) for _, f in cases], float).T

@@ -132,6 +132,12 @@ def test_only_promising_kinds_get_a_long_records_rows(among):
     assert [bias for bias, _ in FITS].count(1.0) == 1
 
 
+def test_a_slow_record_is_not_judged_by_a_few_rows(among, rng):
+    u = np.sin(np.arange(9000) / 500)
+    model = among(good={}, poor={"bias": 1.0}).fit(u**3 + rng.normal(0, 1e-9, 9000), u)
+    assert model.candidates_.loc["poor", "rows"] > 6000
+
+
 def test_kinds_that_fail_or_diverge_are_reported_and_left_out(among):
     model = among(refuses={"fault": ValueError("Too hot.")}, wild={"bias": np.nan}).fit(*cubes())
     assert model.weights_ == {"arx": 1.0}

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.signal import fftconvolve
 
 from evoplug.numerics.arrays import Floats, Ints
+from evoplug.series.pace import is_too_slow
 from evoplug_state_space.kernels.simulation import CARRY_ON, Rows
 from evoplug_state_space.network import delayed
 
@@ -15,7 +16,6 @@ _FOLDS = 8
 _MOST_SLOTS = 24  # Each adds a first state to the parameters. Any more stretches share the last.
 _STARTING_ROWS = 40  # These set a stretch's first state, so they are never held out.
 _WINDOWS = 4
-_FEWEST_CROSSINGS = 20  # Of an output's median, in the rows of a search.
 _LONGER_IF_SLOW = 3
 _LIVELY = 0.5  # Of the greatest variance among the pieces that compete.
 _REPEATED = 0.5  # The correlation of two pieces that share half their rows.
@@ -51,10 +51,7 @@ class Data:
 
     def search_windows(self, most_rows: int, lead: int) -> "Windows":
         """As `windows`, but one longer piece if an output is too slow for short ones."""
-        is_above = self.outputs > np.nanmedian(self.outputs, axis=0)
-        crossings = np.diff(is_above, axis=0).sum(axis=0)
-        fewest = crossings[crossings > 0].min(initial=self.n_rows)
-        if fewest * most_rows / self.n_rows < _FEWEST_CROSSINGS:
+        if is_too_slow(self.outputs, most_rows / self.n_rows):
             return self.windows(_LONGER_IF_SLOW * most_rows, lead, n_pieces=1)
         return self.windows(most_rows, lead)
 
