@@ -42,7 +42,9 @@ class DeapSpace:
     def record_scores(self, individuals: Sequence[Individual]) -> None:
         """Set each one's fitness, and have its score rank as that does."""
         for individual in individuals:
-            individual.genome.fitness.wvalues = tuple(as_tuple(individual.score))
+            score = individual.score
+            values = (score,) if type(score) is float else tuple(as_tuple(score))
+            individual.genome.fitness.wvalues = values
         if individuals and has_own_order(individuals[0].genome.fitness.__class__):
             for individual in individuals:
                 if individual.violation:
@@ -138,7 +140,10 @@ class DeapProblem:
     uses_global_random: ClassVar[bool] = True
 
     def score(self, genomes: Sequence[Any]) -> list[Score]:
-        return [self._weighted(self.evaluate(genome)) for genome in genomes]
+        scores = []
+        for genome in genomes:  # A noisy `evaluate` gets one at a time, so this starts cheaply.
+            scores.append(self._weighted(self.evaluate(genome)))
+        return scores
 
     def _weighted(self, values: Any) -> Score:
         if type(values) is not tuple:

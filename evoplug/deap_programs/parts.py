@@ -5,6 +5,7 @@ import copy
 import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ Function = Callable[..., Any]
 _TOO_MANY_FOR_CHANCE = 16  # Random picks take each of so many once in a million times.
 _ATOMS = frozenset({bool, int, float, str, np.bool_, np.int64, np.float64})
 _ARRAY = creator.class_replacers[array.array]
+_new_array: Any = array.array.__new__
 
 
 class _Variation:
@@ -97,11 +99,11 @@ class Copy(_Variation):
 def _cloned(individual: Any, clone: Function) -> Any:
     """`clone(individual)`. A deep copy is most of DEAP's loop, and is seldom needed."""
     cls: Any = type(individual)
-    if clone is not copy.deepcopy or not is_created(cls) or len(vars(individual)) != 1:
+    base = _created_from(cls) if clone is copy.deepcopy else None
+    if base is None or len(individual.__dict__) != 1:
         return clone(individual)
-    base = cls.__base__
     if base is _ARRAY:
-        twin: Any = array.array.__new__(cls, individual.typecode, individual)
+        twin: Any = _new_array(cls, individual.typecode, individual)
     elif base is gp.PrimitiveTree or (base is list and _ATOMS.issuperset(map(type, individual))):
         twin = list.__new__(cls)
         twin += individual
@@ -109,9 +111,15 @@ def _cloned(individual: Any, clone: Function) -> Any:
         return clone(individual)
     fitness = individual.fitness
     # Its constructor is slow, and is needed only if it sets more than the values.
-    twin.fitness = object.__new__(type(fitness)) if len(vars(fitness)) == 1 else type(fitness)()
-    twin.fitness.wvalues = fitness.wvalues
+    blank = object.__new__(type(fitness)) if len(fitness.__dict__) == 1 else type(fitness)()
+    blank.wvalues = fitness.wvalues
+    twin.fitness = blank
     return twin
+
+
+@lru_cache(maxsize=16)
+def _created_from(cls: type) -> type | None:
+    return cls.__base__ if is_created(cls) else None
 
 
 def _varied(operator: Function, clones: list[Any], alias: str) -> list[Any]:

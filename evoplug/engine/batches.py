@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -56,7 +57,7 @@ class Batches:
         if uses_global_random(problem):
             self.score = self._score_with_seeds
         elif n_jobs == 1:
-            self.score = partial(_score, self._tools)
+            self.score = MethodType(_score, self._tools)  # Python calls it faster than a partial.
         else:
             self.score = partial(self.workers.map_batches, _score)
 
@@ -96,12 +97,11 @@ def uses_global_random(problem: Problem) -> bool:
 def _score(tools: _Tools, genomes: Sequence[Any]) -> Any:
     try:
         scores = tools.score(genomes, tools.problem)
-        if type(scores) not in _BATCHES:
-            scores = _listed(scores)
+        is_batch = type(scores) in _BATCHES or type(scores := _listed(scores)) is list
     except Exception as error:
         blame(error, genomes)
         raise
-    if type(scores) not in _BATCHES or len(scores) != len(genomes):
+    if not is_batch or len(scores) != len(genomes):
         raise miscounted(genomes, scores)
     return scores
 
@@ -131,7 +131,7 @@ def _refine(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Re
 
 
 def _score_seeded(tools: _Tools, seeded: Seeded) -> list[Any]:
-    return tools.scoring(partial(_score, tools), seeded)
+    return tools.scoring(MethodType(_score, tools), seeded)
 
 
 def _refine_seeded(suffix: str, tools: _Tools, seeded: Seeded, **state: Any) -> list[Refined]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -19,7 +20,7 @@ from evoplug.engine.parallel.threads import stop_if_cancelled
 from evoplug.engine.parts.protocols import Problem
 from evoplug.engine.parts.slots import Parts, resizes
 from evoplug.engine.scoring import Paused, PausingScorer, Scorer
-from evoplug.engine.state import State, changed, empty_hall, updated_hall
+from evoplug.engine.state import Draft, State, empty_hall, updated_hall
 from evoplug.engine.steps.bound import BoundStep
 from evoplug.engine.steps.refining_first import RefiningFirstStep
 from evoplug.engine.steps.strategies import StrategyStep
@@ -63,6 +64,8 @@ class Evolution:
         # NumPy reads a list far faster than an array.
         self._stream["state"]["key"] = self._stream["state"]["key"].tolist()
         self._stream["buffer"] = self._stream["buffer"].tolist()
+        self._counter = self._stream["state"]["counter"] = [0, 0, 0, 0]
+        self._bits = self.rng.bit_generator
         batches = Batches(problem, algorithm, self.rng, n_jobs)
         self.score = batches.score
         self.score_part = batches.score_part
@@ -91,8 +94,9 @@ class Evolution:
 
     def _open_stream(self, generation: int, step: int) -> None:
         # Moving Philox's counter gives an independent stream at a tenth of a new generator's cost.
-        self._stream["state"]["counter"] = (0, 0, step, generation)
-        self.rng.bit_generator.state = self._stream
+        self._counter[2] = step
+        self._counter[3] = generation
+        self._bits.state = self._stream
 
     def states_from(self, state: State, until: int | None = None) -> Iterator[State]:
         """A state at each generation, which includes `until`."""
@@ -135,7 +139,7 @@ class Evolution:
         tallies: list[PlainTally] = [
             Tally(rate, 0, 0, 0.0)
             for step, scheduler_state in zip(self.steps, scheduler_states, strict=True)
-            for rate in step.checked_rates(scheduler_state)
+            for rate in step.checked_rates(step.rates(scheduler_state))
         ]
         tallies += [Tally(1.0, 0, 0, 0.0)] * (len(self.operator_names) - len(tallies))  # Exchanges.
         scorer = PausingScorer(self.score_part, self.record, limit=self.limit)
@@ -146,7 +150,7 @@ class Evolution:
                 f"has {scorer.objectives} objectives."
             )
         hall = updated_hall(empty_hall(keep), population)
-        row = _row(0, scorer, hall[0], population, tallies)
+        row = _row(0, scorer, hall[0], population, tuple(tallies))
         return State(
             seed=self.seed,
             objectives=scorer.objectives,
@@ -168,7 +172,7 @@ class Evolution:
 
     def next_state(self, state: State) -> State:
         stop_if_cancelled()
-        if state.pending or self.limit < math.inf:
+        if self.limit < math.inf or state.pending:
             return self._next_state_or_pause(state)
         scorer = self._scorer
         scorer.objectives = state.objectives
@@ -190,53 +194,58 @@ class Evolution:
             self.unscored = pause.genomes
         hall = updated_hall(state.hall_of_fame, scorer.known)
         improved = hall[0].score > state.best.score
-        changes = {
-            "evaluations": scorer.evaluations,
-            "nans": scorer.nans,
-            "improved_at": state.generation + 1 if improved else state.improved_at,
-            "hall_of_fame": hall,
-            "pending": tuple(scorer.known),
-        }
-        return changed(state, changes)
+        return replace(
+            state,
+            evaluations=scorer.evaluations,
+            nans=scorer.nans,
+            improved_at=state.generation + 1 if improved else state.improved_at,
+            hall_of_fame=hall,
+            pending=tuple(scorer.known),
+        )
 
     def _next_state(self, state: State, scorer: Scorer) -> State:
         generation = state.generation + 1
         population: Sequence[Individual] = state.population
         hall = state.hall_of_fame
         part_states = state.part_states
-        scheduler_states = []
-        tallies: list[PlainTally] = []
+        scheduler_states: tuple[Any, ...] = ()
+        tallies: tuple[PlainTally, ...] = ()
         tuning = None
         if tempering := self._tempering:
             tempering.begin(state.tuning, generation)
-        for position, step in enumerate(self.steps):
+        for step in self.steps:
+            position = len(scheduler_states)
             self._open_stream(generation, position)
             population, scheduler_state, part_states, counts, scored = step.run(
                 population, state.scheduler_states[position], part_states, generation, scorer
             )
             hall = updated_hall(hall, scored)
-            scheduler_states.append(scheduler_state)
+            scheduler_states += (scheduler_state,)
             tallies += counts
         if tempering:
             population, exchanges = tempering.finish(population)
-            tallies += exchanges
+            tallies += tuple(exchanges)
             tuning = tempering.tuning
         best = hall.items[0]
         improved = hall is not state.hall_of_fame and best.score > state.best.score
-        changes = {
-            "generation": generation,
-            "evaluations": scorer.evaluations,
-            "nans": scorer.nans,
-            "improved_at": generation if improved else state.improved_at,
-            "population": tuple(population),
-            "scheduler_states": tuple(scheduler_states),
-            "hall_of_fame": hall,
-            "history": state.history.adding(_row(generation, scorer, best, population, tallies)),
-            "tuning": tuning,
-            "part_states": part_states,
-            "pending": (),
-        }
-        return changed(state, changes)
+        row = _row(generation, scorer, best, population, tallies)
+        following: Any = Draft()
+        following.seed = state.seed
+        following.objectives = state.objectives
+        following.generation = generation
+        following.evaluations = scorer.evaluations
+        following.nans = scorer.nans
+        following.improved_at = generation if improved else state.improved_at
+        following.population = tuple(population)
+        following.scheduler_states = scheduler_states
+        following.hall_of_fame = hall
+        following.history = state.history.adding(row)
+        following.islands = state.islands
+        following.tuning = tuning
+        following.part_states = part_states
+        following.pending = ()
+        following.__class__ = State
+        return following  # type: ignore[no-any-return]
 
     def _first_population(self, scorer: Scorer) -> list[Individual]:
         self._open_stream(0, 0)
@@ -244,7 +253,7 @@ class Evolution:
         while scorer.evaluations < _DRAWS_BEFORE_GIVING_UP:
             genomes = draw()
             self._check_genomes(genomes)
-            population = scorer(genomes)
+            population = scorer.evaluate(genomes)
             if scorer.nans < scorer.evaluations:
                 return population
         raise ScoreError(
@@ -295,15 +304,17 @@ def _row(
     scorer: Scorer,
     best: Individual,
     population: Sequence[Individual],
-    tallies: list[PlainTally],
+    tallies: tuple[PlainTally, ...],
 ) -> PlainRow:
-    scores = [individual.score for individual in population]
+    scores = []
+    for individual in population:
+        scores.append(individual.score)
     scores.sort()
     record = best.score
-    if isinstance(record, tuple):
+    if scorer.objectives > 1:
         scores = [score[0] for score in scores]
         record = record[0]
     middle = len(scores) // 2
-    median = scores[middle] / 2 + scores[~middle] / 2
+    median = scores[middle] * 0.5 + scores[~middle] * 0.5
     top = float(scores[-1])
-    return generation, scorer.evaluations, scorer.nans, float(record), top, median, tuple(tallies)
+    return generation, scorer.evaluations, scorer.nans, float(record), top, median, tallies

@@ -72,13 +72,15 @@ class History:
             for kept in chain(*pages, recent, [row]):
                 thinned = thinned.adding(kept)
             return thinned
-        if recent and recent[-1][0] % self.stride:
-            row = (*row[:-1], tuple(map(_merged, recent[-1][-1], row[-1])))
+        if self.stride > 1 and recent and recent[-1][0] % self.stride:
+            gen, evaluations, nans, best, top, median, tallies = row
+            tallies = tuple(map(_merged, recent[-1][-1], tallies))
+            row = gen, evaluations, nans, best, top, median, tallies
             recent = recent[:-1]
         elif len(recent) == _PAGE:
             pages = (*pages, recent)
             recent = ()
-        return History(self.operator_names, self.stride, pages, (*recent, row))
+        return History(self.operator_names, self.stride, pages, recent + (row,))  # noqa: RUF005 (faster)
 
     def logbook(self) -> tools.Logbook:
         """A new `Logbook`, with a chapter for each operator."""
@@ -99,4 +101,6 @@ def _named(row: PlainRow) -> Row:
 
 
 def _merged(earlier: PlainTally, later: PlainTally) -> PlainTally:
+    if not later[1] and later[0] == earlier[0]:  # Unused, and at the same rate.
+        return earlier
     return later[0], later[1] + earlier[1], later[2] + earlier[2], later[3] + earlier[3]

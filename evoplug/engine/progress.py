@@ -15,11 +15,11 @@ _SECONDS_BETWEEN_REDRAWS = 0.1
 _SECONDS_BETWEEN_LINES = 10
 
 
-def progress_display(wanted: bool | None, limits: Limits) -> AbstractContextManager[Show]:
+def progress_display(wanted: bool | None, limits: Limits) -> AbstractContextManager[Show | None]:
     """A bar on a terminal unless `wanted` is False; elsewhere plain lines if it is True."""
     if wanted is not False and sys.stderr is not None and sys.stderr.isatty():
         return _bar(limits)
-    return nullcontext(_lines(limits) if wanted else lambda state, elapsed: None)
+    return nullcontext(_lines(limits) if wanted else None)
 
 
 def _describe(state: State) -> str:

@@ -144,6 +144,7 @@ def run(
     stopped_by = None
     spent = -1
     idle = 0
+    elapsed = 0.0
     file = None if checkpoint is None else Checkpoint(checkpoint, problem, algorithm)
     if file and seed is None and start is None:
         seed = file.journal.seed
@@ -160,9 +161,7 @@ def run(
                 file.first_state(search, keep, start) if file else first_state(search, keep, start)
             )
             limits.check(state)
-            states = search.states_from(state, until=generations)
-            while stopped_by is None:
-                state = next(states)
+            for state in search.states_from(state, until=generations):  # noqa: B020
                 if file:
                     file.reached(state)
                 idle = idle + 1 if state.evaluations == spent else 0
@@ -171,9 +170,12 @@ def run(
                     stopped_by = "hook"
                 elif idle >= IDLE_GENERATIONS and generations is None:
                     stopped_by = "idle"
-                elapsed = time.perf_counter() - began
-                show(state, elapsed)
-                stopped_by = limits.reached(state, elapsed) or stopped_by
+                if show or seconds:
+                    elapsed = time.perf_counter() - began
+                    if show:
+                        show(state, elapsed)
+                if stopped_by := limits.reached(state, elapsed) or stopped_by:
+                    break
     except Paused:
         raise ScoreError(
             f"evaluations={evaluations} with strict=True ran out before the first population had "
@@ -184,6 +186,7 @@ def run(
             raise
         stopped_by = "interrupt"
     assert state is not None
+    assert stopped_by is not None
     return Result(state, stopped_by, time.perf_counter() - began)
 
 

@@ -25,17 +25,17 @@ class Scorer:
     evaluations: int = 0
     nans: int = 0
 
-    def __call__(self, genomes: Sequence[Any]) -> list[Individual]:
+    def evaluate(self, genomes: Sequence[Any]) -> list[Individual]:
         if not genomes:
             return []
         self.evaluations += len(genomes)
         return self.individuals(genomes, self.score(genomes))
 
     def lazily(self, column: Any) -> Sequence[Individual]:
-        """As a call, on a list or an array of genomes. Results that come in columns stay so."""
+        """As `evaluate`, on a list or an array of genomes. Results that come in columns stay so."""
         genomes = list(column)
         if not genomes or self.record or type(self) is not Scorer:
-            return self(list(map(owned, genomes)))
+            return self.evaluate(list(map(owned, genomes)))
         self.evaluations += len(genomes)
         if type(scores := self.score(genomes)) is not ScoredColumns:
             return self.individuals(list(map(owned, genomes)), scores)
@@ -46,17 +46,18 @@ class Scorer:
 
     def individuals(self, genomes: Sequence[Any], scores: Sequence[Any]) -> list[Individual]:
         """Pair genomes with their scores. NaN becomes ``-inf``, as DEAP would rank it first."""
+        individuals: list[Individual] = []
         try:
-            values = list(map(float, scores))
+            for genome in genomes:
+                if not math.isfinite(score := float(scores[len(individuals)])):
+                    break
+                individuals.append(Individual(genome, score))
         except (TypeError, ValueError):
+            pass
+        if len(individuals) < len(genomes):
             individuals = self._from_any(genomes, scores)
-        else:
-            if self.objectives != 1:
-                self._expect({1})
-            if math.isfinite(sum(values)):
-                individuals = list(map(Individual, genomes, values))
-            else:
-                individuals = self._from_any(genomes, scores)
+        elif self.objectives != 1:
+            self._expect({1})
         if self.record:
             self.record(individuals)
         return individuals
@@ -118,7 +119,7 @@ class PausingScorer(Scorer):
     known: list[Individual] = field(default_factory=list)
     _handed_out: int = 0
 
-    def __call__(self, genomes: Sequence[Any]) -> list[Individual]:
+    def evaluate(self, genomes: Sequence[Any]) -> list[Individual]:
         if not genomes:
             return []
         first = self._handed_out

@@ -26,7 +26,7 @@ class Tuning(NamedTuple):
     refiners: dict[str, Any]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class State:
     """A run under `seed` after `generation` generations. Later ones follow from it alone.
 
@@ -92,11 +92,13 @@ class State:
         return self.history.logbook()
 
 
-def changed(state: State, changes: dict[str, Any]) -> State:
-    """A copy with these `changes`. A frozen class's constructor would take several times longer."""
-    copy = object.__new__(State)
-    object.__setattr__(copy, "__dict__", state.__dict__ | changes)
-    return copy
+class Draft:
+    """A `State` to fill in, and then freeze by setting its ``__class__``.
+
+    That takes a tenth of the time of a frozen class's constructor.
+    """
+
+    __slots__ = State.__slots__
 
 
 def empty_hall(size: int) -> tools.HallOfFame:
@@ -112,7 +114,9 @@ def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> t
     updated = empty_hall(hall.maxsize)
     updated.keys = list(hall.keys)
     updated.items = list(hall.items)
-    updated.update(list(individuals))
+    for individual in individuals:  # Scores compare far faster than DEAP's fitnesses.
+        if len(updated.items) < hall.maxsize or individual.score > updated.items[-1].score:
+            updated.update([individual])
     return updated
 
 

@@ -1,13 +1,13 @@
 """When a run ends."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from evoplug.engine.state import State
 from evoplug.errors import require_between, require_count, require_positive
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Limits:
     """A run stops after the first generation that reaches any of these."""
 
@@ -18,7 +18,7 @@ class Limits:
     stagnation: int | None = None
 
     def __post_init__(self) -> None:
-        if all(limit is None for limit in vars(self).values()):
+        if all(limit is None for limit in astuple(self)):
             raise ValueError(
                 "The run would never end. Give generations, evaluations, seconds, target or "
                 "stagnation, or loop over ep.iterate()."

@@ -98,7 +98,8 @@ def sample_posterior(
                 if file:
                     file.reached(state, kept)
                 now = time.perf_counter()
-                show(state, now - began)
+                if show:
+                    show(state, now - began)
                 length = min(_SECONDS_IN_A_ROUND, (seconds or np.inf) / 10)
                 span = max(1, int(span * min(4, length / max(now - opened, 1e-9))))
         except KeyboardInterrupt:

@@ -40,7 +40,7 @@ def check_strategy(
     inspector = Inspector(task.representation, valid)
     rng = np.random.default_rng(seed)
     scorer = Scorer(task.score, getattr(task, "record_scores", None))
-    population = scorer([task.representation.sample(rng) for _ in range(_POPULATION)])
+    population = scorer.evaluate([task.representation.sample(rng) for _ in range(_POPULATION)])
     parents = [individual.genome for individual in population]
     before = inspector.snapshot(parents)
 
@@ -76,7 +76,7 @@ def check_strategy(
         genomes, state = repeated(part, ask, int(rng.integers(2**63)), view)
         for genome in genomes:
             inspector.require_valid(genome, part)
-        if offspring := scorer(list(genomes)):
+        if offspring := scorer.evaluate(list(genomes)):
             told += 1
             if scorer.objectives == 1 and told in (generations // 2, generations // 2 + 1):
                 for position in range(0, len(offspring), 1 + told % 2):

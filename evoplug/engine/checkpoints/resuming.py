@@ -98,7 +98,7 @@ class Checkpoint:
             genomes = self._adopt(genomes) if _PROBLEM in journal.revised else genomes
         except ValueError:
             journal.refuse(f"another {_PROBLEM}")
-        population = Scorer(search.score, None)(genomes)
+        population = Scorer(search.score, None).evaluate(genomes)
         hall = updated_hall(empty_hall(fresh.hall_of_fame.maxsize), population)
         return replace(state, population=tuple(population), hall_of_fame=hall)
 
@@ -156,7 +156,7 @@ def _same_problem(search: Search, witnesses: list[Individual], unchanged: bool) 
 
 
 def _scored_again(search: Search, individuals: Sequence[Individual]) -> list[Individual]:
-    return Scorer(search.score, None)([individual.genome for individual in individuals])
+    return Scorer(search.score, None).evaluate([individual.genome for individual in individuals])
 
 
 def _agree(first: Sequence[Individual], second: Sequence[Individual], rounding: float) -> bool:

@@ -9,9 +9,9 @@ from evoplug.engine.batches import Refine
 from evoplug.engine.exact.tempering import Tempering
 from evoplug.engine.individual import Chain, Individual
 from evoplug.engine.parts.exactness import refuse
-from evoplug.engine.parts.protocols import Acceptance, Outcome, Tuned
+from evoplug.engine.parts.protocols import Acceptance, Tuned
 from evoplug.engine.scoring import Scorer
-from evoplug.engine.steps.bound import BoundStep
+from evoplug.engine.steps.bound import BoundStep, Report
 from evoplug.engine.steps.credit import Groups, Offspring, Use
 
 _EVEN_SHARE = 0.2  # Of a frozen bandit's rates, as it may have dropped an operator for a while.
@@ -25,6 +25,7 @@ class ExactStep(BoundStep):
     def __init__(self, tempering: Tempering, *bound: Any) -> None:
         super().__init__(*bound)
         self.tempering = tempering
+        self.credit = self._credit_movement
         self._goals = {
             number: operator.target_acceptance  # type: ignore[attr-defined]
             for number, (name, operator) in enumerate(self.parts.operators.items())
@@ -34,12 +35,14 @@ class ExactStep(BoundStep):
         for number in self._goals:
             self.proposers[number] = partial(self._propose_scaled, self.proposers[number])
 
-    @property
-    def adapts(self) -> bool:
-        return self.tempering.warming_up
+    def run(self, *arguments: Any) -> Report:
+        if self.adapts != self.tempering.warming_up:
+            self.adapts = self.tempering.warming_up
+            self._rates = None  # The same rates may now be spread differently.
+        return super().run(*arguments)
 
-    def checked_rates(self, scheduler_state: Any) -> Sequence[float]:
-        rates = super().checked_rates(scheduler_state)
+    def checked_rates(self, given: Sequence[float]) -> Sequence[float]:
+        rates = super().checked_rates(given)
         if self.choose and not self.adapts:
             return [_EVEN_SHARE / len(rates) + (1 - _EVEN_SHARE) * rate for rate in rates]
         return rates
@@ -66,7 +69,7 @@ class ExactStep(BoundStep):
         uses: list[Use],
         children: list[Individual],
         accept: Acceptance,
-    ) -> tuple[Offspring, list[Outcome]]:
+    ) -> Offspring:
         if self.tempering.tempered:
             places = [
                 place
@@ -76,34 +79,33 @@ class ExactStep(BoundStep):
             ]
             population = self._heated(population, range(len(population)))
             children = self._heated(children, places)
-        offspring, outcomes = super()._accept(population, uses, children, accept)
-        if len(set(offspring.parent_index)) < len(offspring.parent_index):
+        members, places, owners, outcomes = super()._accept(population, uses, children, accept)
+        if len(set(places)) < len(places):
             refuse(
                 f"the mating {self.parts.mating!r:.80}",
                 "put one chain in overlapping groups",
                 "Use 'disjoint'",
             )
         if self.tempering.tempered:
-            offspring.members = [wrapper.genome for wrapper in offspring.members]
-        return offspring, outcomes
+            members = [wrapper.genome for wrapper in members]
+        return members, places, owners, outcomes
 
     def _heated(self, members: Sequence[Individual], places: Sequence[int]) -> list[Individual]:
         """Each member, wrapped in an individual whose score is its log density at its place."""
         return list(map(Individual, members, map(self.tempering.log_target, members, places)))
 
-    def _refine(
-        self, refine: Refine, offspring: Offspring, outcomes: list[Outcome], scorer: Scorer
-    ) -> None:
+    def _refine(self, refine: Refine, offspring: Offspring, scorer: Scorer) -> Offspring:
+        places = offspring[1]
         tempering = self.tempering
         suffix = self.parts.suffix
         warming_up = tempering.warming_up
         learnt = tempering.tuning.refiners
 
         def refine_chains(members: Sequence[Individual], seeds: Sequence[int]) -> list[Any]:
-            keys = [f"{place}{suffix}" for place in offspring.parent_index]
+            keys = [f"{place}{suffix}" for place in places]
             chains = [
                 Chain(member.genome, member.score, tempering.beta(at), warming_up, learnt.get(key))
-                for member, at, key in zip(members, offspring.parent_index, keys, strict=True)
+                for member, at, key in zip(members, places, keys, strict=True)
             ]
             results: Sequence[Any] = refine(chains, seeds)
             for key, result in zip(keys, results, strict=True):
@@ -111,18 +113,18 @@ class ExactStep(BoundStep):
                     learnt[key] = result.tuning
             return [result[:3] for result in results]
 
-        super()._refine(refine_chains, offspring, outcomes, scorer)
+        return super()._refine(refine_chains, offspring, scorer)
 
-    def _credit(
+    def _credit_movement(
         self,
-        outcomes: list[Outcome],
         offspring: Offspring,
         population: Sequence[Individual],
         uses: list[Use],
+        shares: Sequence[float],
     ) -> None:
         """Reward movement, since a gain in score says nothing about mixing, and tune step sizes."""
         tempering = self.tempering
-        for outcome, (_, group, _) in zip(outcomes, uses, strict=True):
+        for outcome, (_, group, _) in zip(offspring[3], uses, strict=True):
             outcome.benefit = outcome.lead = float(outcome.accepted)
             if tempering.warming_up and outcome.operator in self._goals:
                 name = self.names[outcome.operator]

@@ -56,9 +56,19 @@ def global_generators() -> list[Any]:
     return [getattr(function, "__self__", function) for function in functions]
 
 
+_PYTHON = global_generators()[0]
+_seed_twister = super(random.Random, _PYTHON).seed
+
+
+def _seed_python(seed: int) -> None:
+    """`random.seed`, without its checks of the seed's type."""
+    _seed_twister(seed)
+    _PYTHON.gauss_next = None
+
+
 # Referred to by name, since a pickled method would bring a copy of its generator to a worker.
 _SEED: dict[str, Callable[[int], None]] = {
-    "random": random.seed,
+    "random": _seed_python,
     "numpy": lambda seed: np.random.seed(seed >> 32),
 }
 _DRAW: dict[str, Callable[[], float]] = {"random": random.random, "numpy": np.random.random}
@@ -110,15 +120,23 @@ class SeededBatches:
         shared_seed: int,
     ) -> tuple[list[Any], bool]:
         """The results with the watched generators under one seed, and whether any of those drew."""
-        watched = {name: _first_draw(name, shared_seed) for name in _SEED if name not in self._used}
-        for name in watched:
-            _SEED[name](shared_seed)
-        results = [] if self._used else function([item for item, _ in seeded])
-        for item, seed in seeded[len(results) :]:
-            for name in self._used:
-                _SEED[name](seed)
-            results += function([item])
-        drawn = [name for name, first in watched.items() if _DRAW[name]() != first]
+        watched = []
+        seeders = []
+        for name, reseed in _SEED.items():
+            if name in self._used:
+                seeders.append(reseed)
+            else:
+                watched.append((name, _first_draw(name, shared_seed)))
+                reseed(shared_seed)
+        if seeders:
+            results = []
+            for item, seed in seeded:
+                for reseed in seeders:
+                    reseed(seed)
+                results += function([item])
+        else:
+            results = function([item for item, _ in seeded])
+        drawn = [name for name, first in watched if _DRAW[name]() != first]
         self._used += drawn
         return results, bool(drawn)
 

@@ -47,7 +47,9 @@ class Brood:
         select: Select,
         rng: np.random.Generator,
     ) -> list[list[int]]:
-        groups = [[first] for first in select(population, len(arities))]
+        groups = []
+        for first in select(population, len(arities)):
+            groups.append([first])
         if wanted := sum(arities) - len(arities):
             partners = select(population, wanted)
             rng.shuffle(partners)  # A selector that sorts would pair each parent with itself.

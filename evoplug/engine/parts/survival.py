@@ -45,10 +45,10 @@ class Comma:
         select: Select,
         rng: np.random.Generator,
     ) -> list[Individual]:
-        pool = list(offspring)
+        pool = offspring
         survivors = []
         if self.elite:
-            pool += select_best(population, self.elite)
+            pool = [*offspring, *select_best(population, self.elite)]
             pool.sort(key=attrgetter("score"), reverse=True)
             survivors = pool[: self.elite]
             pool = pool[self.elite :]
@@ -108,11 +108,13 @@ class InPlace:
         select: Select,
         rng: np.random.Generator,
     ) -> list[Individual]:
-        heirs: dict[int, Individual] = {}
+        survivors = list(population)
+        taken = set()
         for place, child in zip(places, offspring, strict=True):
-            if place not in heirs or child.score > heirs[place].score:
-                heirs[place] = child
-        return [heirs.get(place, parent) for place, parent in enumerate(population)]
+            if place not in taken or child.score > survivors[place].score:
+                survivors[place] = child
+                taken.add(place)
+        return survivors
 
 
 @dataclass(frozen=True)

@@ -52,13 +52,14 @@ class RefiningFirstStep(BoundStep):
         accept = self.with_rule_state(rule)
         if draw_bar:
             accept = partial(_reaches, (t for n, t in thresholds.items() if n not in given_up))
-        offspring, outcomes = self._accept(population, judged, children, accept)
+        offspring = self._accept(population, judged, children, accept)
+        members, _, _, outcomes = offspring
         for outcome in outcomes:
             outcome.evaluations *= self.rescores  # No child was scored before it was refined.
         for number, (_, _, cost) in results:
             outcomes[number].evaluations += cost
             scorer.evaluations += int(cost)
-        return offspring, outcomes, offspring.members
+        return offspring, members
 
 
 def _reaches(

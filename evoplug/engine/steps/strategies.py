@@ -31,30 +31,29 @@ class StrategyStep(BoundStep):
         self,
         population: Sequence[Individual],
         scheduler_state: Any,
-        rates: Sequence[float],
         generation: int,
         scorer: Scorer,
     ) -> Bred:
-        (drawn,) = self._draw_operators(scheduler_state, rates, 1)
+        (drawn,) = self._draw_operators(scheduler_state, 1)
         name = self.names[drawn]
         answer = self.ask[drawn](self.memory.states[name], population, self.problem, self.rng)
         genomes, state = _checked(answer, name)
         count = len(genomes)
         scored = scorer.lazily(genomes)
         places = ([*range(len(population))] * (count // len(population) + 1))[:count]
-        offspring = Offspring(scored, places, [0] * count)
         outcome = Outcome(drawn, count > 0, 0.0, 0.0, count)
+        offspring: Offspring = scored, places, [0] * count, [outcome]
         if scored:
             if self.refine:
-                self._refine(self.refine, offspring, [outcome], scorer)
-                scored = [*scored, *offspring.members]
-            state = self.tell[drawn](state, offspring.members)
-            gain = best_of(offspring.members).score - best_of(population).score
+                offspring = self._refine(self.refine, offspring, scorer)
+                scored = [*scored, *offspring[0]]
+            state = self.tell[drawn](state, offspring[0])
+            gain = best_of(offspring[0]).score - best_of(population).score
             outcome.benefit = outcome.lead = gain if 0 < gain < math.inf else 0.0
         else:  # It has passed, and the population stands in.
-            offspring = Offspring([*population], [*range(len(population))], [0] * len(population))
+            offspring = [*population], [*range(len(population))], [0] * len(population), [outcome]
         self.memory.states = {**self.memory.states, name: state}
-        return offspring, [outcome], scored
+        return offspring, scored
 
 
 def _checked(answer: Any, name: str) -> tuple[Any, Any]:
