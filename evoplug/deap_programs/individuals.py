@@ -152,10 +152,10 @@ class DeapProblem:
             if isinstance(values, Real):
                 values = (values,)
         try:
+            if len(self.weights) == 1:
+                (value,) = values
+                return float(value) * self.weights[0]
             if len(values) == len(self.weights):
-                if len(values) == 1:
-                    (value,) = values
-                    return float(value) * self.weights[0]
                 return tuple(map(mul, map(float, values), self.weights))
         except (TypeError, ValueError):
             pass

@@ -55,10 +55,11 @@ class Mate(_Variation):
 
     def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> Proposal:
         clones = [_cloned(parents[0], self.clone), _cloned(parents[1], self.clone)]
-        children = _varied(self.mate, clones, "mate")
+        children = _children(self.mate(*clones), clones, "mate")
         for position in (0, 1):
             if rng.random() < self.mutpb:
-                children[position] = _varied(self.mutate, [children[position]], "mutate")[0]
+                child = children[position]
+                (children[position],) = _children(self.mutate(child), [child], "mutate")
             if self.later:
                 children[position] = _mutated(children[position], self.later, rng)
         return Proposal(children)
@@ -75,14 +76,15 @@ class Mutate(_Variation):
     arity: ClassVar[int] = 1
 
     def propose(self, parents: Sequence[Any], problem: Any, rng: np.random.Generator) -> Proposal:
-        children = _varied(self.mutate, [_cloned(parents[0], self.clone)], self.name)
+        clone = _cloned(parents[0], self.clone)
+        children = _children(self.mutate(clone), [clone], self.name)
         return Proposal([_mutated(children[0], self.later, rng)] if self.later else children)
 
 
 def _mutated(child: Any, mutations: Sequence[Mutation], rng: np.random.Generator) -> Any:
     for alias, function, chance in mutations:
         if rng.random() < chance:
-            child = _varied(function, [child], alias)[0]
+            (child,) = _children(function(child), [child], alias)
     return child
 
 
@@ -122,14 +124,15 @@ def _created_from(cls: type) -> type | None:
     return cls.__base__ if is_created(cls) else None
 
 
-def _varied(operator: Function, clones: list[Any], alias: str) -> list[Any]:
-    """The children. An operator that works in place may return nothing, or one bare individual."""
-    returned = operator(*clones)
+def _children(returned: Any, clones: list[Any], alias: str) -> list[Any]:
+    """An operator that works in place on `clones` may return nothing, or one bare individual."""
     try:
         if returned is None:
             children = clones
+        elif type(returned) is tuple or not hasattr(returned, "fitness"):
+            children = [*returned]
         else:
-            children = [returned] if hasattr(returned, "fitness") else list(returned)
+            children = [returned]
         for child in children:
             child.fitness.wvalues = ()
     except (AttributeError, TypeError):
@@ -159,16 +162,16 @@ class Pairs:
         select: Select,
         rng: np.random.Generator,
     ) -> list[list[int]]:
-        deck = select(population, len(population))
+        size = len(population)
+        deck = select(population, size)
         rng.shuffle(deck)
         deck.append(deck[0])  # A partner for the last, should it draw a crossover.
         groups = []
         dealt = 0
         for arity in arities:
-            if dealt >= len(population):
+            groups.append(deck[dealt : (dealt := dealt + arity)])
+            if dealt >= size:
                 break
-            groups.append(deck[dealt : dealt + arity])
-            dealt += arity
         return groups
 
 

@@ -1,6 +1,5 @@
 """An algorithm's description, and the DEAP toolbox that holds its parts."""
 
-import inspect
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -25,6 +24,7 @@ from evoplug.engine.parts.slots import (
     operator_alias,
     resolve_step,
 )
+from evoplug.engine.signatures import signature_of
 from evoplug.errors import CompositionError, require_choice, require_count
 
 _WARMUP = 1000
@@ -249,7 +249,7 @@ def _main_alias(key: str, parts: Parts) -> str:
 
 def _check_signature(alias: str, function: Callable[..., Any], has_state: bool) -> None:
     role = _role_of(alias)
-    signature = inspect.signature(function)
+    signature = signature_of(function)
     expected = _ARGUMENTS[role]
     keywords = {"rng": None} if "select" in role and "rng" in signature.parameters else {}
     arguments = expected.split(", ")

@@ -114,9 +114,15 @@ def updated_hall(hall: tools.HallOfFame, individuals: Iterable[Individual]) -> t
     updated = empty_hall(hall.maxsize)
     updated.keys = list(hall.keys)
     updated.items = list(hall.items)
-    for individual in individuals:  # Scores compare far faster than DEAP's fitnesses.
-        if len(updated.items) < hall.maxsize or individual.score > updated.items[-1].score:
-            updated.update([individual])
+    kept = updated.items
+    for individual in individuals:  # As in DEAP's `update`, whose fitnesses compare far slower.
+        is_full = len(kept) == hall.maxsize
+        if is_full and not individual.score > kept[-1].score:
+            continue
+        if not any(_identical(individual, other) for other in kept):
+            if is_full:
+                updated.remove(-1)
+            updated.insert(individual)
     return updated
 
 
