@@ -109,7 +109,7 @@ def test_a_budget_too_small_to_evolve_anything_warns():
 
 def test_ctrl_c_keeps_the_best_tree_and_stops_the_caller(monkeypatch):
     def interrupted_sweep(*arguments):
-        if next(calls) == 1000:
+        if next(calls) == 25:
             signal.raise_signal(signal.SIGINT)
         return sweep(*arguments)
 

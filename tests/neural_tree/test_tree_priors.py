@@ -10,7 +10,6 @@ from scipy import stats
 import plain_trees
 from evoplug_neural_tree import PI, SIGMA, BranchingPrior, TreePrior, TreeProblem, TreeSpace
 from evoplug_neural_tree.genome.growth import grow_shape
-from evoplug_neural_tree.genome.priors import log_weight_prior
 from plain_trees import WORKED
 
 LASER = TreePrior(3)
@@ -18,12 +17,15 @@ SUNSPOTS = TreePrior(4, max_branches=4, min_depth=2, max_depth=6)
 SMALL = BranchingPrior(2, max_branches=2, max_depth=2, branching=0.5)
 
 
+def log_weight_prior(tree):
+    return stats.norm.logpdf(tree.weights[1:]).sum()
+
+
 def structure_probability(prior, tree):
     return math.exp(prior.log_prior(tree) - log_weight_prior(tree))
 
 
 def test_the_worked_trees_priors():
-    assert log_weight_prior(WORKED) == pytest.approx(-9.393631, abs=1e-6)
     assert SUNSPOTS.log_prior(WORKED) == pytest.approx(-15.484674, abs=1e-6)
     assert structure_probability(SMALL, WORKED) == pytest.approx(1 / 512)
     assert LASER.log_prior(WORKED) == TreeSpace(3).log_prior(WORKED) == -math.inf

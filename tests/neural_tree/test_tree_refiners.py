@@ -10,8 +10,19 @@ from scipy import special, stats
 import evoplug as ep
 import plain_trees
 from evoplug import jit
-from evoplug_neural_tree import SIGMA, NeuralTree, TreePrior, TreeProblem, TreeSpace, Unit
-from evoplug_neural_tree.zhang_cho import refiners
+from evoplug_neural_tree import (
+    PI,
+    SIGMA,
+    NeuralTree,
+    TreePrior,
+    TreeProblem,
+    TreeSpace,
+    Unit,
+    emcmc,
+)
+from evoplug_neural_tree.genome import forest
+from evoplug_neural_tree.genome.problem import MOST_ROUNDING
+from evoplug_neural_tree.kernels.training_error import measure_trees
 from evoplug_neural_tree.zhang_cho.refiners import HillClimb, WeightSweep
 
 
@@ -39,14 +50,15 @@ def test_the_compiled_draws_are_splitmix64_and_normal():
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("units", [(SIGMA, PI), (SIGMA, PI, Unit("sum", "tanh"))])
 @pytest.mark.parametrize(
     ("refiner", "prior"), [(WeightSweep(), TreePrior), (HillClimb(), TreeSpace)]
 )
-def test_a_sweep_decides_as_full_evaluations_would(refiner, prior, seed):
-    """Replay its draws with the recursive evaluator, no cache and no early rejection."""
+def test_a_sweep_decides_as_full_evaluations_would(refiner, prior, units, seed):
+    """Replay its draws with the recursive evaluator, in float64, with no cache or early end."""
     rng = np.random.default_rng(seed)
     X, y = data(rng)
-    space = prior(3, 5, 2, 3, units=(SIGMA, Unit("product"), Unit("sum", "tanh")))
+    space = prior(3, 5, 2, 3, units=units)
     tree, problem = space.sample(rng), TreeProblem(X, y, space)
     for warm_up in range(5 * seed):
         tree = refine(refiner, tree, problem, warm_up + 100).genome
@@ -109,9 +121,10 @@ def test_results_do_not_depend_on_batches_or_on_the_length_of_calls(rng, monkeyp
     trees = [problem.representation.sample(rng) for _ in range(4)]
     individuals = list(map(ep.Individual, trees, problem.score(trees)))
     together = WeightSweep().refine(individuals, problem, range(4))
-    monkeypatch.setattr(refiners, "NODE_ROWS_PER_CALL", 2000)
+    monkeypatch.setattr(forest, "NODE_ROWS_PER_CALL", 2000)
     apart = [refine(WeightSweep(), tree, problem, seed) for seed, tree in enumerate(trees)]
-    assert [refined.genome for refined in together] == [refined.genome for refined in apart]
+    assert together == apart == WeightSweep().refine(individuals, problem, range(4))
+    assert problem.score(trees) == [individual.score for individual in individuals]
 
 
 def test_a_subclasss_own_score_rules_swept_trees(rng):
@@ -122,3 +135,60 @@ def test_a_subclasss_own_score_rules_swept_trees(rng):
     problem = Small(*data(rng), "tree.branching")
     refined = refine(WeightSweep(), problem.representation.sample(rng), problem, seed=0)
     assert refined.score == -refined.genome.squared_weights
+
+
+@pytest.mark.parametrize(
+    ("offset", "noise", "units", "precision"),
+    [
+        (0, 0.05, (SIGMA, PI), np.float32),
+        (0, 0.001, (SIGMA, PI), np.float64),
+        (1e6, 0.05, (SIGMA, PI), np.float64),
+        (0, 0.05, (SIGMA, Unit("product", "identity")), np.float64),
+    ],
+)
+def test_float32_is_used_only_where_it_is_fine_enough(offset, noise, units, precision, rng):
+    X, y = data(rng)
+    problem = TreeProblem(X + offset, y, TreePrior(3, units=units), noise)
+    assert problem.metropolis_blocks.dtype == precision
+
+
+def test_float32_rounds_the_scores_of_fitted_trees_by_less_than_its_allowance(rng):
+    problem = TreeProblem(*data(rng, rows=2000), TreePrior(3, 5, 2, 3))
+    result = ep.run(problem, emcmc(20), seed=0, evaluations=50_000)
+    trees = forest.Forest([individual.genome for individual in result.state.population])
+    measures = np.empty((3, 20))
+    measure_trees(*trees.arrays, problem.metropolis_blocks, 0, len(trees.labels), measures)
+    exact = [problem.squared_error(tree) for tree in trees.trees]
+    assert 0 < np.abs(measures[0] - exact).max() / (2 * 0.05**2) < MOST_ROUNDING
+
+
+def test_scores_agree_with_the_plain_evaluator_for_saturated_units_and_weighted_rows(rng):
+    X, y = data(rng)
+    counts = rng.integers(3, size=len(y))
+    space = TreePrior(3, 5, 1, 2, units=(SIGMA, PI, Unit("sum", "identity")), mean_depth=2)
+    trees = [space.sample(rng) for _ in range(60)]
+    trees = [NeuralTree(t.labels, t.depths, t.weights * (1 + n)) for n, t in enumerate(trees)]
+    expected = [
+        counts @ stats.norm(plain_trees.evaluate(plain_trees.nested(tree), X), 0.05).logpdf(y)
+        + space.log_prior(tree)
+        for tree in trees
+    ]
+    scores = TreeProblem(X, y, space, sample_weight=counts).score(trees)
+    assert scores == pytest.approx(expected, rel=1e-10)
+
+
+def test_a_subclasss_own_prior_enters_the_score(rng):
+    class Flat(TreePrior):
+        def log_prior(self, genome):
+            return 0.0
+
+    X, y = data(rng)
+    trees = [Flat(3).sample(rng)]
+    assert TreeProblem(X, y, Flat(3)).score(trees) == TreeProblem(X, y, TreeSpace(3)).score(trees)
+
+
+@pytest.mark.parametrize("arrays", [([], [], []), ([-2, -1, 0], [0, 1], [0, 1, 1])])
+def test_a_malformed_tree_is_refused_among_others(arrays, rng):
+    problem = TreeProblem(*data(rng), TreePrior(3))
+    with pytest.raises(ValueError, match="one length"):
+        problem.score([plain_trees.WORKED, NeuralTree(*arrays)])

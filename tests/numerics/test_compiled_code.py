@@ -162,11 +162,10 @@ def test_ctrl_c_is_seen_after_a_bounded_part_of_a_long_sweep(python):
         problem = TreeProblem(rng.random((20_000, 3)), rng.random(20_000), space)
         compiled, visits = refiners.sweep, []
 
-        def interrupted_sweep(labels, depths, weights, blocks, seed, first, last, *rule):
+        def interrupted_sweep(labels, depths, weights, starts, seeds, blocks, first, last, *rule):
             visits.append(last - first)
-            error = compiled(labels, depths, weights, blocks, seed, first, last, *rule)
+            compiled(labels, depths, weights, starts, seeds, blocks, first, last, *rule)
             signal.raise_signal(signal.SIGINT)
-            return error
 
         refiners.sweep = interrupted_sweep
         result = ep.run(problem, mcmc(), seed=2, generations=50)

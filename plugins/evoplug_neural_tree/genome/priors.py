@@ -1,6 +1,7 @@
 """Priors over trees. Each gives every weight a standard normal density."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import ClassVar
@@ -24,11 +25,6 @@ from evoplug_neural_tree.kernels.branching import (
 )
 
 _LOG_ROOT_2_PI = 0.5 * math.log(2 * math.pi)
-
-
-def log_weight_prior(tree: NeuralTree) -> float:
-    """The weights' log density. Its constant, 0.919 a weight, is the main penalty on size."""
-    return -0.5 * tree.squared_weights - _LOG_ROOT_2_PI * (len(tree.labels) - 1)
 
 
 @dataclass(frozen=True)
@@ -69,8 +65,8 @@ class TreePrior(_NormalWeights):
         return dict(enumerate([*poisson[:last], math.fsum(poisson[last:])], self.min_depth))
 
     @cached_property
-    def _log_class_mass(self) -> dict[int, float]:
-        masses = {}
+    def _log_class_mass(self) -> dict[float, float]:
+        masses: dict[float, float] = {}
         for depth, probability in self.depth_probabilities.items():
             fewest, most = self.size_range(depth)
             if probability > 0:
@@ -81,7 +77,24 @@ class TreePrior(_NormalWeights):
         return min(self.min_depth + rng.poisson(self.mean_depth - self.min_depth), self.max_depth)
 
     def log_prior(self, genome: NeuralTree) -> float:
-        return self._log_class_mass.get(genome.depth, -math.inf) + log_weight_prior(genome)
+        return self._log_densities([genome], [genome.depth], [genome.squared_weights])[0]
+
+    def log_priors(
+        self, trees: Sequence[NeuralTree], depths: list[float], squares: list[float]
+    ) -> list[float]:
+        if type(self).log_prior is not TreePrior.log_prior:  # A subclass has its own.
+            return super().log_priors(trees, depths, squares)
+        return self._log_densities(trees, depths, squares)
+
+    def _log_densities(
+        self, trees: Sequence[NeuralTree], depths: list[float], squares: list[float]
+    ) -> list[float]:
+        """The weights' constant, 0.919 for each, is the main penalty on size."""
+        mass_of = self._log_class_mass.get
+        return [
+            mass_of(depth, -math.inf) - 0.5 * square - _LOG_ROOT_2_PI * (len(tree.labels) - 1)
+            for tree, depth, square in zip(trees, depths, squares, strict=True)
+        ]
 
 
 @dataclass(frozen=True)

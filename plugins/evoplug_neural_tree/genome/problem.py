@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,11 +11,14 @@ import evoplug as ep
 from evoplug.errors import require_between
 from evoplug.estimators import checked_weights
 from evoplug.numerics.arrays import Floats
+from evoplug_neural_tree.genome.forest import Forest
 from evoplug_neural_tree.genome.space import TreeSpace
 from evoplug_neural_tree.genome.tree import NeuralTree
-from evoplug_neural_tree.kernels.evaluation import in_blocks, squared_error
+from evoplug_neural_tree.kernels.evaluation import in_blocks
+from evoplug_neural_tree.kernels.training_error import Table, measure_trees, training_blocks
 
 MAX_CACHE_BYTES = 4 * 2**30
+MOST_ROUNDING = 0.01  # Of a score, so it could move a chance of acceptance by about 1%.
 
 
 class TreeProblem:
@@ -60,14 +64,42 @@ class TreeProblem:
 
     def squared_error(self, tree: NeuralTree) -> float:
         """The sum of the squared residuals."""
-        return squared_error(*tree.arrays(), self.blocks)
-
-    def score_given(self, tree: NeuralTree, error: float) -> float:
-        """The score of a tree whose `squared_error` is already known."""
-        return self._perfect_fit - self._error_scale * error + self.representation.log_prior(tree)
+        return float(self._measured(Forest([tree]))[0, 0])
 
     def score(self, genomes: Sequence[NeuralTree]) -> list[float]:
-        return [self.score_given(tree, self.squared_error(tree)) for tree in genomes]
+        return self.score_forest(Forest(genomes))
+
+    def score_forest(self, forest: Forest) -> list[float]:
+        """The scores that this class gives, whatever `score` a subclass has."""
+        errors, depths, squares = self._measured(forest).tolist()
+        pairs = zip(
+            errors, self.representation.log_priors(forest.trees, depths, squares), strict=True
+        )
+        return [self._perfect_fit - self._error_scale * error + prior for error, prior in pairs]
+
+    def _measured(self, forest: Forest) -> Floats:
+        measures = np.empty((3, len(forest.trees)))
+        for first, last in forest.parts(self.n_rows):
+            measure_trees(*forest.arrays, self.double_blocks, first, last, measures)
+        return measures
+
+    @cached_property
+    def double_blocks(self) -> Floats:
+        return training_blocks(np.concatenate(self.blocks, axis=1).T[: self.n_rows])
+
+    @cached_property
+    def metropolis_blocks(self) -> Table:
+        """The data in float32 if the Metropolis rule would hardly notice, and else in float64.
+
+        That needs bounded units. Rounding errors then add up over the rows as a random walk does.
+        """
+        blocks = self.double_blocks
+        largest = max(1.0, float(np.abs(blocks[:, :-1]).max()))
+        spread = float(np.linalg.norm(blocks[:, -1] ** 2))
+        rounding = 2.0**-23 * largest * largest * spread * 2 * self._error_scale
+        if rounding < MOST_ROUNDING and _all_sigmoid(self.representation):
+            return blocks.astype(np.float32)
+        return blocks
 
 
 def check_data(inputs: Floats, targets: Floats) -> None:
@@ -99,8 +131,12 @@ def _check_fit(inputs: Floats, targets: Floats, space: TreeSpace) -> None:
         )
     low = targets.min()
     high = targets.max()
-    if all(unit.activation == "sigmoid" for unit in space.units) and (low < 0 or high > 1):
+    if _all_sigmoid(space) and (low < 0 or high > 1):
         raise ValueError(
             f"Sigmoid units give values between 0 and 1, but y runs from {low:g} to {high:g}. "
             f"Scale y, or use NeuralTreeRegressor, which does."
         )
+
+
+def _all_sigmoid(space: TreeSpace) -> bool:
+    return all(unit.activation == "sigmoid" for unit in space.units)

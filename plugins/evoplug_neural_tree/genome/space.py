@@ -1,7 +1,7 @@
 """The set of trees that a search may visit."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar
@@ -95,6 +95,12 @@ class TreeSpace:
 
     def log_prior(self, genome: NeuralTree) -> float:
         return 0.0 if self.allows_depth(genome.depth) else -math.inf
+
+    def log_priors(
+        self, trees: Sequence[NeuralTree], depths: list[float], squares: list[float]
+    ) -> list[float]:
+        """The `log_prior` of trees whose `depth` and `squared_weights` are already known."""
+        return list(map(self.log_prior, trees))
 
     def encode(self, genome: NeuralTree) -> dict[str, NDArray[Any]]:
         return {"labels": genome.labels, "depths": genome.depths, "weights": genome.weights}

@@ -28,9 +28,9 @@ class NeuralTree:
     weights: Floats
 
     def __init__(self, labels: ArrayLike, depths: ArrayLike, weights: ArrayLike) -> None:
-        object.__setattr__(self, "labels", read_only(labels, np.int32))
-        object.__setattr__(self, "depths", read_only(depths, np.int32))
-        object.__setattr__(self, "weights", read_only(weights, np.float64))
+        _set_labels(self, read_only(labels, np.int32))
+        _set_depths(self, read_only(depths, np.int32))
+        _set_weights(self, read_only(weights, np.float64))
 
     @classmethod
     def build(
@@ -128,8 +128,23 @@ class NeuralTree:
         return NeuralTree, (self.labels, self.depths, self.weights)
 
 
+# The slots' own setters get past `frozen`, and are faster than `object.__setattr__`.
+_set_labels, _set_depths, _set_weights = (
+    vars(NeuralTree)[name].__set__ for name in ("labels", "depths", "weights")
+)
+
+
+def assembled(labels: Ints, depths: Ints, weights: Floats) -> NeuralTree:
+    """A tree of arrays that are already as `read_only` gives them."""
+    tree = object.__new__(NeuralTree)
+    _set_labels(tree, labels)
+    _set_depths(tree, depths)
+    _set_weights(tree, weights)
+    return tree
+
+
 def read_only(values: ArrayLike, dtype: type) -> NDArray[Any]:
     """`values` in the one form that kernels are compiled for."""
     array: NDArray[Any] = np.ascontiguousarray(values, dtype)
-    array.setflags(write=False)
+    array.setflags(False)  # type: ignore[call-arg]  # The keyword `write` would double the cost.
     return array

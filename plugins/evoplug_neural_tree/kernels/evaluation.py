@@ -7,7 +7,7 @@ which is small enough to stay in the processor's nearest cache.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from evoplug.jit import helper, kernel, summing
+from evoplug.jit import helper, kernel
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug_neural_tree.kernels.activations import activate, is_known, kind_of
 from evoplug_neural_tree.kernels.labels import BIAS, SUM
@@ -19,7 +19,7 @@ _BLOCKS_IN_CACHE = 256
 # The rows of a tree's wiring.
 PARENT, SIBLING, SLOT = range(3)
 NOWHERE = -1
-_ONES, _TARGET, _EMPHASIS, _FIRST_FREE = range(4)  # The slots that every table starts with.
+_ONES, _FIRST_FREE = range(2)  # Every table starts with a slot of ones.
 
 
 def in_blocks(table: Floats) -> Floats:
@@ -63,19 +63,6 @@ def unit_outputs(
             block_outputs = outputs[place, block * LANES :]
             for lane in range(LANES):
                 block_outputs[lane] = values[slot, lane]
-
-
-@kernel
-def squared_error(labels: Ints, depths: Ints, weights: Floats, blocks: Floats) -> float:
-    """The sum of squared residuals. See `load_targets` for the last two columns of `blocks`."""
-    wiring, inputs, n_slots = wire(labels, depths, weights, blocks.shape[1] - 2)
-    values = np.empty((n_slots, LANES))
-    total = 0.0
-    for block in range(len(blocks)):
-        forward(values, 0, blocks, block, inputs, labels, weights, wiring)
-        load_targets(values, 0, blocks, block)
-        total += block_error(values, 0, wiring[SLOT, 0])
-    return total
 
 
 @kernel
@@ -207,25 +194,3 @@ def _operand(
     if child == NOWHERE:
         return base + _ONES, neutral, NOWHERE
     return base + wiring[SLOT, child], weights[child], wiring[SIBLING, child]
-
-
-@helper
-def load_targets(values: Floats, base: int, blocks: Floats, block: int) -> None:
-    """Copy a training block's last two columns: the target, and the root of its weight."""
-    for lane in range(LANES):
-        values[base + _TARGET, lane] = blocks[block, -2, lane]
-        values[base + _EMPHASIS, lane] = blocks[block, -1, lane]
-
-
-@helper
-def residual(values: Floats, base: int, root_slot: int, lane: int) -> float:
-    miss: float = values[base + root_slot, lane] - values[base + _TARGET, lane]
-    return miss * float(values[base + _EMPHASIS, lane])
-
-
-@summing
-def block_error(values: Floats, base: int, root_slot: int) -> float:
-    total = 0.0
-    for lane in range(LANES):
-        total += residual(values, base, root_slot, lane) ** 2
-    return total

@@ -2,7 +2,6 @@
 
 from evoplug.jit import kernel
 from evoplug.numerics.arrays import Floats, Ints
-from evoplug_neural_tree.kernels.labels import BIAS
 
 
 @kernel
@@ -30,13 +29,3 @@ def splice_into(
             source = place if place < start else place - growth
             labels[place], weights[place] = host_labels[source], host_weights[source]
             depths[place] = host_depths[source]
-
-
-@kernel
-def relabel(labels: Ints, start: int, draws: Floats, unit_labels: Ints, n_inputs: int) -> None:
-    """Give the nodes from `start` on a uniform label of their own kind, one for each draw."""
-    for offset in range(len(draws)):
-        if labels[start + offset] > BIAS:
-            labels[start + offset] = int(draws[offset] * n_inputs)
-        elif labels[start + offset] < BIAS:
-            labels[start + offset] = unit_labels[int(draws[offset] * len(unit_labels))]

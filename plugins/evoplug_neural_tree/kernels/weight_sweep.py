@@ -1,21 +1,21 @@
-"""The compiled weight sweep."""
+"""The compiled weight sweep, in the precision of the data that it is given."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evoplug.jit import helper, kernel, normal, uniform
-from evoplug.numerics.arrays import Floats, Ints
-from evoplug_neural_tree.kernels.evaluation import (
-    LANES,
-    PARENT,
-    SLOT,
+from evoplug.numerics.arrays import Floats, Indices, Ints
+from evoplug_neural_tree.kernels.evaluation import NOWHERE, PARENT, SLOT, wire
+from evoplug_neural_tree.kernels.training_error import (
+    ROWS,
+    Table,
     block_error,
+    depth_of,
+    evaluate,
     fire,
-    forward,
-    load_targets,
-    residual,
-    wire,
 )
 
 # Where each use of a weight's random draws sits among its positions in the stream.
@@ -25,55 +25,68 @@ _STEP = 2
 _DRAWS = 4
 
 
+class Rule(NamedTuple):
+    """Steps are normal and accepted by the Metropolis rule, or else uniform and kept if better."""
+
+    step: float
+    metropolis: bool
+    noise_variance: float
+    weight_precision: float
+
+
 @kernel
 def sweep(
-    labels: Ints,
-    depths: Ints,
-    weights: Floats,
-    blocks: Floats,
-    seed: int,
-    first: int,
-    last: int,
-    step: float,
-    metropolis: bool,
-    noise_variance: float,
+    labels: Ints, depths: Ints, weights: Floats, starts: Indices, seeds: NDArray[np.uint64],
+    blocks: Table, first: int, last: int, step: float, metropolis: bool, noise_variance: float,
     weight_precision: float,
-) -> float:
-    """Make visits `first` to `last` of one sweep, changing `weights`; return the squared error.
+) -> None:  # fmt: skip
+    """Sweep each tree of a `Forest`, changing `weights`.
 
-    Steps are normal and accepted by the Metropolis rule, or else uniform and kept if they improve.
-    Unit outputs are cached, so a visit recomputes only the path to the root. Its random threshold
-    is drawn first, so it ends as soon as the rows seen so far have too much error to pass.
+    A tree's visits are numbered as its nodes are, and this makes those from `first` to `last`.
     """
-    stream = np.uint64(seed)
+    rule = Rule(step, metropolis, noise_variance, weight_precision)
+    for tree in range(len(seeds)):
+        start = starts[tree]
+        stop = starts[tree + 1]
+        if first < stop and start < last:
+            nodes = slice(start, stop)
+            _sweep_tree(
+                labels[nodes], depths[nodes], weights[nodes], seeds[tree], blocks,
+                max(first - start, 1), min(last, stop) - start, rule,
+            )  # fmt: skip
+
+
+@helper
+def _sweep_tree(
+    labels: Ints, depths: Ints, weights: Floats, stream: np.uint64, blocks: Table, first: int,
+    last: int, rule: Rule,
+) -> None:  # fmt: skip
+    """Unit outputs are cached, so a visit recomputes only the path to the root.
+
+    Its random threshold is drawn first, so it ends once the rows seen have too much error to pass.
+    """
     wiring, inputs, n_slots = wire(labels, depths, weights, blocks.shape[1] - 2)
-    depth = 0
-    for node in range(len(depths)):
-        depth = max(depth, depths[node])
+    depth = depth_of(depths)
     spares = np.empty(depth, np.int32)  # A free slot at each depth, for the trial outputs.
     for level in range(depth):
         spares[level] = n_slots + level
     stride = n_slots + depth
-    values = np.empty((len(blocks) * stride, LANES))
-    error = 0.0
-    for block in range(len(blocks)):
-        forward(values, block * stride, blocks, block, inputs, labels, weights, wiring)
-        load_targets(values, block * stride, blocks, block)
-        error += block_error(values, block * stride, wiring[SLOT, 0])
-    _put_worst_rows_first(values, stride, n_slots, wiring[SLOT, 0], error)
+    values = np.empty((len(blocks) * stride, ROWS), blocks.dtype)
+    error = evaluate(values, stride, blocks, inputs, labels, weights, wiring)
 
     order = _shuffled_edges(len(labels), stream)
     for visit in range(first, last):
-        node = order[visit]
+        node = order[visit - 1]
         old = weights[node]
         draws = node * _DRAWS
-        if metropolis:
-            new = old + step * normal(stream, draws + _STEP)
+        if rule.metropolis:
+            new = old + rule.step * normal(stream, draws + _STEP)
             slack = -math.log(uniform(stream, draws + _ACCEPT))
         else:
-            new = old + step * (2.0 * uniform(stream, draws + _STEP) - 1.0)
+            new = old + rule.step * (2.0 * uniform(stream, draws + _STEP) - 1.0)
             slack = 0.0
-        limit = error + noise_variance * (2.0 * slack + weight_precision * (old * old - new * new))
+        allowance = 2.0 * slack + rule.weight_precision * (old * old - new * new)
+        limit = error + rule.noise_variance * allowance
 
         weights[node] = new
         _swap_path(wiring, depths, spares, node)
@@ -81,37 +94,16 @@ def sweep(
         block = 0
         while block < len(blocks) and trial < limit:
             unit = wiring[PARENT, node]
-            while unit >= 0:
+            while unit != NOWHERE:
                 fire(values, block * stride, unit, labels, weights, wiring)
-                unit = wiring[PARENT, unit]
-            trial += block_error(values, block * stride, wiring[SLOT, 0])
+                unit = wiring[PARENT, np.uint64(unit)]
+            trial += block_error(values, block * stride + wiring[SLOT, 0], blocks, block)
             block += 1
         if trial < limit:
             error = trial
         else:
             weights[node] = old
             _swap_path(wiring, depths, spares, node)
-    return error
-
-
-@helper
-def _put_worst_rows_first(
-    values: Floats, stride: int, n_slots: int, root_slot: int, error: float
-) -> None:
-    """Move rows with above-average error to the front, where they end a bad visit sooner."""
-    n_blocks = len(values) // stride
-    front = 0
-    average = error / (n_blocks * LANES)
-    for base in range(0, len(values), stride):
-        for lane in range(LANES):
-            if residual(values, base, root_slot, lane) ** 2 > average:
-                other = front // LANES * stride
-                other_lane = front % LANES
-                for slot in range(n_slots):
-                    moved = values[base + slot, lane]
-                    values[base + slot, lane] = values[other + slot, other_lane]
-                    values[other + slot, other_lane] = moved
-                front += 1
 
 
 @helper

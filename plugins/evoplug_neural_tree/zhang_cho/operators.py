@@ -14,9 +14,10 @@ import evoplug as ep
 from evoplug_neural_tree.genome.editing import splice
 from evoplug_neural_tree.genome.problem import TreeProblem
 from evoplug_neural_tree.genome.space import TreeSpace
-from evoplug_neural_tree.genome.tree import NeuralTree
+from evoplug_neural_tree.genome.tree import NeuralTree, assembled, read_only
 from evoplug_neural_tree.kernels.labels import BIAS
-from evoplug_neural_tree.kernels.splice import relabel, subtree_end
+from evoplug_neural_tree.kernels.splice import subtree_end
+from evoplug_neural_tree.kernels.variation import cross, pick_node, relabel_subtree
 
 Item = TypeVar("Item")
 
@@ -38,11 +39,17 @@ class SubtreeCrossover(_TreeOperator):
         self, parents: Sequence[NeuralTree], problem: TreeProblem, rng: np.random.Generator
     ) -> ep.Proposal | None:
         host, donor = parents
-        cut = _pick_node(host, rng, first=1)
-        graft = _pick_node(donor, rng, first=1)
-        end = subtree_end(host.depths, cut)
-        child = splice(host, cut, end, donor, graft, host.depths.item(cut))
-        return _if_allowed(child, problem.representation)
+        room = len(host.labels) + len(donor.labels)
+        labels = np.empty(room, np.int32)
+        depths = np.empty(room, np.int32)
+        weights = np.empty(room)
+        size, depth = cross(
+            host.labels, host.depths, host.weights, donor.labels, donor.depths, donor.weights,
+            _seed(rng), labels, depths, weights,
+        )  # fmt: skip
+        if not problem.representation.allows_depth(depth):
+            return None
+        return ep.Proposal((host.rebuilt(labels[:size], depths[:size], weights[:size]),))
 
 
 class SubtreeMutation(_TreeOperator):
@@ -56,11 +63,9 @@ class SubtreeMutation(_TreeOperator):
     ) -> ep.Proposal:
         tree = parents[0]
         space = problem.representation
-        node = _pick_node(tree, rng)
         labels = tree.labels.copy()
-        draws = rng.random(subtree_end(tree.depths, node) - node)
-        relabel(labels, node, draws, space.unit_labels, space.n_inputs)
-        return ep.Proposal((NeuralTree(labels, tree.depths, tree.weights),))
+        relabel_subtree(labels, tree.depths, _seed(rng), space.unit_labels, space.n_inputs)
+        return ep.Proposal((assembled(read_only(labels, np.int32), tree.depths, tree.weights),))
 
 
 class NodeMutation(_TreeOperator):
@@ -74,7 +79,7 @@ class NodeMutation(_TreeOperator):
     ) -> ep.Proposal | None:
         tree = parents[0]
         space = problem.representation
-        node = _pick_node(tree, rng)
+        node = pick_node(tree.labels, 0, rng.random())
         labels = tree.labels.copy()
         old = labels.item(node)
         kind = range(space.n_inputs) if old > BIAS else space.unit_labels.tolist()
@@ -142,17 +147,13 @@ def _pick(items: Sequence[Item], rng: np.random.Generator) -> Item:
     return items[int(rng.random() * len(items))]  # rng.choice costs more than a whole move.
 
 
-def _pick_node(tree: NeuralTree, rng: np.random.Generator, first: int = 0) -> int:
-    labels = tree.labels
-    while True:
-        node = first + int(rng.random() * (len(labels) - first))
-        if labels.item(node) != BIAS:
-            return node
+def _seed(rng: np.random.Generator) -> int:
+    return rng.bit_generator.random_raw() >> 1  # So that numba always takes it for an int64.
 
 
 def _pick_unit(tree: NeuralTree, rng: np.random.Generator) -> int:
     while True:
-        node = _pick_node(tree, rng)
+        node = pick_node(tree.labels, 0, rng.random())
         if tree.labels.item(node) < BIAS:
             return node
 

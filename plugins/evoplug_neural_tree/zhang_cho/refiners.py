@@ -9,9 +9,9 @@ import numpy as np
 
 import evoplug as ep
 from evoplug.errors import require_count, require_positive
+from evoplug_neural_tree.genome.forest import Forest
 from evoplug_neural_tree.genome.problem import TreeProblem
 from evoplug_neural_tree.genome.tree import NeuralTree
-from evoplug_neural_tree.kernels.evaluation import NODE_ROWS_PER_CALL
 from evoplug_neural_tree.kernels.least_squares import Loss, Rows, fit_weights, work_of
 from evoplug_neural_tree.kernels.weight_sweep import sweep
 
@@ -24,10 +24,12 @@ class WeightSweep:
 
     Each visit counts as one evaluation.
 
-    Rows are evaluated in blocks of 64, and unit outputs are cached, so a change recomputes only the
-    path to the root. The Metropolis threshold is drawn first, which makes it a limit on the squared
-    error, and an evaluation ends once it passes that. The worst-fitted rows come first, so that
-    this happens early. The decisions are those of full evaluations.
+    Rows are evaluated in blocks, and unit outputs are cached, so a change recomputes only the path
+    to the root. The Metropolis threshold is drawn first, which makes it a limit on the squared
+    error, and an evaluation ends once it passes that. The decisions are those of full evaluations.
+
+    Sigmoid units are evaluated in float32 where that would round a score by less than about 0.01.
+    The score that is returned always comes from float64.
     """
 
     step: float = 1.0
@@ -42,27 +44,24 @@ class WeightSweep:
     ) -> list[ep.Refined]:
         _require_tree_problem(self, problem)
         space = problem.representation
-        blocks = problem.blocks
+        blocks = problem.metropolis_blocks if self.metropolis else problem.double_blocks
         rule = (float(self.step), self.metropolis, float(problem.noise**2), space.weight_precision)
-        stride = max(1, NODE_ROWS_PER_CALL // (problem.n_rows * space.max_depth))
-        refined = []
-        for individual, seed in zip(individuals, seeds, strict=True):
-            tree = individual.genome
-            labels = tree.labels
-            depths = tree.depths
-            weights = tree.weights.copy()
-            visits = len(weights) - 1
-            for first in range(0, visits, stride):
-                last = min(first + stride, visits)
-                error = sweep(labels, depths, weights, blocks, seed, first, last, *rule)
-            swept = NeuralTree(labels, depths, weights)
-            refined.append(ep.Refined(swept, problem.score_given(swept, error), visits))
+        forest = Forest([individual.genome for individual in individuals])
+        streams = np.array(seeds, np.uint64)
+        for first, last in forest.parts(problem.n_rows * space.max_depth):
+            sweep(*forest.arrays, streams, blocks, first, last, *rule)
+        forest.adopt_weights()
+        visits = [size - 1 for size in forest.sizes]
+        refined = list(map(ep.Refined, forest.trees, problem.score_forest(forest), visits))
         return _rescored(refined, problem)
 
 
 @dataclass(frozen=True)
 class HillClimb(WeightSweep):
-    """Add U(-step, step) to every weight in random order, and keep it only if the score rises."""
+    """Add U(-step, step) to every weight in random order, and keep it only if the score rises.
+
+    The smallest rise counts, so it always works in float64.
+    """
 
     metropolis: ClassVar[bool] = False
 
@@ -114,7 +113,7 @@ class LevenbergMarquardt:
             np.empty((len(tree),) * 2),
         )  # fmt: skip
         fitted = NeuralTree(tree.labels, tree.depths, weights)
-        score = problem.score_given(fitted, problem.squared_error(fitted))
+        (score,) = problem.score_forest(Forest([fitted]))
         return ep.Refined(fitted, score, 1 + passes + jacobians * work_of(len(free)))
 
 
