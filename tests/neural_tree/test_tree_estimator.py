@@ -26,7 +26,7 @@ def quick(method="emcmc", **settings):
 
 
 @parametrize_with_checks(
-    [quick(method, max_evaluations=40_000, population_size=20) for method in METHODS]
+    [quick(method, max_evaluations=40_000, population_size=50) for method in METHODS]
 )
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
