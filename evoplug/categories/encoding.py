@@ -16,7 +16,7 @@ Kind = Literal["number", "missing", "level", "effect"]
 NO_TABLE = np.empty(0)
 
 _EFFECTS_LISTED = 24
-_COMPLETE_ROWS = "This is for rows with every input and known levels. Use predict for the others."
+_COMPLETE_ROWS = "A row with a missing input or a new category needs the model itself."
 
 
 class Feature(NamedTuple):

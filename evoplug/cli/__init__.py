@@ -11,12 +11,13 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
 from evoplug.cli import density, export, fit, inspect, predict, run, show
 from evoplug.cli import list_plugins as plugins
-from evoplug.cli.console import note
+from evoplug.cli.console import note, say
 from evoplug.cli.options import Command, ListsModels
 from evoplug.errors import EvoplugError
 
@@ -29,6 +30,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
+
+
+def _print_version(is_wanted: bool) -> None:
+    if is_wanted:
+        from importlib import metadata
+
+        say(f"evoplug {metadata.version('evoplug')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
+
+
 app.command(cls=ListsModels)(fit.fit)
 app.command(cls=ListsModels)(density.density)
 app.command(cls=Command)(predict.predict)

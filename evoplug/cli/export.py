@@ -23,7 +23,7 @@ def export(
     ] = None,
     force: options.Force = False,
 ) -> None:
-    """Write a saved model as one file of C, or as a module that needs only NumPy."""
+    """Write a saved model as one file of C, or of Python with NumPy."""
     from evoplug.atomic import replacing
     from evoplug.errors import require_choice
     from evoplug.export import source_code

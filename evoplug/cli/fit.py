@@ -23,7 +23,8 @@ def fit(
         text_option("--target", "COLUMN", "The column to predict. A series may have several."),
     ],
     inputs: Annotated[
-        list[str] | None, text_option("--inputs", "A,B", "By default, all other columns.")
+        list[str] | None,
+        text_option("--inputs", "A,B", "The columns to use. By default, the others."),
     ] = None,
     categories: Annotated[
         list[str] | None, text_option("--categories", "A,B", "Inputs whose numbers are labels.")
@@ -36,7 +37,7 @@ def fit(
         text_option("--lags", "LAGS", "Fit a series: auto, a count, or a list such as 1-3,12."),
     ] = None,
     input_lags: Annotated[
-        str | None, text_option("--input-lags", "LAGS", "If not --lags. 0 is the same row.")
+        str | None, text_option("--input-lags", "LAGS", "The inputs' own; 0 is the same row.")
     ] = None,
     horizon: Annotated[
         str | None, text_option("--horizon", "N", "Fit the error up to N steps ahead, or free.")
@@ -57,7 +58,7 @@ def fit(
     checkpoint: options.Checkpoint = None,
     max_time: options.MaxTime = None,
     max_evaluations: Annotated[
-        float | None, text_option("--max-evaluations", "N", "The search's budget of data passes.")
+        float | None, text_option("--max-evaluations", "N", "End after N passes over the data.")
     ] = None,
 ) -> None:
     """Fit a model of a column, and test it on held-out rows."""
@@ -88,7 +89,8 @@ def fit(
     def fit_series(model: "DynamicModel", tables: "list[Table]") -> None:
         data = dataset.gather_series(tables, roles, test_share, model)
         note(*data.notes)
-        with fitting(model, f"Fitting {kind} to a series of {len(data):,} rows."):
+        task = "Choosing a model for" if kind == BEST_DYNAMIC else f"Fitting {kind} to"
+        with fitting(model, f"{task} a series of {len(data):,} rows."):
             result = dynamic.fit_and_test(model, kind, data, plan)
             if out is not None:
                 result = forecasting.refitted(result, model, data)
@@ -124,5 +126,5 @@ def fit(
     with fitting(regressor, f"Fitting {kind} to {len(data):,} rows."):
         result = regression.fit_and_test(regressor, kind, data, rows, seed)
     if lags is None and order.follow_one_another(data, data.times):
-        note("Hint: the rows look like a series, but no lags were used. Try --lags auto.")
+        note("Hint: the rows look like a series, but their order was not used. Try --dynamic.")
     outputs.finish_fit(result, as_json)

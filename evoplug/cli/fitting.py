@@ -1,6 +1,5 @@
 """What `fit` and `density` share: checks first, then progress, the files and the summary."""
 
-import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -101,8 +100,6 @@ def fitting(model: Model, activity: str) -> Iterator[None]:
 
 
 def _announcing_compilation() -> AbstractContextManager[Any]:
-    if "numba" not in sys.modules:
-        return nullcontext()
     from numba.core import event
 
     class Announcer(event.Listener):  # type: ignore[misc]

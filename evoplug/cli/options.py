@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
-from typer.core import TyperCommand
+from typer.core import TyperArgument, TyperCommand
 
 from evoplug.cli.console import note
 
@@ -23,9 +23,14 @@ def text_option(name: str, metavar: str, description: str) -> Any:
     return Option(name, metavar=metavar, help=description, show_default=False)
 
 
-File = Annotated[Path, Argument(metavar="FILE", help="CSV or other text, Excel or Parquet.")]
-Files = Annotated[list[Path], Argument(metavar="FILE", help="CSV or other text, Excel or Parquet.")]
-ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A saved model.")]
+def argument(metavar: str, description: str) -> Any:
+    """`Command` lists it, since Typer would add its Python type."""
+    return Argument(metavar=metavar, help=description, hidden=True)
+
+
+File = Annotated[Path, argument("FILE", "CSV or other text, Excel or Parquet.")]
+Files = Annotated[list[Path], argument("FILE", "One or more of CSV, other text, Excel or Parquet.")]
+ModelFile = Annotated[Path, argument("MODEL", "A model that was saved with --out.")]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Force = Annotated[bool, Option("--force", help="Replace an existing output.")]
 Kind = Annotated[str, Option("--model", metavar="NAME", help="The kind of model; see below.")]
@@ -52,7 +57,7 @@ Time = Annotated[
     str | None, text_option("--time", "COLUMN", "The time column, or none. Found if not given.")
 ]
 Group = Annotated[
-    str | None, text_option("--group", "COLUMN", "Keep rows with one value of it on one side.")
+    str | None, text_option("--group", "COLUMN", "Hold out its groups of rows whole.")
 ]
 
 _READING: dict[str, tuple[Any, str, str]] = {
@@ -123,14 +128,24 @@ def _numbers(texts: Sequence[str]) -> list[float]:
 
 
 class Command(TyperCommand):
-    """Refuses a second value for an option that takes one, where Click would keep only the last."""
+    """Names its arguments plainly, and refuses a second value for an option that takes one."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # Click would keep the last value, and say nothing.
         _, _, given = self.make_parser(ctx).parse_args(args=list(args))
         for option, count in Counter(given).items():
             if count > 1 and not option.multiple and not getattr(option, "is_flag", False):
                 ctx.fail(f"{option.opts[0]} is given {count} times, but takes one value. Keep one.")
         return super().parse_args(ctx, args)
+
+    def collect_usage_pieces(self, ctx: Any) -> list[str]:
+        return [re.sub("[{}]", "", piece) for piece in super().collect_usage_pieces(ctx)]
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        if arguments := [one for one in self.params if isinstance(one, TyperArgument)]:
+            with formatter.section("Arguments"):
+                formatter.write_dl([(one.metavar, one.help or "") for one in arguments])
+        super().format_options(ctx, formatter)
 
 
 class ListsModels(Command):

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from evoplug.cli import options
 from evoplug.cli.console import note, say, say_json, say_table, working
@@ -16,7 +16,7 @@ _OUTPUTS = ("summary.csv", "runs.csv", "comparison.png")
 
 
 def run(
-    file: Annotated[Path, Argument(metavar="EXPERIMENT", help="A TOML file.")],
+    file: Annotated[Path, options.argument("EXPERIMENT", "A TOML file.")],
     out: Annotated[
         Path | None, options.text_option("--out", "FOLDER", "Write tables and a figure here.")
     ] = None,

@@ -11,7 +11,7 @@ from evoplug.cli.outputs import check_output
 def show(
     model_file: options.ModelFile,
     nodes: Annotated[
-        int | None, options.text_option("--nodes", "N", "Pick the best tree of up to N nodes.")
+        int | None, options.text_option("--nodes", "N", "Pick the best formula of up to N nodes.")
     ] = None,
     at: Annotated[
         list[str] | None,
@@ -25,7 +25,7 @@ def show(
     force: options.Force = False,
     as_json: options.AsJson = False,
 ) -> None:
-    """Print a saved model, its scores and its response, or pick one tree from it."""
+    """Print a saved model, or pick a smaller one from it."""
     from evoplug.cli.response import examined, save_plot
     from evoplug.cli.summary import say_summary
     from evoplug.jobs.card import load_with_card

@@ -29,7 +29,7 @@ def say_summary(
         say(f"Lags of {describe_lags(model)}")
     say(f"\n{description}")
     if with_front and len(front) > 1:
-        say("\nTrees to choose from, with --nodes:\n")
+        say("\nSmaller models to choose from, with --nodes:\n")
         say_table(["nodes", "training RMSE"], front)
     if response is not None:
         say_response(response)
@@ -37,6 +37,6 @@ def say_summary(
         say(f"\n{card.describe_split()}:\n")
         say_table(*card.score_table())
     if errors := card.horizon_errors():
-        say("\nRMSE against the horizon:\n")
+        say("\nRMSE against the horizon, on up to 1,000 held-out rows:\n")
         say_table(errors[0]._fields, errors)
     say(f"\n{card.verdict}")

@@ -74,7 +74,7 @@ class TableSimulator:
         if not supports(model, DynamicModel):
             raise ValueError(
                 "This model has no lags, so it cannot run on its own outputs. Use evoplug "
-                "predict, or fit it again with --lags."
+                "predict, or fit it again with --dynamic."
             )
         require_between("--coverage", coverage, 0.01, 0.99)
         targets = model.output_names_

@@ -40,7 +40,7 @@ def test_only_a_drift_within_the_levels_makes_a_series(arrangement, drift, how):
 
 def test_a_formula_says_which_rows_it_is_for():
     encoding = encode(*read_cells([["brass", 1.0], ["steel", 2.0], ["brass", None]])).encoding
-    assert "every input and known levels" in encoding.notes(["alloy", "load"])[-1]
+    assert "a missing input or a new category" in encoding.notes(["alloy", "load"])[-1]
 
 
 def test_an_accent_is_the_same_level_however_it_is_encoded(tmp_path):

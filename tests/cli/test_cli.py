@@ -2,6 +2,7 @@
 
 import json
 import os
+from importlib import metadata
 from pathlib import Path
 
 import numpy as np
@@ -177,6 +178,29 @@ def test_a_model_is_replaced_only_when_told(evoplug, log):
     evoplug("fit log.csv --target level --model ridge --out m --force")
     assert "is an input" in evoplug("predict m log.csv --out m --force", status=1).err
     assert isinstance(ep.load("m"), Ridge)
+
+
+def test_help_names_arguments_without_their_types(evoplug):
+    usage, *lines = evoplug("fit --help").out.splitlines()
+    assert usage == "Usage: evoplug fit [OPTIONS] FILE..."
+    listed = lines[lines.index("Arguments:") + 1]
+    assert listed.split()[0] == "FILE"
+    assert "Path" not in listed
+
+
+def test_the_version_is_the_installed_one(evoplug):
+    assert evoplug("--version").out == f"evoplug {metadata.version('evoplug')}\n"
+
+
+def test_compiling_is_announced_though_numba_loads_during_the_fit(python):
+    done = python("""
+        from sklearn.linear_model import Ridge
+        from evoplug.cli.fitting import fitting
+        with fitting(Ridge(), "Fitting."):
+            import numba
+            print(numba.njit(lambda x: x + 1)(1))
+    """)
+    assert done.stderr.count("Compiling for this machine") == 1
 
 
 def test_help_imports_nothing_heavy(python):

@@ -300,7 +300,7 @@ def test_a_loggers_counters_are_no_inputs_and_do_not_hide_a_series(evoplug, plan
     captured = evoplug("fit log.csv --target level --model line --json")
     assert json.loads(captured.out)["inputs"] == [FLOW, "total", "dose"]
     assert "'No.' (a row number), 'Elapsed (s)' (another time)" in captured.err
-    assert "Try --lags auto" in captured.err
+    assert "Try --dynamic" in captured.err
 
 
 def test_a_numbered_series_without_times_is_tested_on_its_last_rows(evoplug, plant):
