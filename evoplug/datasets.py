@@ -32,7 +32,13 @@ class Task(NamedTuple):
 
 
 def laser() -> Floats:
-    """The intensity of a far-infrared NH3 laser: 10,093 integers from 0 to 255."""
+    """The intensity of a far-infrared NH3 laser: 10,093 integers from 0 to 255.
+
+    Examples
+    --------
+    >>> laser().shape
+    (10093,)
+    """
     return _last_column("laser.csv")
 
 

@@ -14,10 +14,12 @@ class Displayed:
 
     Examples
     --------
-    >>> from sklearn.base import BaseEstimator
-    >>> class Mine(Displayed, BaseEstimator):
+    >>> from sklearn.linear_model import Ridge
+    >>> class Line(Displayed, Ridge):
     ...     def describe(self):
-    ...         return "y = 2 x"
+    ...         return f"A slope of {self.coef_[0]:.1f}"
+    >>> "A slope of 2.0" in Line(alpha=0).fit([[0], [1]], [0, 2])._repr_html_()
+    True
     """
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib import pyplot
 
 import evoplug as ep
 
@@ -24,4 +25,5 @@ def test_the_examples_in_docstrings_are_true(package, tmp_path, monkeypatch):
         if inspect.isclass(value) or inspect.isroutine(value):
             for test in doctest.DocTestFinder().find(value, name, extraglobs=given):
                 runner.run(test)
+    pyplot.close("all")
     assert runner.failures == 0

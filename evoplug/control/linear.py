@@ -57,7 +57,8 @@ def linearize(model: Any, u0: Any = None, y0: Any = None, tolerance: float = 1e-
     """The linear model of small changes about the steady state, as a discrete SciPy system.
 
     Its derivatives are exact. Its `dt` is the sampling interval, or 1 if the rows had no times. Its
-    states are the fewest that give the response, and are not those of a stepper.
+    states are the fewest that give the response, and are not those of a stepper. A category's
+    column of `B` is 0. For python-control, pass its `A`, `B`, `C`, `D` and `dt` to ``control.ss``.
 
     Parameters
     ----------
@@ -70,8 +71,13 @@ def linearize(model: Any, u0: Any = None, y0: Any = None, tolerance: float = 1e-
 
     Examples
     --------
-    >>> system = model.linearize(0.5)  # doctest: +SKIP
-    >>> plant = control.ss(system.A, system.B, system.C, system.D, system.dt)  # doctest: +SKIP
+    >>> from scipy.signal import lfilter
+    >>> from sklearn.linear_model import LinearRegression
+    >>> u = np.random.default_rng(0).normal(size=50)
+    >>> y = lfilter([0, 2], [1, -0.5], u)  # y[t] = 0.5 y[t-1] + 2 u[t-1]
+    >>> model = ep.Narx(LinearRegression(), 1, 1).fit(y, u)
+    >>> linearize(model, 0.0).A.round(3)
+    array([[0.5]])
     """
     from scipy.signal import StateSpace  # Slow to import.
 

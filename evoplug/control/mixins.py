@@ -43,6 +43,9 @@ class DensityTools:
     >>> from sklearn.neighbors import KernelDensity
     >>> class Watched(DensityTools, KernelDensity):
     ...     pass
+    >>> rows = np.random.default_rng(0).normal(size=(200, 1))
+    >>> Watched().fit(rows).alarms([[0.0], [9.0]], healthy=(rows,))
+    array([False,  True])
     """
 
     def alarms(self, X: Any, rate: float = 0.01, healthy: Any = None) -> Bools:

@@ -19,6 +19,8 @@ class Stepper:
     ``model.predict``. The two differ for some models, so a first step without `y_now` is that of
     ``simulate``. Outputs are floats if `y_start` is a plain series, and otherwise arrays.
 
+    Rows are taken as evenly spaced. NaN marks a missing measurement; a missing input is refused.
+
     Parameters
     ----------
     model
@@ -28,9 +30,17 @@ class Stepper:
 
     Examples
     --------
-    >>> stepper = model.stepper(y[:20], u[:20])  # doctest: +SKIP
-    >>> expected = stepper.step(u[20])  # doctest: +SKIP
-    >>> stepper.correct(y[20])  # doctest: +SKIP
+    >>> from scipy.signal import lfilter
+    >>> from sklearn.linear_model import LinearRegression
+    >>> u = np.random.default_rng(0).normal(size=50)
+    >>> y = lfilter([0, 2], [1, -0.5], u)  # y[t] = 0.5 y[t-1] + 2 u[t-1]
+    >>> model = ep.Narx(LinearRegression(), 1, 1).fit(y, u)
+    >>> stepper = Stepper(model, [0.0], [1.0])
+    >>> round(stepper.step(0.0), 3), round(stepper.step(0.0), 3)
+    (2.0, 1.0)
+    >>> stepper.correct(8.0)  # What was measured in place of 1.
+    >>> round(stepper.step(0.0), 3)
+    4.0
     """
 
     def __init__(self, model: Any, y_start: Any, u_start: Any = None) -> None:

@@ -104,7 +104,11 @@ def alarms(model: Any, *data: Any, rate: float = 0.01, healthy: Any = None) -> A
 
     Examples
     --------
-    >>> faults = alarms(model, y, u, rate=0.001)  # doctest: +SKIP
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X = np.arange(200.0)[:, None]
+    >>> y = 2 * X[:, 0] + np.random.default_rng(0).normal(size=200)
+    >>> alarms(LinearRegression().fit(X, y), [[10], [10]], [20.5, 30], healthy=(X, y))
+    array([False,  True])
     """
     require_between("The false-alarm rate", rate, LEAST_RATE, 0.5)
     if healthy is not None and not isinstance(healthy, tuple):

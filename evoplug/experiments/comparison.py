@@ -25,8 +25,16 @@ class Comparison:
 
     Examples
     --------
-    >>> def medians(comparison: Comparison):
-    ...     return {row["variant"]: row["median"] for row in comparison.summary()}
+    >>> from pathlib import Path
+    >>> _ = Path("trial.toml").write_text('''
+    ... problem = { name = "vector.sphere", size = 5 }
+    ... seeds = 3
+    ... stop = { generations = 10 }
+    ... algorithm = { size = 10, mating = "brood", operators = ["vector.nudge"] }
+    ... variants = { comma = {}, plus = { survival = "plus" } }
+    ... ''')
+    >>> len(run_experiment(load_experiment("trial.toml")).rows())  # One for each run.
+    6
     """
 
     experiment: Experiment
@@ -94,6 +102,18 @@ def run_experiment(
     them. With a folder of `checkpoints`, calling again resumes each run, and may add seeds,
     variants or budget. One from another problem or algorithm, or past the budget, is refused.
     `seconds` counts afresh.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("trial.toml").write_text('''
+    ... problem = { name = "vector.sphere", size = 5 }
+    ... stop = { generations = 10 }
+    ... algorithm = { size = 10, mating = "brood", operators = ["vector.nudge"] }
+    ... variants = { comma = {}, plus = { survival = "plus" } }
+    ... ''')
+    >>> [row["variant"] for row in run_experiment(load_experiment("trial.toml")).summary()]
+    ['comma', 'plus']
     """
     folder = None if checkpoints is None else Path(checkpoints).absolute()
     if folder:

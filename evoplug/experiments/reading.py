@@ -68,6 +68,19 @@ def load_experiment(path: str | os.PathLike[str]) -> Experiment:
     ``{ name = "selTournament", tournsize = 3 }``.
 
     A file may have 100,000 bytes, 1,000 seeds, 20 variants, 100 steps, and 100 operators a step.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("trial.toml").write_text('''
+    ... problem = { name = "vector.sphere", size = 5 }
+    ... seeds = 3
+    ... stop = { generations = 10 }
+    ... algorithm = { size = 10, mating = "brood", operators = ["vector.nudge"] }
+    ... variants = { comma = {}, plus = { survival = "plus" } }
+    ... ''')
+    >>> list(load_experiment("trial.toml").variants)
+    ['comma', 'plus']
     """
     with within(str(path)):
         given = table(read_toml(Path(path)), _KEYS)

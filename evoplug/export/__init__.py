@@ -25,6 +25,13 @@ def source_code(model: Any, to: str, name: str = "model") -> str:
     name
         What the C functions' names begin with.
 
+    Notes
+    -----
+    In C and CasADi a category is its place in the list of levels, which the C file names. NaN marks
+    a regressor's missing input, which the code allows for as the model does. But a tree model of 61
+    to 200 features needs every input: its file says so, its NumPy module refuses a gap, and C gives
+    NaN. The code knows only the loggers' flags that were stated or met in training.
+
     Examples
     --------
     >>> from sklearn.linear_model import Ridge

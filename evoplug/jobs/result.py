@@ -10,7 +10,9 @@ A density's baseline is one normal distribution with a full covariance. If it is
 rows, it must also beat that normal moved to their mean.
 
 A lead must pass Student's one-sided test at 97.5% over 20 blocks of held-out rows, which keep
-groups whole. If neighbouring blocks are alike, 10 or 5 are used.
+groups whole. If neighbouring blocks are alike, 10 or 5 are used. The model must also beat the
+held-out rows' own mean, since after a drift every baseline may do worse than that. The JSON has the
+verdict as `beats_baselines`.
 """
 
 from collections.abc import Sequence

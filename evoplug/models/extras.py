@@ -57,8 +57,9 @@ class PosteriorSummary(NamedTuple):
 
     Examples
     --------
-    >>> def summary_of(posterior):
-    ...     return PosteriorSummary("terms", {2: 0.9, 3: 0.1}, posterior.diagnostics)
+    >>> summary = PosteriorSummary("terms", {2: 0.9, 3: 0.1}, {"converged": True})
+    >>> max(summary.sizes, key=summary.sizes.get)
+    2
     """
 
     unit: str
@@ -72,8 +73,9 @@ class Part(NamedTuple):
 
     Examples
     --------
-    >>> def named_parts(self):
-    ...     return [Part(self.estimator_, ["y[t-1]", "u[t-1]"])]
+    >>> from sklearn.linear_model import Ridge
+    >>> ep.Narx(Ridge(), y_lags=2).fit(np.sin(np.arange(30.0))).named_parts()
+    [Part(model=Ridge(), input_names=['y[t-1]', 'y[t-2]'])]
     """
 
     model: Model

@@ -28,6 +28,17 @@ def plot_predictions(
 
     `linear` is a baseline's predictions, and `times` the rows' places. `name` and `time_name` label
     the axes. A line runs through the measured values if they are `joined`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from evoplug.datasets import laser
+    >>> y = laser()[:400]
+    >>> model, test = ep.Narx(Ridge(), y_lags=8).fit(y[:300]), y[300:]
+    >>> ax = plot_predictions(test, model.predict(test), model.predict_interval(test), name="light")
+    >>> ax.figure.savefig("laser.png")
+    >>> ax.get_ylabel()
+    'light'
     """
     ax = labelled(ax, time_name, name)
     y = np.asarray(measured, float)
@@ -96,8 +107,12 @@ def plot_horizons(
 
     Examples
     --------
-    >>> def draw(model, y, u):
-    ...     plot_horizons(model.validate(y, u).error_curves[0].errors)
+    >>> from sklearn.linear_model import Ridge
+    >>> from evoplug.datasets import laser
+    >>> y = laser()[:400]
+    >>> model, test = ep.Narx(Ridge(), y_lags=8).fit(y[:300]), y[300:]
+    >>> plot_horizons(model.validate(test).error_curves[0].errors)
+    <Axes: xlabel='steps ahead', ylabel='RMSE of y'>
     """
     ax = labelled(ax, "steps ahead", f"RMSE of {name}")
     steps, model, linear, naive, mean = np.array(errors, float).T
@@ -115,7 +130,17 @@ def plot_horizons(
 
 
 def plot_correlation(test: Correlation, *, ax: Axes | None = None) -> Axes:
-    """A residual `test` of a `Validation`, with the band that chance explains, on `ax`."""
+    """A residual `test` of a `Validation`, with the band that chance explains, on `ax`.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from evoplug.datasets import laser
+    >>> y = laser()[:400]
+    >>> model, test = ep.Narx(Ridge(), y_lags=8).fit(y[:300]), y[300:]
+    >>> plot_correlation(model.validate(test).autocorrelations[0])
+    <Axes: xlabel='lag', ylabel='correlation with ...'>
+    """
     ax = labelled(ax, "lag", f"correlation with {test.other}")
     ax.axhspan(-test.bound, test.bound, color=GREY, alpha=0.2, linewidth=0)
     colours = [ORANGE if abs(value) > test.bound else BLUE for value in test.values]

@@ -21,8 +21,12 @@ def plot_picture(model: Model, name: str, *, ax: Axes | None = None, **options: 
 
     Examples
     --------
-    >>> def draw(fitted):
-    ...     plot_picture(fitted, "tree").figure.savefig("tree.png")
+    >>> from evoplug.models import Picture
+    >>> class Stairs:
+    ...     def report_pictures(self, rows=None):
+    ...         return [Picture("stairs", "Three levels.", lambda ax: ax.stairs([1, 3, 2]))]
+    >>> len(plot_picture(Stairs(), "stairs").patches)
+    1
     """
     pictures = queries.pictures_of(model)
     for picture in pictures:
@@ -42,8 +46,11 @@ def plot_tree(model: Model, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> def draw(fitted):
-    ...     plot_tree(fitted.pick(nodes=12))
+    >>> from evoplug_neural_tree import NeuralTreeRegressor
+    >>> X = np.random.default_rng(0).normal(size=(40, 2))
+    >>> model = NeuralTreeRegressor(find_laws=False, random_state=0).fit(X, X[:, 0] * X[:, 1])
+    >>> plot_tree(model.pick(nodes=12))
+    <Axes: ...>
     """
     return plot_picture(model, "tree", ax=ax)
 
@@ -59,8 +66,11 @@ def plot_mixture(
 
     Examples
     --------
-    >>> def draw(density, table):
-    ...     plot_mixture(density, ["flow", "level"], table[["flow", "level"]])
+    >>> import pandas as pd
+    >>> from evoplug_mixture import MixtureDensity
+    >>> table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=["u", "y"])
+    >>> plot_mixture(MixtureDensity(n_components=1).fit(table), ["u", "y"], table)
+    <Axes: xlabel='u', ylabel='y'>
     """
     return plot_picture(model, "mixture", ax=ax, columns=columns, rows=rows)
 
@@ -72,8 +82,11 @@ def plot_front(model: Model, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> def draw(fitted):
-    ...     plot_front(fitted).set_yscale("log")
+    >>> from evoplug_neural_tree import NeuralTreeRegressor
+    >>> X = np.random.default_rng(0).normal(size=(40, 2))
+    >>> model = NeuralTreeRegressor(find_laws=False, random_state=0).fit(X, X[:, 0] * X[:, 1])
+    >>> plot_front(model)
+    <Axes: xlabel='nodes', ylabel='training RMSE'>
     """
     front = queries.front_of(model)
     if front is None or not front.rmse:
@@ -93,8 +106,9 @@ def plot_relevance(model: Model, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> def draw(fitted):
-    ...     plot_relevance(fitted).figure.savefig("inputs.png")
+    >>> from sklearn.tree import DecisionTreeRegressor
+    >>> plot_relevance(DecisionTreeRegressor().fit([[0, 5], [1, 5]], [0, 1]))
+    <Axes: xlabel='share of relevance'>
     """
     if not (shares := queries.relevance_of(model)):
         raise ValueError("This model has no feature_importances_.")
@@ -106,8 +120,13 @@ def plot_inclusion(model: Model, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> def draw(sampled):  # Fitted with method="posterior".
-    ...     plot_inclusion(sampled)
+    >>> from evoplug.models import PosteriorSummary
+    >>> class Sampled:  # Or any estimator that was fitted with method="posterior".
+    ...     n_features_in_ = 2
+    ...     def posterior_summary(self):
+    ...         return PosteriorSummary("terms", {2: 0.9, 3: 0.1}, {}, np.array([1.0, 0.1]))
+    >>> plot_inclusion(Sampled())
+    <Axes: xlabel='probability of use'>
     """
     if (inclusion := _posterior(model).inclusion) is None:
         raise ValueError("This model's posterior does not say which inputs are used.")
@@ -121,8 +140,13 @@ def plot_sizes(model: Model, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> def draw(sampled):  # Fitted with method="posterior".
-    ...     plot_sizes(sampled)
+    >>> from evoplug.models import PosteriorSummary
+    >>> class Sampled:  # Or any estimator that was fitted with method="posterior".
+    ...     n_features_in_ = 2
+    ...     def posterior_summary(self):
+    ...         return PosteriorSummary("terms", {2: 0.9, 3: 0.1}, {}, np.array([1.0, 0.1]))
+    >>> plot_sizes(Sampled())
+    <Axes: xlabel='terms', ylabel='probability'>
     """
     summary = _posterior(model)
     ax = labelled(ax, summary.unit, "probability")

@@ -16,8 +16,11 @@ def plot_progress(logbook: Any, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> def draw(result):  # Of ep.run.
-    ...     plot_progress(result.logbook)
+    >>> problem = ep.registry.create("problem", "vector.sphere", size=3)
+    >>> step = ep.Step("brood", ["vector.gaussian", "vector.nudge"], scheduler="igel_kreutz")
+    >>> result = ep.run(problem, ep.Algorithm(5, [step]), seed=0, generations=20)
+    >>> plot_progress(result.logbook)
+    <Axes: xlabel='evaluations', ylabel='score (higher is better)'>
     """
     ax = labelled(ax, "evaluations", "score (higher is better)")
     rows = _thinned(logbook)
@@ -34,8 +37,11 @@ def plot_rates(logbook: Any, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> def draw(fitted):
-    ...     plot_rates(fitted.logbook_)
+    >>> problem = ep.registry.create("problem", "vector.sphere", size=3)
+    >>> step = ep.Step("brood", ["vector.gaussian", "vector.nudge"], scheduler="igel_kreutz")
+    >>> result = ep.run(problem, ep.Algorithm(5, [step]), seed=0, generations=20)
+    >>> [label.get_text() for label in plot_rates(result.logbook).get_yticklabels()]
+    ['vector.gaussian', 'vector.nudge']
     """
     ax = labelled(ax, "generation", "")
     names = list(logbook.chapters)

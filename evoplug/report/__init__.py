@@ -10,7 +10,8 @@ pictures. The other sections appear where they apply:
 - The posterior, the front of size against error, each input's relevance and the search, for a model
   that has those extras.
 
-A curve shows up to 400 rows, and a scatter 1,000 with the extreme ones. Scores and tests use the
+It draws held-out rows, or training rows after ``--test-share 0``. A curve shows up to 400 rows, and
+a scatter 1,000 with the extreme ones, so a page is about 1 MB at most. Scores and tests use the
 rows that are not drawn too.
 """
 

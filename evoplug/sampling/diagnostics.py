@@ -33,8 +33,10 @@ class Diagnostics(TypedDict):
 
     Examples
     --------
-    >>> def is_trusted(diagnostics: ep.Diagnostics) -> bool:
-    ...     return diagnostics["converged"]
+    >>> problem = ep.registry.create("problem", "vector.sphere", size=2)  # The score is -x @ x.
+    >>> chain = ep.Algorithm(1, [ep.Step.metropolis(["vector.gaussian"])], exact=True, warmup=100)
+    >>> ep.sample_posterior(problem, chain, draws=20, seed=0, warn=False).diagnostics["converged"]
+    False
     """
 
     converged: bool

@@ -35,8 +35,11 @@ class Posterior:
 
     Examples
     --------
-    >>> def mean_of(posterior: ep.Posterior, name: str):
-    ...     return posterior[name].mean(axis=(0, 1))
+    >>> problem = ep.registry.create("problem", "vector.sphere", size=2)  # The score is -x @ x.
+    >>> chain = ep.Algorithm(1, [ep.Step.metropolis(["vector.gaussian"])], exact=True, warmup=100)
+    >>> posterior = ep.sample_posterior(problem, chain, draws=2000, statistics={"sum": sum}, seed=0)
+    >>> posterior["sum"].shape, round(float(posterior["sum"].var()))
+    ((4, 2000), 1)
     """
 
     runs: list[list[Any]] = field(repr=False)

@@ -67,7 +67,8 @@ class Saved(NamedTuple):
 def save(model: object, path: FilePath, *, about: Mapping[str, Any] | None = None) -> None:
     """Write a fitted model to `path`, atomically replacing any file there.
 
-    `about` is kept beside the model, for `read_saved` to return.
+    `about` is kept beside the model, for `read_saved` to return. The command line keeps the
+    columns, scores and verdict there.
     """
     encoder = _Encoder()
     content = {
@@ -88,8 +89,10 @@ def read_saved(path: FilePath) -> Saved:
 
     Examples
     --------
-    >>> def site_of(path):  # After ep.save(model, path, about={"site": "north"}).
-    ...     return read_saved(path).about["site"]
+    >>> from sklearn.linear_model import Ridge
+    >>> ep.save(Ridge().fit([[0], [1]], [1, 3]), "line.evoplug", about={"site": "north"})
+    >>> read_saved("line.evoplug").about
+    {'site': 'north'}
     """
     content = read_archive(path, kind="model", version=_VERSION).content
     with reporting_damage(path, Exception):

@@ -2,7 +2,8 @@
 
 Each of its two members is stored or deflated. `manifest.json` holds `format` (``"evoplug"``),
 `kind` (``"model"`` or ``"checkpoint"``), that kind's `version`, and `content`. `arrays.bin` holds
-the bytes of every array and NumPy scalar, little-endian, in the order of the manifest.
+the bytes of every array and NumPy scalar, little-endian, in the order of the manifest. Unpacked,
+they may take 32 MiB and 512 MiB.
 
 `content` is plain JSON, with these tags:
 

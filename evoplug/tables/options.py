@@ -13,7 +13,16 @@ SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "pipe": "|", "space":
 
 
 class TableError(EvoplugError, ValueError):
-    """A file cannot be read without guessing, or does not hold what is asked of it."""
+    """A file cannot be read without guessing, or does not hold what is asked of it.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("flow\\n1.5\\n2")
+    >>> read_table("log.csv").numbers(["flwo"])
+    Traceback (most recent call last):
+    evoplug...TableError: log.csv has no column 'flwo'. Did you mean 'flow'?
+    """
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,14 @@ class ReadOptions:
         The text's encoding, a workbook's sheet, and "dmy", "mdy" or "ymd".
     pivot, held
         In long format, the column that names the sensors, and those logged only on change.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("flow\\n1,234")
+    >>> read_table("log.csv", ReadOptions(separator="semicolon", decimal=",")).numbers(["flow"])
+        flow
+    0  1.234
     """
 
     missing: Sequence[str] = ()

@@ -37,9 +37,25 @@ def read_table(
         Names of columns that will be asked for. A table with a row for each sensor and time gets
         a column for each sensor if these name a sensor, and not if they name its columns.
 
+    Notes
+    -----
+    What is refused raises a `TableError`. Blocks under a repeated header are joined by name. UTF-16
+    and UTF-32 need their byte-order mark. In a workbook, formulas need stored values, and a cell
+    that is merged down over rows of data counts in each. A period such as `start/end` is dated by
+    its start, and two-digit years run from 1945 to 2044.
+
+    A table may have 5,000 columns, and a workbook may unpack to 1 GiB. Long format may have 1,000
+    sensors and 50 million cells.
+
     Examples
     --------
-    >>> read_table("log.csv", ReadOptions(missing=["-200"])).numbers(["flow"])  # doctest: +SKIP
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("Rig 4\\nYear;Flow\\n2001;1,5\\n2002;-200\\n2003;2")
+    >>> read_table("log.csv", ReadOptions(missing=["-200"])).numbers(["flow"])
+       flow
+    0   1.5
+    1   NaN
+    2   2.0
     """
     options = options or ReadOptions()
     try:

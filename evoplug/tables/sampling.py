@@ -25,9 +25,11 @@ class Stretches(NamedTuple):
 
     Examples
     --------
-    >>> def recordings(table):
-    ...     stretches = even_stretches(table, find_times(table))
-    ...     return [table.numbers(["flow"])[rows] for rows in stretches.rows]
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("year,flow\\n2001,1.5\\n2002,2\\n2003,2\\n2005,3\\n2006,4")
+    >>> table = read_table("log.csv")
+    >>> even_stretches(table, find_times(table)).step
+    1.0
     """
 
     rows: list[slice]
@@ -49,6 +51,14 @@ def even_stretches(table: Table, times: Times | None, group: str | None = None) 
 
     With no `times` the rows count as even, but a blank row among them is a gap. Each value of the
     column `group` is a recording of its own, whose times may start again.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("year,flow\\n2001,1.5\\n2002,2\\n2003,2\\n2005,3\\n2006,4")
+    >>> table = read_table("log.csv")
+    >>> even_stretches(table, find_times(table)).rows  # 2004 is missing.
+    [slice(0, 3, None), slice(3, 5, None)]
     """
     rows, sampling, _, notes = sampled([table], [times], np.ones((len(table), 1), bool), group)
     notes = [note.removeprefix(f"{table.source}: ") for note in notes]

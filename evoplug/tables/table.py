@@ -52,8 +52,10 @@ class Column:
 
     Examples
     --------
-    >>> def kinds(table):
-    ...     return {column.name: column.kind for column in table.columns}
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("flow,mode\\n1.5,heat\\n2,cool")
+    >>> {column.name: column.kind for column in read_table("log.csv").columns}
+    {'flow': 'number', 'mode': 'text'}
     """
 
     name: str
@@ -77,8 +79,12 @@ class Table:
 
     Examples
     --------
-    >>> def flows(table):
-    ...     return table.numbers(["flow"])  # A DataFrame.
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("flow,mode\\n1.5,heat\\n2,cool")
+    >>> read_table("log.csv").numbers(["flow"])
+       flow
+    0   1.5
+    1   2.0
     """
 
     source: str

@@ -55,8 +55,10 @@ class Times:
 
     Examples
     --------
-    >>> def seconds(table):
-    ...     return find_times(table).values
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("year,flow\\n2001,1.5\\n2002,2\\n2003,2\\n2005,3\\n2006,4")
+    >>> find_times(read_table("log.csv")).values
+    array([2001., 2002., 2003., 2005., 2006.])
     """
 
     table: Table
@@ -243,6 +245,13 @@ def find_times(table: Table, name: str | None = None, unlike: Sequence[str] = ()
 
     Dates and clock times come first, then numbers with a time's name or unit, then a first column
     that rises evenly. Columns in `unlike` are not considered, and the name "none" finds nothing.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("log.csv").write_text("year,flow\\n2001,1.5\\n2002,2\\n2003,2\\n2005,3\\n2006,4")
+    >>> [column.name for column in find_times(read_table("log.csv")).columns]
+    ['year']
     """
     if name is not None and name.lower() == "none":
         return None

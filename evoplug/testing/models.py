@@ -65,8 +65,9 @@ def check_density(model: Density, seed: int = 0) -> None:
 
     Examples
     --------
-    >>> def test_my_density():
-    ...     check_density(ep.registry.create("model", "mixture.density"))
+    >>> from sklearn.mixture import GaussianMixture
+    >>> check_density(GaussianMixture()) is None
+    True
     """
     rng = np.random.default_rng(seed)
     X = pd.DataFrame({"a": rng.normal(rng.choice([-6, 6], _ROWS), 2)})

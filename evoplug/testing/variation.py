@@ -133,8 +133,12 @@ def check_refiner(
 
     Examples
     --------
-    >>> def test_my_refiner(problem):
-    ...     check_refiner("mixture.em", problem)
+    >>> class Halve:  # It forgets to score the new genome.
+    ...     def refine(self, individuals, problem, seeds):
+    ...         return [ep.Refined(one.genome / 2, one.score, 1) for one in individuals]
+    >>> check_refiner(Halve(), ep.registry.create("problem", "vector.sphere", size=3))
+    Traceback (most recent call last):
+    evoplug...ConformanceError: Halve reported the score ... for a genome that the problem ...
     """
     require_count("trials", trials)
     part = resolve("refiner", refiner, "refine")
