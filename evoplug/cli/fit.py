@@ -126,5 +126,6 @@ def fit(
     with fitting(regressor, f"Fitting {kind} to {len(data):,} rows."):
         result = regression.fit_and_test(regressor, kind, data, rows, seed)
     if lags is None and order.follow_one_another(data, data.times):
-        note("Hint: the rows look like a series, but their order was not used. Try --dynamic.")
+        advice = "--dynamic" if kind == DEFAULT_REGRESSOR else "--lags auto"
+        note(f"Hint: the rows look like a series, but their order was not used. Try {advice}.")
     outputs.finish_fit(result, as_json)

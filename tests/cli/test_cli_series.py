@@ -83,6 +83,7 @@ def test_a_file_without_inputs_is_a_series(columns, evoplug, rng):
 
 def test_a_series_fitted_without_lags_gets_a_hint(evoplug, plant):
     assert "--lags auto" in evoplug("fit plant.csv --target level --model line").err
+    assert "Try --dynamic" in evoplug("fit plant.csv --target level --max-evaluations 500").err
     assert "Hint" not in evoplug("fit plant.csv --target level --model line --lags 0").err
 
 
@@ -300,7 +301,7 @@ def test_a_loggers_counters_are_no_inputs_and_do_not_hide_a_series(evoplug, plan
     captured = evoplug("fit log.csv --target level --model line --json")
     assert json.loads(captured.out)["inputs"] == [FLOW, "total", "dose"]
     assert "'No.' (a row number), 'Elapsed (s)' (another time)" in captured.err
-    assert "Try --dynamic" in captured.err
+    assert "Try --lags auto" in captured.err
 
 
 def test_a_numbered_series_without_times_is_tested_on_its_last_rows(evoplug, plant):
