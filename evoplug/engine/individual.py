@@ -187,8 +187,13 @@ class Candidate(Individual):
 
     Examples
     --------
-    >>> def is_hopeless(candidate: ep.Candidate, best_case: float) -> bool:
-    ...     return best_case < candidate.bar
+    >>> class GiveUp:  # A refiner that never expects to reach the bar.
+    ...     def refine(self, candidates, problem, seeds):
+    ...         return [ep.Refined(None, -np.inf, evaluations=1) for _ in candidates]
+    >>> step = ep.Step("brood", ["vector.nudge"], "greedy", refiner=GiveUp(), refine_first=True)
+    >>> problem = ep.registry.create("problem", "vector.sphere", size=3)
+    >>> ep.run(problem, ep.Algorithm(4, [step]), seed=0, generations=5).state.improved_at
+    0
     """
 
     parent: Individual

@@ -54,8 +54,13 @@ class State:
 
     Examples
     --------
-    >>> def has_stalled(state: ep.State) -> bool:  # One of a run's hooks.
-    ...     return state.generation - state.improved_at > 50
+    >>> def has_stalled(state: ep.State) -> bool:
+    ...     return state.generation - state.improved_at >= 5
+    >>> problem = ep.registry.create("problem", "vector.rastrigin", size=3)
+    >>> algorithm = ep.Algorithm(4, [ep.Step("brood", ["vector.gaussian"])])
+    >>> state = ep.run(problem, algorithm, seed=0, generations=999, hooks=[has_stalled]).state
+    >>> state.generation - state.improved_at
+    5
     """
 
     seed: int

@@ -34,8 +34,10 @@ class ErrorGrowth:
 
     Examples
     --------
-    >>> def finish_fit(model, series):  # The last step of a `BaseDynamicModel`'s fit.
-    ...     model.error_growth_ = ErrorGrowth.measure(model, series)
+    >>> y = np.random.default_rng(0).normal(size=100)
+    >>> growth = ep.identify(y, kinds=["arx"]).error_growth_
+    >>> round(float(growth.one_step.std()))
+    1
     """
 
     steps: Floats

@@ -20,8 +20,12 @@ class SimulationWarning(UserWarning):
     Examples
     --------
     >>> import warnings
-    >>> def be_strict():
-    ...     warnings.simplefilter("error", SimulationWarning)
+    >>> from sklearn.dummy import DummyRegressor
+    >>> u, y = np.random.default_rng(0).normal(size=(2, 200))
+    >>> with warnings.catch_warnings(action="error", category=SimulationWarning):
+    ...     ep.Narx(DummyRegressor(strategy="constant", constant=9), 1, 1).fit(y, u)
+    Traceback (most recent call last):
+    evoplug...SimulationWarning: The model cannot simulate its own training record...
     """
 
 

@@ -38,8 +38,12 @@ class Network:
 
     Examples
     --------
-    >>> def order_of_best(result):  # Of a run on a `SimulationProblem`.
-    ...     return result.best.genome.n_states
+    >>> from scipy.signal import lfilter
+    >>> u = np.random.default_rng(0).normal(size=(100, 1))
+    >>> y = lfilter([0, 0.8], [1, -0.6], u, axis=0)
+    >>> problem = SimulationProblem(Data(y, u, [slice(0, 100)]), n_states=1)
+    >>> problem.leaders[0].n_states
+    1
     """
 
     weights: Floats

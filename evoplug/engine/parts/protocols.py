@@ -96,6 +96,9 @@ class StepResult(NamedTuple):
     --------
     >>> def update_state(scale, result: ep.StepResult):
     ...     return scale if any(outcome.benefit for outcome in result.outcomes) else scale / 2
+    >>> loss = ep.Outcome(operator=0, accepted=False, benefit=0.0, lead=0.0, evaluations=1)
+    >>> update_state(1.0, ep.StepResult(1, population=[], offspring=[], outcomes=[loss]))
+    0.5
     """
 
     generation: int

@@ -94,8 +94,14 @@ class EntropyCriterion:
 
     Examples
     --------
-    >>> def as_in_the_paper(rows):  # It warns that this criterion favours blurred mixtures.
-    ...     return MixtureProblem(rows, EntropyCriterion())
+    >>> import warnings
+    >>> rows = np.random.default_rng(0).normal(size=(50, 1))
+    >>> with warnings.catch_warnings(record=True, action="always") as caught:
+    ...     problem = MixtureProblem(rows, EntropyCriterion())
+    >>> len(caught)  # It warns that this criterion favours blurred mixtures.
+    1
+    >>> float(problem.score([Mixture([1.0], [[0.0]], [[1e6]])])[0])
+    -inf
     """
 
     ceiling: float = 2.0

@@ -35,8 +35,11 @@ class Member:
 
     Examples
     --------
-    >>> def size_of(member: Member) -> int:
-    ...     return len(member.tree)
+    >>> X = np.random.default_rng(0).normal(size=(40, 2))
+    >>> problem = EvidenceProblem.of(X, X[:, 0] * X[:, 1])
+    >>> member = ep.run(problem, evidence_search(2), seed=0, generations=0).best.genome
+    >>> len(member.tree)  # A linear model: the root, a bias and two inputs.
+    4
     """
 
     tree: NeuralTree
@@ -60,8 +63,11 @@ class Draft(Member):
 
     Examples
     --------
-    >>> def propose(parents, problem, rng):
-    ...     return ep.Proposal((Draft(parents[0], parents[0].tree, prune=2),))
+    >>> X = np.random.default_rng(0).normal(size=(40, 2))
+    >>> problem = EvidenceProblem.of(X, X[:, 0] * X[:, 1])
+    >>> parent = problem.representation.sample(np.random.default_rng(0))
+    >>> Draft(parent, parent.tree, prune=2).score
+    -inf
     """
 
     parent: Member

@@ -86,9 +86,12 @@ class SimulationProblem:
 
     Examples
     --------
-    >>> def search(y, u):  # Each is scaled, with a column for each signal.
-    ...     problem = SimulationProblem(Data(y, u, [slice(0, len(y))]), n_states=2)
-    ...     return ep.run(problem, structure_search(), generations=20).best.genome
+    >>> from scipy.signal import lfilter
+    >>> u = np.random.default_rng(0).normal(size=(100, 1))
+    >>> y = lfilter([0, 0.8], [1, -0.6], u, axis=0)
+    >>> problem = SimulationProblem(Data(y, u, [slice(0, 100)]), n_states=1)
+    >>> ep.run(problem, structure_search(), seed=0, generations=1).best.genome.n_states
+    1
     """
 
     prefers_threads = True

@@ -42,8 +42,10 @@ class Formula:
 
     Examples
     --------
-    >>> def number_of_terms(formula: Formula) -> int:
-    ...     return len(formula.terms)
+    >>> X = np.random.default_rng(0).uniform(1, 2, (40, 2))
+    >>> problem = FormulaProblem.of(X, X[:, 0] / X[:, 1])
+    >>> len(ep.run(problem, formula_search(), seed=0, generations=5).best.genome.terms)
+    1
     """
 
     terms: Sum
