@@ -23,6 +23,8 @@ class Task(NamedTuple):
     Examples
     --------
     >>> X_train, y_train, X_test, y_test = laser_task()
+    >>> X_train.shape, y_test.shape
+    ((497, 3), (500,))
     """
 
     X_train: Floats

@@ -86,6 +86,9 @@ class Equations:
     >>> flow, level, seen = map(symbol, ["flow", "level", "measured level"])
     >>> update = 0.9 * or_else(seen, level) + flow
     >>> tank = Equations([flow], {"level": level}, {level: update}, [seen], history=1)
+    >>> from evoplug.control import Stepper
+    >>> Stepper(tank, [10.0], [0.0]).step(0.0)
+    9.0
     """
 
     inputs: Sequence[Expression]

@@ -40,6 +40,8 @@ class Experiment:
     >>> problem = ep.registry.create("problem", "vector.sphere", size=2)
     >>> variants = {"cma": ep.Algorithm(4, [ep.Step.strategies(["vector.cma"])])}
     >>> experiment = Experiment("Which?", problem, variants, (0, 1), {"generations": 5})
+    >>> [row["variant"] for row in run_experiment(experiment).summary()]
+    ['cma']
     """
 
     title: str

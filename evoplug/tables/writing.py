@@ -18,6 +18,9 @@ def write_csv(columns: Sequence[tuple[str, ArrayLike]], stream: IO[bytes]) -> No
     --------
     >>> with open("flow.csv", "wb") as stream:
     ...     write_csv([("flow", [1.5, 2.0])], stream)
+    >>> from pathlib import Path
+    >>> Path("flow.csv").read_text().split()
+    ['flow', '1.5', '2']
     """
     cells = [pd.Series(values).reset_index(drop=True) for _, values in columns]
     frame = pd.concat([_spelt(c) if is_numeric(c) else _inert(as_text(c)) for c in cells], axis=1)

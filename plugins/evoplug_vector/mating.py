@@ -20,6 +20,9 @@ class Guided:
     Examples
     --------
     >>> step = ep.Step(Guided(0.1), ["vector.differential"], "greedy", "in_place")
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     share: float = 0.2

@@ -62,6 +62,9 @@ class OneFifth(_VectorOperator):
     Examples
     --------
     >>> step = ep.Step(ep.Brood(10), [OneFifth(scale=0.1)], survival="plus")
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     scale: float = 0.2
@@ -97,6 +100,9 @@ class Nudge(_VectorOperator):
     Examples
     --------
     >>> step = ep.Step("brood", [Nudge(decades=6)])
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     decades: float = 3.0
@@ -158,6 +164,9 @@ class Differential(_VectorOperator):
     Examples
     --------
     >>> step = ep.Step("vector.guided", [Differential(crossover=0.5)], "greedy", "in_place")
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     crossover: float = 0.9
@@ -202,6 +211,9 @@ class SimulatedBinary(_VectorOperator):
     Examples
     --------
     >>> step = ep.Step("brood", [SimulatedBinary(crowding=5), "vector.nudge"])
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     crowding: float = 15.0
@@ -232,6 +244,9 @@ class IsoLine(_VectorOperator):
     Examples
     --------
     >>> step = ep.Step("brood", [IsoLine(line=0.1)])
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     scale: float = 0.01

@@ -19,7 +19,9 @@ def shade(size: int = 50, evaluations: int | None = None) -> ep.Algorithm:
 
     Examples
     --------
-    >>> algorithm = shade(evaluations=10_000)
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, shade(), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
     return ep.Algorithm(size, [ep.Step.strategies([Shade(size, evaluations=evaluations)])])
 
@@ -31,7 +33,9 @@ def portfolio(coordinates: int) -> ep.Algorithm:
 
     Examples
     --------
-    >>> algorithm = portfolio(coordinates=10)
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, portfolio(2), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
     size = min(10 + 2 * coordinates, 100)
     weights: dict[ep.Strategy, float] = {Cma(): 8, Shade(size): 1, LineSearches(): 4}
@@ -76,7 +80,11 @@ def ensemble_sampler(size: int = 50, warmup: int = 1000) -> ep.Algorithm:
 
     Examples
     --------
-    >>> algorithm = ensemble_sampler(size=20, warmup=500)  # For ep.sample_posterior.
+    >>> sampler = ensemble_sampler(size=8, warmup=100)
+    >>> normal = FunctionProblem(lambda x: -x @ x / 2, Box(-9, 9, 1), goal="max", add_prior=True)
+    >>> posterior = ep.sample_posterior(normal, sampler, statistics={"x": sum}, seed=0)
+    >>> round(posterior["x"].std())
+    1
     """
     step = ep.Step.metropolis(["vector.stretch", "vector.nudge"])
     return ep.Algorithm(size, [step], exact=True, warmup=warmup)
@@ -90,7 +98,11 @@ def tempered_sampler(rungs: int = 8, warmup: int = 1000) -> ep.Algorithm:
 
     Examples
     --------
-    >>> algorithm = tempered_sampler(rungs=12)
+    >>> sampler = tempered_sampler(rungs=3, warmup=100)
+    >>> normal = FunctionProblem(lambda x: -x @ x / 2, Box(-9, 9, 1), goal="max", add_prior=True)
+    >>> posterior = ep.sample_posterior(normal, sampler, statistics={"x": sum}, seed=0)
+    >>> round(posterior["x"].std())
+    1
     """
     rates = ep.registry.create("scheduler", "fixed", weights=(4, 1))
     step = ep.Step.metropolis(["vector.gaussian", "vector.nudge"], scheduler=rates)

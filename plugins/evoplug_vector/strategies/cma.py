@@ -110,6 +110,9 @@ class Cma:
     Examples
     --------
     >>> step = ep.Step.strategies([Cma(sigma=0.05)])
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     sigma: float = 0.2

@@ -49,6 +49,9 @@ class LineSearches:
     Examples
     --------
     >>> step = ep.Step.strategies([LineSearches(), "vector.cma"], "plus", "budget_shares")
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     patience: int = 80

@@ -48,6 +48,9 @@ class Shade:
     Examples
     --------
     >>> step = ep.Step.strategies([Shade(size=20)])
+    >>> problem = FunctionProblem(lambda x: (x - 1) @ (x - 1), Box(-5, 5, size=2))
+    >>> ep.run(problem, ep.Algorithm(20, [step]), seed=0, evaluations=2000).best.genome.round(1)
+    array([1., 1.])
     """
 
     size: int = 50
