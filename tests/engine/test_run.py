@@ -1,5 +1,6 @@
 """Running, stopping, seeding and resuming."""
 
+import dataclasses
 import io
 import math
 import pickle
@@ -213,3 +214,11 @@ def test_progress_goes_to_terminals_unless_told(monkeypatch, capsys, stream, pro
     assert shown in sys.stderr.getvalue()
     assert bool(sys.stderr.getvalue()) == bool(shown)
     assert capsys.readouterr().out == ""
+
+
+def test_a_later_state_is_whole_and_frozen():
+    state = ep.run(Peak(), strategy(), seed=0, generations=2).state
+    assert type(state) is ep.State
+    assert dataclasses.replace(state).history is state.history  # This reads every field.
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        state.generation = 0
