@@ -214,3 +214,19 @@ def test_a_mixture_survives_copying_and_prints():
 def test_mistakes_are_named(mistake, message):
     with pytest.raises(ValueError, match=message):
         mistake()
+
+
+@pytest.mark.parametrize("m", [1, 3, 4, 5])
+def test_components_that_fill_no_tile_agree_with_the_formulas(m, rng):
+    mixture = Mixture(np.ones(m), rng.normal(size=(m, 3)), rng.uniform(0.5, 2, (m, 3)))
+    table, weights = rng.normal(size=(70, 3)), rng.uniform(1, 2, 70)
+    log_density, _, expected = by_the_book(mixture, table, weights)
+    assert mixture.log_density(table) == pytest.approx(log_density)
+    for found, wanted in zip(em_step(mixture, table, weights).arrays, expected, strict=True):
+        assert found == pytest.approx(wanted)
+
+
+def test_rows_of_weight_1_are_drawn_like_any_equal_rows(rng):
+    table, shares = rng.normal(size=(9, 2)), rng.random(200)
+    doubled = rows.Rows(table, np.full(9, 2.0))
+    assert rows.Rows(table).at_shares(shares).tolist() == doubled.at_shares(shares).tolist()

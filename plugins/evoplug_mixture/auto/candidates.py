@@ -8,7 +8,7 @@ import numpy as np
 import evoplug as ep
 from evoplug.numerics.arrays import Floats
 from evoplug_mixture.genome.mixture import Mixture
-from evoplug_mixture.genome.rows import Rows
+from evoplug_mixture.genome.rows import Rows, unobserved
 from evoplug_mixture.model.folds import assign_folds
 from evoplug_mixture.model.smoothing import Smoothing
 from evoplug_mixture.model.table import Table
@@ -143,8 +143,9 @@ class CrossValidation:
 def problem_of(table: Table, rows: Rows, **space: Any) -> MixtureProblem:
     """The problem of fitting some of a table's rows."""
     values = rows.values
-    if (unseen := np.isnan(values).all(axis=0)).any():
-        values = np.where(unseen, 0.0, values)  # A sparse column's only values were held out.
+    if len(unseen := unobserved(values)):  # A sparse column's only values were held out.
+        values = values.copy()
+        values[:, unseen] = 0.0
     return MixtureProblem(
         values,
         Likelihood(),

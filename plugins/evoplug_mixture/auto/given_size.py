@@ -67,7 +67,9 @@ def _stages(request: FitRequest, covariances: list[str]) -> Iterator[Mixture]:
     fits = [_merged_down(table, sample, covariance, size, rng) for covariance in covariances]
     # Noise costs less on all the rows than on the sample, where it also raised the likelihood.
     penalty = (1 + len(sample) / len(rows)) / 2
-    best = max(fits, key=lambda fit: sample.log_likelihood(fit) - penalty * fit.n_parameters)
+    best = fits[0]
+    if len(fits) > 1:
+        best = max(fits, key=lambda fit: sample.log_likelihood(fit) - penalty * fit.n_parameters)
     yield best
     if sample is not rows:
         yield from _converging(best, problem_of(table, rows))

@@ -11,6 +11,7 @@ from evoplug.numerics.arrays import Floats
 from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.rows import Rows, read_only
 from evoplug_mixture.kernels.determinants import all_above_floor
+from evoplug_mixture.kernels.estimates import to_estimates
 from evoplug_mixture.kernels.moments import add_moments
 from evoplug_mixture.kernels.row_pass import MAX_SEPARATION
 
@@ -77,11 +78,8 @@ class Trainer:
         """Each component's count, mean and covariance under `mixture`'s responsibilities."""
         centre = self.moments[0]
         counts, sums, squares = self.rows.statistics(mixture, centre)
-        offsets = sums / counts[:, None]
-        covariances = squares / counts[:, None, None]
-        if mixture.is_diagonal:
-            return counts, centre + offsets, covariances[:, :, 0] - offsets**2
-        return counts, centre + offsets, covariances - offsets[:, :, None] * offsets[:, None, :]
+        to_estimates(counts, sums, squares, centre)
+        return counts, sums, squares.reshape(mixture.covariances.shape)
 
     def step(self, mixture: Mixture) -> Mixture:
         counts, means, covariances = self.estimate(mixture)
@@ -91,7 +89,7 @@ class Trainer:
     def mixture(self, counts: Floats, means: Floats, covariances: Floats) -> Mixture:
         """The mixture of these estimates, with the floor applied."""
         # Far from the centre a variance is lost in rounding sooner.
-        remote = (2 * (means - self.moments[0]) / MAX_SEPARATION) ** 2
+        remote = np.square((means - self.moments[0]) * (2 / MAX_SEPARATION))
         if covariances.ndim == 2:
             return Mixture(counts, means, np.maximum(covariances, np.maximum(remote, self.floor)))
         covariances = covariances.copy()

@@ -40,9 +40,9 @@ class Mixture:
     covariances: Floats
 
     def __init__(self, weights: ArrayLike, means: ArrayLike, covariances: ArrayLike) -> None:
-        shares, centres, spreads = (
-            np.array(values, np.float64, order="C") for values in (weights, means, covariances)
-        )
+        shares = np.array(weights, np.float64)
+        centres = np.array(means, np.float64, order="C")
+        spreads = np.array(covariances, np.float64, order="C")
         total = _checked_total(shares, centres, spreads)
         if abs(total - 1) > _SUM_TOLERANCE:
             shares /= total

@@ -54,8 +54,15 @@ class Rows:
         return len(self.values)
 
     @cached_property
-    def cumulative_weights(self) -> Floats:
-        return self.weights.cumsum()
+    def _cumulative_weights(self) -> Floats | None:
+        """None if each weight is 1."""
+        return None if (self.weights == 1).all() else self.weights.cumsum()
+
+    def at_shares(self, shares: Floats) -> Indices:
+        """The rows at which the weight passes each of these shares of the whole."""
+        if (reached := self._cumulative_weights) is None:
+            return (shares * len(self)).astype(np.intp)
+        return np.asarray(reached.searchsorted(shares * reached[-1], "right"))
 
     def take(self, rows: ArrayLike) -> "Rows":
         return Rows(self.values[np.asarray(rows)], self.weights[np.asarray(rows)])
@@ -87,9 +94,10 @@ class Rows:
         if d != self.values.shape[1]:
             raise ValueError(f"X has {self.values.shape[1]} columns, but the mixture has {d}.")
         covariances = mixture.covariances.reshape(m, d, -1)
+        width = covariances.shape[2]
         counted = 0 if centre is None else m
         centre = mixture.weights @ mixture.means if centre is None else centre.copy()
-        totals = np.zeros(counted), np.zeros((counted, d)), np.zeros(covariances[:counted].shape)
+        totals = np.zeros(counted), np.zeros((counted, d)), np.zeros((counted, d, width))
         n_rows = len(self.values)
         log_density = np.empty(0 if counted else n_rows)
         log_shares = np.empty((n_rows if shares else 0, m))
@@ -104,6 +112,12 @@ class Rows:
                 self.weights, self.order, bounds, log_density, log_shares, *totals,
             )  # fmt: skip
         return log_density, log_shares, Statistics(*totals)
+
+
+def unobserved(values: Floats) -> Indices:
+    """The columns that are NaN throughout."""
+    suspects = np.flatnonzero(np.isnan(values[0]))
+    return suspects[np.isnan(values[:, suspects]).all(axis=0)] if len(suspects) else suspects
 
 
 def read_only(values: Floats) -> Floats:

@@ -12,6 +12,7 @@ from evoplug.errors import require_choice, require_count
 from evoplug.numerics.arrays import Floats
 from evoplug_mixture.genome.em import Trainer
 from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.kernels.seeding import add_centre
 
 MAX_COMPONENTS = 2_000
 MAX_COLUMNS = {"diag": 5_000, "full": 200}
@@ -51,13 +52,14 @@ class MixtureSpace:
     def draw_rows(self, count: int, rng: np.random.Generator) -> Floats:
         """Rows drawn by weight, with their missing values."""
         rows = self.trainer.rows
-        places = rng.random(count) * rows.cumulative_weights[-1]
-        return np.asarray(rows.values[rows.cumulative_weights.searchsorted(places, "right")])
+        return rows.values.take(rows.at_shares(rng.random(count)), axis=0)
 
     def draw_means(self, count: int, rng: np.random.Generator) -> Floats:
         """The same, with each missing value set to its column's mean."""
         rows = self.draw_rows(count, rng)
-        return np.where(np.isnan(rows), self.trainer.moments[0], rows)
+        if (missing := np.isnan(rows)).any():
+            rows = np.where(missing, self.trainer.moments[0], rows)
+        return rows
 
     def sample(self, rng: np.random.Generator) -> Mixture:
         size = min(int(rng.integers(*self.first_sizes, endpoint=True)), self.max_components)
@@ -65,7 +67,8 @@ class MixtureSpace:
         if self.spread_out:
             pool_size = min(_DRAWS_FOR_A_ROW * len(self.trainer.rows), _SEEDING_ROWS)
             pool = self.draw_means(pool_size, rng)
-            chosen, leftover = _spread_out(pool / np.sqrt(variances), size, rng)
+            columns = np.divide(pool.T, np.sqrt(variances)[:, None], order="C")
+            chosen, leftover = _spread_out(columns, size, rng)
             means = pool[chosen]
             variances = np.maximum(leftover * variances, self.trainer.floor)
         else:
@@ -83,15 +86,13 @@ class MixtureSpace:
         return Mixture(**arrays)
 
 
-def _spread_out(points: Floats, size: int, rng: np.random.Generator) -> tuple[list[int], float]:
+def _spread_out(columns: Floats, size: int, rng: np.random.Generator) -> tuple[list[int], float]:
     """Up to `size` distinct points, and the mean squared distance to them in one column."""
-    columns = np.ascontiguousarray(points.T)
     chosen = [0]
-    distances = np.full(len(points), np.inf)
+    distances = np.full(columns.shape[1], np.inf)
+    reach = np.empty_like(distances)
     while True:
-        gaps = columns - points[chosen[-1], :, None]
-        np.minimum(distances, np.einsum("ij,ij->j", gaps, gaps), out=distances)
-        reach = distances.cumsum()
+        add_centre(columns, chosen[-1], distances, reach)
         if len(chosen) == size or reach[-1] == 0:
-            return chosen, float(reach[-1]) / points.size
+            return chosen, float(reach[-1]) / columns.size
         chosen.append(int(reach.searchsorted(rng.random() * reach[-1], "right")))

@@ -1,7 +1,8 @@
 """The two matrix products of a pass over rows, whose matrices are small and have rows last.
 
 BLAS spends much of its time on copying matrices so small. These loops work on tiles of four
-features by three components, whose twelve numbers stay in the processor's registers.
+features by three components, whose twelve numbers stay in the processor's registers. Components
+that fill no tile are taken one at a time.
 """
 
 import numpy as np
@@ -12,7 +13,7 @@ from evoplug.numerics.arrays import Floats
 Three = tuple[float, float, float]
 
 TILE_FEATURES = 4
-TILE_COMPONENTS = 3
+_TILE_COMPONENTS = 3
 
 # Outside these bounds BLAS is quicker.
 _FEWEST_ROWS = 32
@@ -21,16 +22,14 @@ _MOST_FEATURES = 160
 
 @helper
 def fill_table(coefficients: Floats, features: Floats, table: Floats) -> None:
-    """Set `table` to ``coefficients.T @ features``.
-
-    The features must fill whole tiles, and `table` must have spare rows that do so.
-    """
+    """Set `table` to ``coefficients.T @ features``. The features must fill whole tiles."""
     size, m = coefficients.shape
     n = features.shape[1]
     if n < _FEWEST_ROWS or size > _MOST_FEATURES:
-        np.dot(coefficients.T, features, table[:m])
+        np.dot(coefficients.T, features, table)
         return
-    for i in range(0, m, TILE_COMPONENTS):
+    tiled = m - m % _TILE_COMPONENTS
+    for i in range(0, tiled, _TILE_COMPONENTS):
         for lane in range(n):
             table[i, lane] = table[i + 1, lane] = table[i + 2, lane] = 0.0
         for f in range(0, size, TILE_FEATURES):
@@ -45,32 +44,51 @@ def fill_table(coefficients: Floats, features: Floats, table: Floats) -> None:
                 sums = _plus_multiple(sums, features[f + 2, lane], c)
                 sums = _plus_multiple(sums, features[f + 3, lane], d)
                 table[i, lane], table[i + 1, lane], table[i + 2, lane] = sums
+    for i in range(tiled, m):
+        for lane in range(n):
+            table[i, lane] = 0.0
+        for f in range(0, size, TILE_FEATURES):
+            w, x = coefficients[f, i], coefficients[f + 1, i]
+            y, z = coefficients[f + 2, i], coefficients[f + 3, i]
+            for lane in range(n):
+                total = table[i, lane] + w * features[f, lane] + x * features[f + 1, lane]
+                table[i, lane] = total + y * features[f + 2, lane] + z * features[f + 3, lane]
 
 
 @helper
 def fill_statistics(features: Floats, table: Floats, statistics: Floats) -> None:
-    """Set `statistics` to ``features @ table.T``, leaving out the spare rows of `table`."""
+    """Set `statistics` to ``features @ table.T``."""
     size, m = statistics.shape
     if features.shape[1] < _FEWEST_ROWS or size > _MOST_FEATURES:
-        np.dot(features, table[:m].T, statistics)
+        np.dot(features, table.T, statistics)
         return
-    for i in range(0, m, TILE_COMPONENTS):
-        for f in range(0, size, TILE_FEATURES):
+    tiled = m - m % _TILE_COMPONENTS
+    for f in range(0, size, TILE_FEATURES):
+        for i in range(0, tiled, _TILE_COMPONENTS):
             sums = _tile_sums(features, f, table, i)
             for feature in range(TILE_FEATURES):
-                for component in range(min(TILE_COMPONENTS, m - i)):
+                for component in range(_TILE_COMPONENTS):
                     statistics[f + feature, i + component] = sums[feature][component]
+        for i in range(tiled, m):
+            column = _column_sums(features, f, table, i)
+            for feature in range(TILE_FEATURES):
+                statistics[f + feature, i] = column[feature]
 
 
 @helper
 def _three(matrix: Floats, row: int, column: int) -> Three:
-    """Neighbours in a row, whose last entry stands in for any beyond it."""
-    last = matrix.shape[1] - 1
-    return (
-        matrix[row, column],
-        matrix[row, min(column + 1, last)],
-        matrix[row, min(column + 2, last)],
-    )
+    return matrix[row, column], matrix[row, column + 1], matrix[row, column + 2]
+
+
+@summing
+def _column_sums(features: Floats, f: int, table: Floats, i: int) -> tuple[float, ...]:
+    a = b = c = d = 0.0
+    for lane in range(features.shape[1]):
+        a += features[f, lane] * table[i, lane]
+        b += features[f + 1, lane] * table[i, lane]
+        c += features[f + 2, lane] * table[i, lane]
+        d += features[f + 3, lane] * table[i, lane]
+    return a, b, c, d
 
 
 @summing

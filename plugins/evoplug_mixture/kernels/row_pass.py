@@ -16,12 +16,7 @@ import numpy as np
 from evoplug.jit import LOG2_E, exp2, helper, kernel
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug_mixture.kernels.conditional_covariance import inverted, unsweep
-from evoplug_mixture.kernels.products import (
-    TILE_COMPONENTS,
-    TILE_FEATURES,
-    fill_statistics,
-    fill_table,
-)
+from evoplug_mixture.kernels.products import TILE_FEATURES, fill_statistics, fill_table
 
 # How many of its own standard deviations a component may lie from the centre. Rounding costs a
 # log density about 1e-16 of this squared.
@@ -61,8 +56,7 @@ def scan(
         log_weights[i] = math.log(max(weights[i], _LEAST_WEIGHT))
     most_features = 1 + d + (d if width == 1 else d * (d + 1) // 2) + TILE_FEATURES
     feature_buffer = _aligned(most_features * _BLOCK)
-    padded = m + -m % TILE_COMPONENTS
-    table_buffer = _aligned(padded * _BLOCK)
+    table_buffer = _aligned(m * _BLOCK)
     peaks = _aligned(_BLOCK)
     totals = _aligned(_BLOCK)
     linear_buffer = np.empty((3, most_features, m))
@@ -89,13 +83,13 @@ def scan(
             rows = order[start : min(start + _BLOCK, bounds[pattern + 1])]
             n = len(rows)
             features = feature_buffer[: size * n].reshape(size, n)
-            table = table_buffer[: padded * n].reshape(padded, n)
+            table = table_buffer[: m * n].reshape(m, n)
             _load_features(X, centre, rows, columns, seen, width == 1, features)
             fill_table(coefficients, features, table)
             for lane in range(n if len(log_shares) else 0):
                 for i in range(m):
                     log_shares[rows[lane], i] = table[i, lane]
-            _exponentiate(table[:m], peaks, totals)
+            _exponentiate(table, peaks, totals)
             for lane in range(n if len(log_density) else 0):
                 row = rows[lane]
                 log_total = math.log(totals[lane])

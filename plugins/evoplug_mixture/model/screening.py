@@ -41,7 +41,7 @@ def screened(
     A row loses its weight if that leaves it no target, or a gap that the method cannot take.
     """
     rows = np.flatnonzero(weights > 0)
-    table = np.hstack([part[rows] for part in parts])
+    table = np.hstack([part.take(rows, axis=0) for part in parts])
     flags = find_flags(numbers_only(table, levels).T, names, setting)
     if flags:
         warnings.warn(describe_left_out(flags), FlagWarning, stacklevel=_CALLER)

@@ -14,6 +14,7 @@ from evoplug.numerics.scaling import Scaling, is_constant
 from evoplug.observations import observations
 from evoplug_mixture.genome.em import column_moments
 from evoplug_mixture.genome.mixture import Mixture
+from evoplug_mixture.genome.rows import unobserved
 
 _ATOM_EXCESS = 4  # How many times its neighbours' weight makes a tied value an atom.
 _WIDEST_ATOM = 0.1  # Standard deviations. A wider floor would blur the column's other values.
@@ -52,26 +53,28 @@ class Table:
                 f"A mixture needs at least 2 distinct rows with a value and a weight, but the data "
                 f"has {len(positions)} sample(s) of that kind. Give more rows."
             )
-        values = X[positions].astype(np.float64, copy=False)
-        if (empty := np.isnan(values).all(axis=0)).any():
-            raise ValueError(
-                f"Column {names[int(empty.argmax())]!r} has no observed value. Drop it."
-            )
+        values = X.take(positions, axis=0).astype(np.float64, copy=False)
+        if len(empty := unobserved(values)):
+            raise ValueError(f"Column {names[empty[0]]!r} has no observed value. Drop it.")
         centre, variances = column_moments(values, weights)
         dtypes = [part.dtype for part in parts for _ in range(part.shape[1])]
-        lows = map(np.fmin.reduce, values.T)
-        highs = map(np.fmax.reduce, values.T)
-        constant = np.array(list(map(is_constant, lows, highs, dtypes)))
-        nominal = _CONSTANT_WIDTH * np.where(centre, abs(centre), 1)
-        scale = np.where(constant, nominal, np.sqrt(variances))
-        if not ((scale > 1 / _LARGEST_SCALE) & (scale < _LARGEST_SCALE)).all():
-            raise ValueError("A column's spread is beyond 1e-140 to 1e140. Change its unit.")
-        values = Scaling(centre, np.where(constant, 0.0, scale), 0.0).apply(values)
+        scale = np.sqrt(variances)
+        constant = np.zeros(len(scale), bool)
         widths = np.empty(len(scale))
+        uneven = None if (weights == 1).all() else weights
         for place, (name, column) in enumerate(zip(names, values.T, strict=True)):
-            ordered = np.sort(column)[: np.count_nonzero(~np.isnan(column))]
+            ordered = np.sort(column)
+            ordered = ordered[: ordered.searchsorted(np.nan)]
+            constant[place] = is_constant(ordered[0], ordered[-1], dtypes[place])
+            if constant[place]:
+                scale[place] = _CONSTANT_WIDTH * (abs(centre[place]) or 1)
+            if not 1 / _LARGEST_SCALE < scale[place] < _LARGEST_SCALE:
+                raise ValueError("A column's spread is beyond 1e-140 to 1e140. Change its unit.")
+            for cells in (column, ordered):  # As `scaling` does, but in place.
+                cells -= centre[place]
+                cells /= np.inf if constant[place] else scale[place]
             _warn_of_wild_values(ordered, name)
-            widths[place] = _least_width(*_levels(column, ordered, weights), len(ordered))
+            widths[place] = _least_width(*_levels(column, ordered, uneven), len(ordered))
         n_targets = X.shape[1] - parts[0].shape[1]
         if n_targets:
             widths[:-n_targets] = np.minimum(widths[:-n_targets], _WIDEST_INPUT)
@@ -103,11 +106,13 @@ def _warn_of_wild_values(ordered: Floats, name: object) -> None:
         )
 
 
-def _levels(column: Floats, ordered: Floats, weights: Floats) -> tuple[Floats, Floats]:
+def _levels(column: Floats, ordered: Floats, weights: Floats | None) -> tuple[Floats, Floats]:
     """A column's distinct values and their shares of the weight. `ordered` are those observed."""
-    if (weights == 1).all():  # Then no row has to be traced through the sorting.
-        starts = np.flatnonzero(np.append(True, ordered[1:] != ordered[:-1]))
-        return ordered[starts], np.diff(starts, append=len(ordered)) / len(ordered)
+    if weights is None:  # Then no row has to be traced through the sorting.
+        is_edge = np.ones(len(ordered) + 1, bool)
+        np.not_equal(ordered[1:], ordered[:-1], out=is_edge[1:-1])
+        (edges,) = is_edge.nonzero()
+        return ordered.take(edges[:-1]), (edges[1:] - edges[:-1]) / len(ordered)
     observed = ~np.isnan(column)
     levels, level_of = np.unique(column[observed], return_inverse=True)
     return levels, np.bincount(level_of, weights[observed]) / weights[observed].sum()
@@ -115,7 +120,7 @@ def _levels(column: Floats, ordered: Floats, weights: Floats) -> tuple[Floats, F
 
 def _weighted_median(values: Floats, weights: Floats) -> float:
     """As `np.quantile` with the method "inverted_cdf", at a fraction of its cost."""
-    reached = (weights if weights.min() == weights.max() else weights[values.argsort()]).cumsum()
+    reached = (weights[values.argsort()] if (weights != weights[0]).any() else weights).cumsum()
     middle = (reached / reached[-1]).searchsorted(0.5)
     return float(np.partition(values, middle)[middle])
 
@@ -128,11 +133,13 @@ def _least_width(levels: Floats, mass: Floats, n_observed: int) -> float:
     """
     if len(levels) == 1:
         return 1.0
-    gaps = np.diff(levels, prepend=-np.inf, append=np.inf)
+    bounded = np.concatenate(([-np.inf], levels, [np.inf]))
+    gaps = bounded[1:] - bounded[:-1]
     steps = np.minimum(gaps[1:], gaps[:-1])
     step = _weighted_median(steps, mass)
     # Without ties, only a handful of values leaves any doubt whether they were rounded.
     step *= min(1, 4 * (1 - len(levels) / n_observed) + (3 / len(levels)) ** 2)
-    beside = np.maximum(np.append(mass[1:], 0), np.append(0, mass[:-1]))
+    padded = np.concatenate(([0.0], mass, [0.0]))
+    beside = np.maximum(padded[2:], padded[:-2])
     atom = (mass - _ATOM_EXCESS * beside).max()
     return float(max(step / 2, min(atom, _WIDEST_ATOM)))

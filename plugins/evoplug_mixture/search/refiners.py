@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import evoplug as ep
 from evoplug.errors import require_count
-from evoplug_mixture.genome.em import average_of
 from evoplug_mixture.genome.mixture import Mixture
 from evoplug_mixture.genome.roughness import penalised_step
+from evoplug_mixture.kernels.estimates import pull_to_average
 from evoplug_mixture.search.objectives import Smooth
 from evoplug_mixture.search.problem import MixtureProblem
 
@@ -76,6 +76,5 @@ class ShrunkEm(Em):
             means = means[kept]
             covariances = covariances[kept]
         needed = 2 if mixture.is_diagonal else mixture.n_dimensions + 1
-        pull = ((needed / (needed + counts)) ** 2).reshape(-1, *[1] * (covariances.ndim - 1))
-        average = average_of(covariances, counts)
-        return trainer.mixture(counts, means, covariances + pull * (average - covariances))
+        pull_to_average(counts, covariances.reshape(len(counts), -1), needed)
+        return trainer.mixture(counts, means, covariances)
