@@ -49,16 +49,18 @@ def summing(function: Function) -> Function:
 def _jit(function: Callable[..., Any], **changes: Any) -> Any:
     options: dict[str, Any] = _OPTIONS | {"no_cfunc_wrapper": True} | changes
     major, minor = numba.version_info.short
-    if numba.config.DISABLE_JIT or major != 0 or minor not in _KNOWN_VERSIONS:
+    is_known = major == 0 and minor in _KNOWN_VERSIONS
+    if numba.config.DISABLE_JIT or not is_known or inspect.isgeneratorfunction(function):
         return numba.njit(**options)(function)
-    from evoplug.numerics import pipeline  # Here, as another version may lack what it imports.
+    from evoplug.numerics.pipeline import passes  # Another version may lack what it imports.
 
-    return pipeline.jit(function, **options)
+    return passes.jit(function, **options)
 
 
 @cache
 def _source_digest(folder: Path) -> str:
-    folders = dict.fromkeys([Path(__file__).parent, folder])
+    here = Path(__file__).parent
+    folders = dict.fromkeys([here, here / "pipeline", folder])
     sources = [path.read_bytes() for place in folders for path in sorted(place.glob("*.py"))]
     return hashlib.sha256(b"".join([numba.__version__.encode(), *sources])).hexdigest()[:12]
 

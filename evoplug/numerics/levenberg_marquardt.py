@@ -52,7 +52,7 @@ def levenberg_marquardt(
     The cost, which is infinite if the start is, and the calls of `linearise` and of `misfit`.
     """
     size = len(free)
-    factor = np.empty_like(gram)
+    factor = np.empty(gram.shape)
     step = np.empty(size)
     trial = parameters.copy()
     damping = math.nan

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from evoplug.jit import kernel
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.linear_algebra import eliminate
@@ -105,7 +103,7 @@ def drop_branches(
             variance = moments[i, i]
             if not dropped[node] and arities[node_info[ABOVE, node]] > 1 and variance > 0:
                 gain = refunds[i] - 0.5 * moments[i, size] ** 2 / variance
-                gain -= 0.5 * np.log(variance * precisions[i])
+                gain -= 0.5 * math.log(variance * precisions[i])
                 if gain > best_gain:
                     best = i
                     best_gain = gain

@@ -35,7 +35,7 @@ def fit_free_run(
 ) -> float:  # fmt: skip
     """Improve the `free` ones of `run_rows`' `coefficients`, and give the cost."""
     squares = np.empty(targets.shape[1])
-    model = _Model(table.copy(), targets, ages, loops, free, np.empty_like(targets), squares)
+    model = _Model(table.copy(), targets, ages, loops, free, np.empty(targets.shape), squares)
     gram = np.empty((len(free) + 1, len(free) + 1))
     return levenberg_marquardt(
         _misfit, _linearise, model, coefficients, free, precisions,
