@@ -177,9 +177,7 @@ def work_of(network: Network, n_rows: int, jacobians: int, passes: int) -> float
     size = network.n_parameters + network.n_states
     n_sums = len(network.weights)
     run = 20 * n_sums + 4 * network.n_parameters
-    derivatives = 100 * n_sums + size * (
-        0.5 * size + 2 * n_sums + network.n_outputs * (3 + size / 4)
-    )
+    derivatives = 20 * n_sums + size * (40 + network.n_outputs * (2 * network.n_states + size / 4))
     solving = (size + network.starts.size) ** 3 / 3
     return (n_rows * (passes * run + jacobians * derivatives) + passes * solving) / 1e6 + 1
 

@@ -71,12 +71,18 @@ def test_a_run_follows_the_equations_in_any_basis(seed):
         assert same.run(one_run(u, y))[:, -2:] == pytest.approx(plain_run(network, u, y), abs=1e-8)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_sensitivities_agree_with_finite_differences(seed):
+@pytest.mark.parametrize(("seed", "added"), [(0, 0), (1, 0), (2, 0), (3, 20), (4, 35)])
+def test_sensitivities_agree_with_finite_differences(seed, added):
+    """With many states, a block's results no longer fit in one set of lanes."""
     rng = np.random.default_rng(seed)
     u, y = rng.normal(size=(2, 150, 2))
     y[rng.random(y.shape) < 0.1] = np.nan
-    network = random_network(rng, slots=2)
+    network = random_network(rng, slots=2).with_states(added)
+    chain = np.arange(3, 3 + added)
+    for links in (chain, chain - 1), (chain * 0, chain):
+        network.free[network.updates, network.states][links] = True
+        network.weights[network.updates, network.states][links] = rng.uniform(0.01, 0.9, added)
+        network.weights[network.updates, network.states][0, 3:] /= 1 + added
     rows = Data(y, u, [slice(0, 60), slice(60, 150)]).windows(1000).rows(network.delays)
     squares = LeastSquares.of(network, rows)
     for output, decay in enumerate([0.9, 0.5]):
@@ -86,16 +92,17 @@ def test_sensitivities_agree_with_finite_differences(seed):
     def residuals(place=0, change=0.0):
         values = network.compiled()[1]
         values[place] += change
-        errors = network.with_values(values).run(rows)[:, network.errors].T.copy()
-        for output, own in enumerate(errors):
-            disturbance.whiten(squares.loss.whitening, output, own, own)
-        return (errors.T * scales).ravel()
+        errors = network.with_values(values).run(rows)[:, network.errors].copy()
+        whitened = errors.T.copy()
+        for output in range(2):
+            disturbance.whiten(squares.loss.whitening, output, errors, 0, whitened)
+        return (whitened.T * scales).ravel()
 
     pairs = zip(squares.coordinates.moved, squares.coordinates.units, strict=True)
     columns = [(residuals(p, -1e-7) - residuals(p, 1e-7)) / 2e-7 * unit for p, unit in pairs]
     table = np.array([*columns, residuals()])
     expected = table @ table.T
-    assert len(columns) == network.n_parameters + 6
+    assert len(columns) == network.n_parameters + 2 * network.n_states
     assert squares.grams()[0] == pytest.approx(expected, rel=1e-4, abs=1e-6 * expected.max())
     assert squares.grams(9).sum(axis=0) == pytest.approx(squares.grams()[0])
 
@@ -120,7 +127,8 @@ def test_whitening_gives_the_exact_likelihood_of_a_disturbance(seed, decay, rati
     disturbance.misfits(rows, 0, errors, np.array([decay]), np.array([ratio]), variance)
     disturbance.whitening(rows, 0, decay, ratio, table)
     assert variance[0] * len(known) == pytest.approx(expected)
-    assert disturbance.whiten(table, 0, errors, errors) == pytest.approx(expected)
+    whitened = disturbance.whiten(table, 0, errors[:, None], 0, np.empty((1, 90)))
+    assert whitened == pytest.approx(expected)
 
 
 def test_held_out_squares_are_those_of_real_refits_of_a_line():

@@ -91,13 +91,16 @@ def whitening(rows: Rows, output: int, decay: float, ratio: float, table: Floats
 
 
 @kernel
-def whiten(table: Floats, output: int, errors: Floats, whitened: Floats) -> float:
-    """Fill `whitened` with one output's whitened errors, and return the sum of their squares."""
+def whiten(table: Floats, output: int, errors: Floats, errors_at: int, whitened: Floats) -> float:
+    """Fill an output's row of `whitened`, and return the sum of its squares.
+
+    `errors` has a column for each output, from `errors_at` on.
+    """
     level = 0.0
     squares = 0.0
     for now in range(len(table)):
-        surprise = errors[now] - level
-        whitened[now] = table[now, output, WEIGHT] * surprise
-        squares += whitened[now] * whitened[now]
+        surprise = errors[now, errors_at + output] - level
+        whitened[output, now] = value = table[now, output, WEIGHT] * surprise
+        squares += value * value
         level = table[now, output, DECAY] * level + table[now, output, GAIN] * surprise
     return squares

@@ -84,12 +84,10 @@ def _misfit_of_trace(wiring: Wiring, loss: Loss, trace: Floats) -> float:
     """The negative log likelihood, but for a constant. It also revises the noise."""
     n_outputs = len(loss.counts)
     errors_at = trace.shape[1] - 2 * n_outputs - len(wiring.kinds)
-    errors = np.empty(len(loss.whitening))
+    whitened = np.empty((n_outputs, len(loss.whitening)))
     total = 0.0
     for output in range(n_outputs):
-        for now in range(len(errors)):
-            errors[now] = trace[now, errors_at + output]
-        squares = whiten(loss.whitening, output, errors, errors)
+        squares = whiten(loss.whitening, output, trace, errors_at, whitened)
         loss.noise[output] = math.sqrt(squares / max(loss.counts[output], 1) + LEAST_NOISE**2)
         total += loss.counts[output] * math.log(loss.noise[output])
     return loss.row_fraction * total if total < math.inf else math.inf
