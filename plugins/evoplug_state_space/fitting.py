@@ -17,13 +17,14 @@ from evoplug_state_space.kernels.least_squares import (
 )
 from evoplug_state_space.kernels.simulation import FOLD, Rows
 from evoplug_state_space.loss import loss_of
-from evoplug_state_space.network import Network
+from evoplug_state_space.network import Network, covariance_root
 
 WILD = 1e6  # Standard deviations. A run that gets so far has diverged.
 _PRIOR_WIDTH = 1.2  # Of a weight, in units of its sum's usual size over its signal's.
 _LEAST_SPREAD = 1e-9
 _LEAST_UNIT_SPREAD = 0.1  # A unit that is nearly constant must not be given a huge weight.
 _JITTER = 1e-12  # Of the curvature, which keeps its inverse accurate.
+_SAMPLE = 512  # Rows from which a signal's size is judged.
 _STEP_SIZE = 30.0  # Standard errors. In these units the optimiser's least damping is slight.
 
 
@@ -49,7 +50,7 @@ class LeastSquares:
 
     @classmethod
     def of(cls, network: Network, rows: Rows) -> "LeastSquares | None":
-        """None if the run diverges. The network's states should be of about unit size."""
+        """None if the run diverges."""
         trace = network.run(rows)
         if not np.abs(trace).max() < WILD:
             return None
@@ -136,11 +137,15 @@ class LeastSquares:
         changes = root @ rng.normal(0, scale, (len(root), count))
         return [self.at(self.parameters + change) for change in changes.T]
 
-    def optimism(self) -> float:
-        """How many times larger the error is on rows that are left out of the fit."""
+    def optimism(self, starts_share: float = 1.0) -> float:
+        """How many times larger the error is on rows that are left out of the fit.
+
+        A run in use has `starts_share` times as many starts to a row as these rows have.
+        """
         grams = self.grams(int(self.rows.segments[:, FOLD].max()) + 1)
         floor = self.observations * (LEAST_NOISE / self.loss.noise.max()) ** 2
-        held_out = held_out_squares(grams, self.precisions) + self._cost_of_starting(grams)
+        held_out = held_out_squares(grams, self.precisions)
+        held_out += starts_share * self._cost_of_starting(grams)
         ratio = (held_out + floor) / (grams[:, -1, -1].sum() + floor)
         return math.sqrt(max(ratio, 1.0)) if ratio < math.inf else math.inf
 
@@ -151,10 +156,15 @@ class LeastSquares:
         """
         starts = slice(self.coordinates.n_free, -1)
         # The filter sees through errors that linger, and so learns more from these rows.
-        prior = self.precisions[-1] * self.loss.row_fraction**2
+        states = self.trace[:: 1 + len(self.trace) // _SAMPLE, self.network.states]
+        units = self.coordinates.units[starts.start :][: self.network.n_states]
+        whitening = np.linalg.inv(covariance_root(states / units))
+        prior = np.kron(np.eye(len(self.network.starts)), whitening.T @ whitening)
+        prior *= (self.loss.row_fraction / _PRIOR_WIDTH) ** 2
         curvature = grams[-1, starts, starts]
-        curvature = curvature + np.diag(prior + _JITTER * curvature.diagonal())
-        pull = grams[-1, starts, -1] - prior * self.parameters[starts.start :]
+        curvature = curvature + prior + np.diag(_JITTER * curvature.diagonal())
+        offsets = (self.network.starts - states.mean(axis=0)) / units
+        pull = grams[-1, starts, -1] - prior @ offsets.ravel()
         step = np.linalg.solve(curvature, pull)
         return float(step @ grams[:-1, starts, starts].sum(axis=0) @ step)
 
@@ -187,19 +197,22 @@ def _prior(network: Network, trace: Floats) -> tuple[Floats, Floats]:
 
     A slow state's weights are small, and its own is near 1. So its prior is on how it changes.
     """
-    sample = trace[:: 1 + len(trace) // 512]
+    sample = trace[:: 1 + len(trace) // _SAMPLE]
     states = sample[:, network.states]
     changes = sample[:, : network.errors.stop] @ network.weights[network.updates].T - states
-    rates = np.sqrt(np.mean(changes**2, axis=0))
+    sizes = np.sqrt(np.mean(states**2, axis=0))
+    sizes[sizes < _LEAST_SPREAD] = 1.0
+    rates = np.sqrt(np.mean(changes**2, axis=0)) / sizes
     rates = np.where(rates > _LEAST_SPREAD, np.minimum(rates, 1.0), 1.0)
     centres = np.zeros(network.weights.shape)
     centres[network.updates, network.states] = np.diag(1 - rates)
     widths = np.full(network.weights.shape, _PRIOR_WIDTH)
-    widths[network.updates] *= rates[:, None]
+    widths[network.updates] *= (rates * sizes)[:, None]
+    widths[:, network.states] /= sizes
     widths[:, network.units] /= sample[:, network.units].std(axis=0).clip(_LEAST_UNIT_SPREAD)
     widths[:, network.errors] = _PRIOR_WIDTH / sample[:, network.errors].std(axis=0).clip(
         LEAST_NOISE
     )
     links = network.links
-    others = np.full(len(network.shapes) + network.starts.size, _PRIOR_WIDTH)
+    others = _PRIOR_WIDTH * np.append(np.ones(len(network.shapes)), [sizes] * len(network.starts))
     return np.append(centres[links], np.zeros(len(others))), np.append(widths[links], others)

@@ -261,3 +261,9 @@ def one_run(inputs: Floats, targets: Floats) -> Rows:
     padded = np.full((len(inputs), targets.shape[1]), np.nan)
     padded[: len(targets)] = targets
     return Rows(np.array(inputs, order="C"), padded, np.array([[0, len(inputs), 0, 0]], np.int32))
+
+
+def covariance_root(rows: Floats) -> Floats:
+    """An invertible R for which R R' is about the covariance of the columns."""
+    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(rows.T, bias=True)))
+    return np.asarray(directions * np.sqrt(variances.clip(1e-10 * variances[-1] + 1e-30)))

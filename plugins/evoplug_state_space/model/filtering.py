@@ -11,8 +11,7 @@ from evoplug.equations import most_probable
 from evoplug.numerics.arrays import Floats
 from evoplug_state_space.fitting import WILD, LeastSquares
 from evoplug_state_space.kernels.simulation import FIRST, SLOT, Rows
-from evoplug_state_space.network import Network, delayed, one_run
-from evoplug_state_space.search.subspace import covariance_root
+from evoplug_state_space.network import Network, covariance_root, delayed, one_run
 
 _GUESSES = 16  # States from the training run, of which the nearest starts an estimate.
 NUDGE = 1e-6  # So slight that a run changes in proportion.

@@ -49,6 +49,17 @@ class Data:
             ages[stretch] = np.arange(_length(stretch))
         return ages
 
+    def coarser(self, stride: int, delays: Ints) -> "Data":
+        """The mean of every `stride` rows, with the inputs delayed. Odd rows are left out."""
+        stretches = [s for s in self.stretches if _length(s) >= stride]
+        counts = [_length(stretch) // stride for stretch in stretches]
+        rows = [s.start + np.arange(n * stride) for s, n in zip(stretches, counts, strict=True)]
+        groups = np.concatenate([np.empty(0, int), *rows]).reshape(-1, stride)
+        outputs = np.ma.masked_invalid(self.outputs[groups]).mean(axis=1).filled(np.nan)
+        inputs = delayed(self.inputs, delays, self.ages.clip(0))[groups].mean(axis=1)
+        edges = np.cumsum([0, *counts]).tolist()
+        return Data(outputs, inputs, [slice(*pair) for pair in pairwise(edges)])
+
     def search_windows(self, most_rows: int, lead: int) -> "Windows":
         """As `windows`, but one longer piece if an output is too slow for short ones."""
         if is_too_slow(self.outputs, most_rows / self.n_rows):
@@ -123,6 +134,11 @@ class Windows:
 
     def __len__(self) -> int:
         return len(self.positions)
+
+    @property
+    def starts_share(self) -> float:
+        """The whole record's starts to a row, over those of these spans."""
+        return min(len(self.data.stretches) * len(self) / self.data.n_rows / len(self.spans), 1.0)
 
     def rows(self, delays: Ints) -> Rows:
         if (inputs := self._inputs.get(delays.tobytes())) is None:

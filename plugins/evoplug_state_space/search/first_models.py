@@ -13,11 +13,15 @@ from evoplug.numerics.arrays import Ints
 from evoplug_state_space.fitting import Fitted, LeastSquares
 from evoplug_state_space.kernels.simulation import Rows
 from evoplug_state_space.network import Network
-from evoplug_state_space.search.data import Windows
+from evoplug_state_space.search.data import Data, Windows
 from evoplug_state_space.search.subspace import Subspace
 
 _ORDERS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 _PASTS = (5, 20, 80)  # Rows. A short past suits a short record, and a long one a high order.
+_STRIDES = (1, 3, 9, 27)
+_COARSE_PASTS = (24,)
+_FEWEST_COARSE_ROWS = 200
+_KEPT_VARIANCE = 0.7
 _ROWS_A_REGRESSOR = 4
 _MOST_REGRESSORS = 400
 _PATIENCE = 3  # Orders in a row that bring nothing, after which no higher one is tried.
@@ -25,6 +29,9 @@ _HORIZONS = (10, 100)
 _PRICE_OF_DELAY = 0.1  # A dead time must lower the error by this share, or it may be a mere lag.
 _NEAR_ONE = 0.05  # How far from 1 a pole may be, for an integrator to be tried in its place.
 _STEPS = 12
+_DRIVING_STEPS = (
+    2  # The first is held back by its damping, and by the prior while errors are large.
+)
 _TOLERANCE = 1e-3
 
 
@@ -119,7 +126,7 @@ def linear_models(
     budget: Budget,
 ) -> list[tuple[Network, float]]:
     """The best fitted model of each order that is worth trying, with its score."""
-    subspaces = list(_subspaces(windows, delay_choices))
+    subspaces = list(_subspaces(windows.data, delay_choices, len(windows)))
     models: list[tuple[Network, float]] = []
     work = 0.0
     for n_states in _ORDERS if order is None else [order]:
@@ -128,12 +135,10 @@ def linear_models(
         is_spent = work > budget.evaluations or time.monotonic() > budget.deadline
         if is_stale or (scores and is_spent):
             break
-        estimates = [network for space in subspaces if (network := space.network(n_states))]
-        if not estimates:
+        estimates = [space.network(n_states, windows.n_slots) for space in subspaces]
+        if not (driven := [_driven(network, windows) for network in estimates if network]):
             break
-        # One step settles the offsets and first states, which is enough to compare the estimates.
-        stepped = [_stepped(network, windows) for network in estimates]
-        start = min(stepped, key=lambda fitted: fitted.cost).network
+        start = min(driven, key=lambda fitted: fitted.cost).network
         rows = windows.rows(start.delays)
         fits = [fit_in_stages(start, rows, ())]
         poles = np.linalg.eigvals(start.weights[start.updates, start.states])
@@ -142,31 +147,53 @@ def linear_models(
             # A fitted pole may land just beyond 1, and the model would be refused as unstable.
             if integrating := with_integrator(fits[-1].network):
                 fits.append(fit_in_stages(integrating, rows, ()))
-        work += sum(fitted.work for fitted in stepped + fits)
+        work += sum(fitted.work for fitted in driven + fits)
         models.append(max((judged(fit.network) for fit in fits), key=lambda pair: pair[1]))
     return [(network, score) for network, score in models if score > -math.inf]
 
 
-def _stepped(network: Network, windows: Windows) -> Fitted:
-    """The network after a step of least squares. Its cost is the logarithm of its error."""
-    rows = windows.rows(network.delays)
-    if (squares := LeastSquares.of(network, rows)) is None:
+def _driven(network: Network, windows: Windows) -> Fitted:
+    """The network with the best weights on its inputs, which is a linear problem.
+
+    Its cost is the logarithm of its error.
+    """
+    free = network.free.copy()
+    free[:, network.states] = False
+    if (
+        squares := LeastSquares.of(replace(network, free=free), windows.rows(network.delays))
+    ) is None:
         return Fitted(network, math.inf, 0.0)
-    fitted = squares.fit(1, 0.0)
-    return fitted._replace(
-        cost=fitted.cost / squares.observations + _PRICE_OF_DELAY * network.delays.any()
-    )
+    fitted = squares.fit(_DRIVING_STEPS, _TOLERANCE)
+    cost = fitted.cost / squares.observations + _PRICE_OF_DELAY * network.delays.any()
+    return Fitted(replace(fitted.network, free=network.free), cost, fitted.work)
 
 
-def _subspaces(windows: Windows, delay_choices: list[Ints]) -> Iterator[Subspace]:
+def _subspaces(data: Data, delay_choices: list[Ints], most_rows: int) -> Iterator[Subspace]:
+    """At the record's own rate, and at coarser ones for as long as those keep its variation.
+
+    If rows are close together, a short past shows little but noise of a plant's slow modes.
+    """
+    for delays in delay_choices:
+        for stride in _STRIDES:
+            coarse = data.coarser(stride, delays)
+            if stride > 1 and (
+                coarse.n_rows < _FEWEST_COARSE_ROWS
+                or np.nanvar(coarse.outputs) < _KEPT_VARIANCE * np.nanvar(data.outputs)
+            ):
+                break
+            windows = coarse.windows(most_rows)
+            for n_lags in _lag_counts(windows, _PASTS if stride == 1 else _COARSE_PASTS):
+                yield Subspace(windows, delays, n_lags, stride)
+
+
+def _lag_counts(windows: Windows, pasts: Sequence[int]) -> list[int]:
+    """These pasts, each cut to what the rows can support."""
     n_signals = windows.targets.shape[1] + windows.data.inputs.shape[1]
     lengths = np.diff(windows.firsts, append=len(windows))
     possible = [
         n_lags
-        for n_lags in range(1, _PASTS[-1] + 1)
+        for n_lags in range(1, max(pasts) + 1)
         if n_lags * n_signals
         <= min(_MOST_REGRESSORS, (lengths - n_lags).clip(0).sum() / _ROWS_A_REGRESSOR)
     ]
-    for n_lags in sorted({min(past, max(possible, default=1)) for past in _PASTS}):
-        for delays in delay_choices:
-            yield Subspace(windows, delays, n_lags)
+    return sorted({min(past, max(possible, default=1)) for past in pasts})

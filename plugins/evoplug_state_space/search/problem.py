@@ -177,7 +177,8 @@ class SimulationProblem:
     def _score(self, squares: LeastSquares | None) -> float:
         if squares is None or not self._is_stable(squares):
             return -math.inf
-        return self.score_in_training(squares) - _TRUST_IN_REFITS * math.log(squares.optimism())
+        optimism = squares.optimism(self.windows.starts_share)
+        return self.score_in_training(squares) - _TRUST_IN_REFITS * math.log(optimism)
 
     def _is_stable(self, squares: LeastSquares) -> bool:
         """Whether the outputs stay tame when the inputs are played backwards, and louder."""

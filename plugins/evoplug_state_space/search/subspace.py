@@ -6,7 +6,7 @@ import numpy as np
 from scipy import linalg
 
 from evoplug.numerics.arrays import Floats, Indices, Ints
-from evoplug_state_space.network import Network
+from evoplug_state_space.network import Network, covariance_root
 from evoplug_state_space.search.data import Windows
 
 _RIDGE = 1e-10  # For each row. It only keeps exactly collinear regressors apart.
@@ -81,12 +81,15 @@ def estimate_delays(windows: Windows) -> Ints:
 
 
 class Subspace:
-    """The combinations of `n_lags` rows' past that best predict the future, in order of worth."""
+    """The combinations of `n_lags` rows' past that best predict the future, in order of worth.
 
-    def __init__(self, windows: Windows, delays: Ints, n_lags: int) -> None:
+    Each row of the `windows` stands for `stride` rows of the model. Their inputs are delayed already.
+    """
+
+    def __init__(self, windows: Windows, delays: Ints, n_lags: int, stride: int) -> None:
         self.delays = delays
-        self.n_slots = windows.n_slots
-        self.table = table = lagged(windows, delays, n_lags)
+        self.stride = stride
+        self.table = table = lagged(windows, 0 * delays, n_lags)
         past = table.past - table.past.mean(axis=0)
         width = past.shape[1]
         X = np.hstack([past, table.inputs - table.inputs.mean(axis=0)])
@@ -105,7 +108,7 @@ class Subspace:
         kept = np.flatnonzero(strengths > 1e-15 * strengths[-1])[::-1]
         self.states = past @ (future.T @ (directions[:, kept] / np.sqrt(strengths[kept])))
 
-    def network(self, order: int) -> Network | None:
+    def network(self, order: int, n_slots: int) -> Network | None:
         """A stable model of this order, or None if the past has too few directions."""
         follows = np.flatnonzero(np.diff(self.table.positions) == 1)
         if order > self.states.shape[1] or len(follows) <= order:
@@ -114,19 +117,23 @@ class Subspace:
         X = np.hstack([states, self.table.inputs, np.ones((len(states), 1))])
         A, B, _ = np.hsplit(_regress(X[follows], states[follows + 1]).T, [order, -1])
         C, D, _ = np.hsplit(_regress(X, self.table.outputs).T, [order, -1])
-        A, basis = _stable_blocks(A, states)
-        return Network.linear(A, np.linalg.pinv(basis) @ B, C @ basis, D, self.delays, self.n_slots)
+        A, basis = _stable_blocks(A, states, self.stride)
+        B = np.linalg.pinv(basis) @ B / self.stride
+        return Network.linear(A, B, C @ basis, D, self.delays, n_slots)
 
 
-def _stable_blocks(A: Floats, states: Floats) -> tuple[Floats, Floats]:
-    """`A` with its poles inside the unit circle, and the basis in which it is given.
+def _stable_blocks(A: Floats, states: Floats, stride: int) -> tuple[Floats, Floats]:
+    """A step of which `stride` make `A`, with poles inside the unit circle, and its basis.
 
     A large one is made block diagonal, which leaves it few weights. Neighbouring real poles share
     a block, so that a fit can turn them into a complex pair.
     """
     poles, vectors = np.linalg.eig(A)
     sizes = np.abs(poles).clip(1e-12)
-    poles = poles / sizes * np.minimum(np.minimum(sizes, 1 / sizes), _LARGEST_POLE)
+    angles = np.angle(poles) / stride
+    signs = np.sign(poles.real) if stride == 1 else 1.0  # A negative pole has no real root.
+    turns = np.where(poles.imag == 0, signs, np.exp(1j * angles))
+    poles = turns * np.minimum(np.minimum(sizes, 1 / sizes) ** (1 / stride), _LARGEST_POLE)
     A = (vectors * poles @ np.linalg.pinv(vectors)).real
     if len(A) <= _DENSE_STATES:
         return A, np.eye(len(A))
@@ -140,12 +147,6 @@ def _stable_blocks(A: Floats, states: Floats) -> tuple[Floats, Floats]:
     basis = np.hstack(spans) @ linalg.block_diag(*roots)
     inside = linalg.block_diag(*(np.ones_like(root) for root in roots))
     return inside * (np.linalg.pinv(basis) @ A @ basis), basis
-
-
-def covariance_root(rows: Floats) -> Floats:
-    """An invertible R for which R R' is about the covariance of the columns."""
-    variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(rows.T, bias=True)))
-    return np.asarray(directions * np.sqrt(variances.clip(1e-10 * variances[-1] + 1e-30)))
 
 
 def _regress(X: Floats, Y: Floats) -> Floats:

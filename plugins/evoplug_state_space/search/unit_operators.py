@@ -10,11 +10,10 @@ from evoplug.errors import require_choice
 from evoplug.numerics.arrays import Floats, Indices
 from evoplug_state_space.kernels import units
 from evoplug_state_space.kernels.units import CURVE, CURVE_REACH, FACTOR, KINDS, PRODUCT
-from evoplug_state_space.network import Network
+from evoplug_state_space.network import Network, covariance_root
 from evoplug_state_space.search.mutation import Mutation
 from evoplug_state_space.search.problem import MAX_UNITS, SimulationProblem
 from evoplug_state_space.search.screening import most_promising
-from evoplug_state_space.search.subspace import covariance_root
 
 UNIT_KINDS = tuple(name for name in KINDS if name != "factor")
 LAYER_KINDS = ("smooth", "saturating")
