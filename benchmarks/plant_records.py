@@ -41,7 +41,8 @@ def _carried_on(name, rows):
 
 
 def _simulated(plant, seed):
-    y, u, y_test, u_test = plants.record(plant, seed=100 + seed)
+    record = plants.record if plant in plants.NOISE else plants.long_record
+    y, u, y_test, u_test = record(plant, seed=100 + seed)
     # The last row that sets the state has every output.
     return Task(np.column_stack([u, y]), [np.column_stack([u_test, y_test])], u[0].size, 51)
 
@@ -58,7 +59,10 @@ PUBLISHED = {
     "f16": partial(_split, "f16"),
     "gas_furnace": partial(_carried_on, "gas_furnace", 148),
 }
-SIMULATED = {f"sim_{plant.__name__}": partial(_simulated, plant) for plant in plants.NOISE}
+SIMULATED = {
+    f"sim_{plant.__name__}": partial(_simulated, plant)
+    for plant in plants.NOISE | plants.NOISE_IF_LONG
+}
 
 
 def task(name, seed=0):

@@ -166,6 +166,42 @@ def two_rates(rng, rows):
     return np.column_stack([y, np.where(np.arange(rows) % 5, np.nan, slow)]), u
 
 
+def airframe(rng, rows, level=1.0):
+    """Five lightly damped modes, sampled ten times too often, and a joint that slips."""
+    u = level * signal.sosfilt(signal.butter(8, 0.08, output="sos"), rng.normal(size=rows)) * 3.5
+    rates = np.array([0.05, 0.075, 0.11, 0.135, 0.18])
+    shaker, joint, sensor = np.array([[1, 0.7, -0.8, 0.9, 0.5], [0.2, -0.3, 1, 0.5, -0.2], [1] * 5])
+    places, speeds = np.zeros((2, 5))
+    y = np.empty(rows)
+    for now in range(rows):
+        slip = joint @ places
+        force = 0.2 * (slip - 3 * np.tanh(slip / 3)) - 0.1 * np.tanh(joint @ speeds / 3)
+        pushes = shaker * u[now] + joint * force - places - 0.03 * speeds
+        y[now] = sensor @ pushes
+        speeds += rates * pushes
+        places += rates * speeds
+    return y, u
+
+
+def stage(rng, rows, level=1.0):
+    """A carriage with friction, which a controller moves to and fro. A higher level adds jolts."""
+    speeds = np.tile(
+        np.repeat([0.3, 0, 0.7, 0, 1, 0, -0.3, 0, -0.7, 0, -1, 0], 250), rows // 3000 + 1
+    )
+    wanted = signal.lfilter(np.ones(60) / 60, 1, speeds).cumsum()
+    jolts = 3 * (level - 1) * np.sign(_steps(rng, rows, 200))
+    ripple = 0.01 * _smooth(rng, rows, 0.01)
+    y, u = np.zeros((2, rows))
+    place = speed = 0.0
+    for now in range(rows):
+        y[now] = place
+        u[now] = 2 * (wanted[now] - place) - 12 * speed + jolts[now] + rng.normal(0, 0.01)
+        friction = 0.4 * np.tanh(speed / 0.02) * (1 + 0.2 * np.exp(-3 * abs(speed))) + 0.5 * speed
+        speed += 0.02 * (u[now] - friction + 0.05 + ripple[now] + 0.005 * np.sin(place / 9))
+        place += speed
+    return y, u
+
+
 # Each plant's sensor noise, as a share of its output's spread.
 NOISE = {
     linear: 0.1,
@@ -184,6 +220,7 @@ NOISE = {
     closed_loop: 0.03,
     two_rates: 0.05,
 }
+NOISE_IF_LONG = {airframe: 0.01, stage: 1e-4}
 
 
 def record(plant, seed=0, rows=1000, test_rows=1000):
@@ -191,4 +228,13 @@ def record(plant, seed=0, rows=1000, test_rows=1000):
     y, u = plant(rng, rows)
     y_test, u_test = plant(rng, test_rows)
     noise = NOISE[plant] * np.nanstd(y, axis=0)
+    return Record(rng.normal(y, noise), u, rng.normal(y_test, noise), u_test)
+
+
+def long_record(plant, seed=0, rows=16_000):
+    """Its test goes beyond what training showed."""
+    rng = np.random.default_rng(seed)
+    y, u = plant(rng, rows)
+    y_test, u_test = plant(rng, rows, level=1.3)
+    noise = NOISE_IF_LONG[plant] * y.std()
     return Record(rng.normal(y, noise), u, rng.normal(y_test, noise), u_test)

@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.compiling import helper, kernel
+from evoplug.numerics.fast_math import dot
 from evoplug.numerics.linear_algebra import factorise, solve
 
 Model = TypeVar("Model")
@@ -17,6 +18,17 @@ _DAMPING_AFTER_A_FAILURE = 8.0  # Times the damping before it.
 _LEAST_DAMPING_FACTOR = 0.2  # Nielsen's rule shrinks the damping by at most this after a success.
 _TRIALS = 8  # Of ever shorter steps, before the point counts as a minimum.
 _NEGLIGIBLE_PROMISE = 0.1  # Of the tolerance: a step that promises less is not tried.
+_BENDS = 3
+_GOOD = 0.75  # Of its promise: a step that gains so much is not bent.
+
+
+class _Bending(NamedTuple):
+    free: Ints
+    precisions: Floats
+    factor: Floats
+    damping: float
+    cost: float
+    enough: float
 
 
 @helper
@@ -24,6 +36,7 @@ def levenberg_marquardt(
     misfit: Callable[[Model, Floats], float], linearise: Callable[[Model, Floats, Floats], float],
     model: Model, parameters: Floats, free: Ints, precisions: Floats,
     steps: int, tolerance: float, bar: float, gram: Floats,
+    pull: Callable[[Model, Floats], bool] | None = None,
 ) -> tuple[float, int, int]:  # fmt: skip
     """Lower the negative log posterior by up to `steps` steps, changing ``parameters[free]``.
 
@@ -46,6 +59,10 @@ def levenberg_marquardt(
     gram
         Square, and one wider than `free`. It is left as at the final point, with the prior's pull
         taken off its last row and column.
+    pull
+        For a model whose derivatives cost far more than its predictions. ``pull(model, products)``
+        fills in the products of the last J with the residuals that `misfit` last saw, or returns
+        False. A step that falls short of its promise is then bent to follow the misfit's valley.
 
     Returns
     -------
@@ -87,6 +104,10 @@ def levenberg_marquardt(
                     break
                 passes += 1
                 gain = cost - misfit(model, trial) - _penalty(trial, free, precisions)
+                if pull is not None:
+                    bending = _Bending(free, precisions, factor, damping, cost, _GOOD * promised)
+                    gain, spent = _bend(misfit, pull, model, parameters, trial, bending, gain)
+                    passes += spent
                 if gain > 0:
                     damping *= max(_LEAST_DAMPING_FACTOR, 1 - (2 * gain / promised - 1) ** 3)
                     break
@@ -95,6 +116,40 @@ def levenberg_marquardt(
             return cost, jacobians, passes
         for i in range(size):
             parameters[free[i]] = trial[free[i]]
+
+
+@helper
+def _bend(
+    misfit: Callable[[Model, Floats], float], pull: Callable[[Model, Floats], bool],
+    model: Model, start: Floats, trial: Floats, bending: _Bending, gain: float,
+) -> tuple[float, int]:  # fmt: skip
+    """Correct `trial` by further steps with the derivatives of `start`, for as long as that helps.
+
+    Returns its gain, and the calls of `misfit`, whose last is at `trial` if the gain is positive.
+    """
+    free, precisions, factor, damping, cost, enough = bending
+    size = len(free)
+    change = np.empty(size)
+    for done in range(_BENDS):
+        if not (-math.inf < gain < enough and pull(model, change)):
+            return gain, done
+        for i in range(size):
+            value = trial[free[i]]
+            force = change[i] - precisions[i] * value - damping * (value - start[free[i]])
+            factor[size, i] = (force - dot(factor, size, factor, i, i)) * factor[i, i]
+        solve(factor, change)
+        bent = trial.copy()
+        for i in range(size):
+            bent[free[i]] += change[i]
+        better = cost - misfit(model, bent) - _penalty(bent, free, precisions)
+        if not better > gain:
+            if gain > 0:
+                misfit(model, trial)
+            return gain, done + 1 + (gain > 0)
+        gain = better
+        for i in range(size):
+            trial[free[i]] = bent[free[i]]
+    return gain, _BENDS
 
 
 @kernel

@@ -110,7 +110,10 @@ class LeastSquares:
         size = len(self.parameters) + 1
         grams = np.empty((n_folds, size, size))
         wiring, values = self.network.compiled()
-        linearise(wiring, values, self.coordinates, self.rows, self.loss, self.trace, grams)
+        linearise(
+            wiring, values, self.coordinates, self.rows, self.loss, self.trace, grams,
+            np.empty(len(self.loss.noise)), np.empty((0, 0), np.float32),
+        )  # fmt: skip
         return grams
 
     def curvature(self) -> Floats:
@@ -189,7 +192,7 @@ def work_of(network: Network, n_rows: int, jacobians: int, passes: int) -> float
     run = 20 * n_sums + 4 * network.n_parameters
     derivatives = 20 * n_sums + size * (40 + network.n_outputs * (2 * network.n_states + size / 4))
     solving = (size + network.starts.size) ** 3 / 3
-    return (n_rows * (passes * run + jacobians * derivatives) + passes * solving) / 1e6 + 1
+    return (n_rows * (passes * run + jacobians * derivatives) + jacobians * 1.3 * solving) / 1e6 + 1
 
 
 def _prior(network: Network, trace: Floats) -> tuple[Floats, Floats]:

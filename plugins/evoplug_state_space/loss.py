@@ -31,15 +31,15 @@ def loss_of(rows: Rows, errors: Floats, may_linger: bool) -> Loss:
     variances = np.zeros(len(decays))
     squares = np.empty(len(counts))
     errors = np.ascontiguousarray(errors)
-    whitened = errors.T.copy()
-    for output, own in enumerate(whitened):
+    whitened = np.empty_like(errors)
+    for output, own in enumerate(errors.T.copy()):
         if may_linger and len(errors) <= _MOST_ROWS:
             misfits(rows, output, own, decays, ratios, variances)
         best = variances.argmin()
         whitening(rows, output, decays[best], ratios[best], table)
-        squares[output] = whiten(table, output, errors, 0, whitened)
+        squares[output] = whiten(table, output, errors, 0, whitened.reshape(-1))
     sizes = np.sqrt(squares / counts.clip(1) + LEAST_NOISE**2)
-    return Loss(counts, _row_fraction(whitened / sizes[:, None]), sizes, table)
+    return Loss(counts, _row_fraction((whitened / sizes).T), sizes, table)
 
 
 @lru_cache

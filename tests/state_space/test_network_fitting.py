@@ -93,10 +93,10 @@ def test_sensitivities_agree_with_finite_differences(seed, added):
         values = network.compiled()[1]
         values[place] += change
         errors = network.with_values(values).run(rows)[:, network.errors].copy()
-        whitened = errors.T.copy()
+        whitened = np.empty_like(errors)
         for output in range(2):
-            disturbance.whiten(squares.loss.whitening, output, errors, 0, whitened)
-        return (whitened.T * scales).ravel()
+            disturbance.whiten(squares.loss.whitening, output, errors, 0, whitened.reshape(-1))
+        return (whitened * scales).ravel()
 
     pairs = zip(squares.coordinates.moved, squares.coordinates.units, strict=True)
     columns = [(residuals(p, -1e-7) - residuals(p, 1e-7)) / 2e-7 * unit for p, unit in pairs]
@@ -127,7 +127,7 @@ def test_whitening_gives_the_exact_likelihood_of_a_disturbance(seed, decay, rati
     disturbance.misfits(rows, 0, errors, np.array([decay]), np.array([ratio]), variance)
     disturbance.whitening(rows, 0, decay, ratio, table)
     assert variance[0] * len(known) == pytest.approx(expected)
-    whitened = disturbance.whiten(table, 0, errors[:, None], 0, np.empty((1, 90)))
+    whitened = disturbance.whiten(table, 0, errors[:, None], 0, np.empty(90))
     assert whitened == pytest.approx(expected)
 
 

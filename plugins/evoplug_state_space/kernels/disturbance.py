@@ -92,7 +92,7 @@ def whitening(rows: Rows, output: int, decay: float, ratio: float, table: Floats
 
 @kernel
 def whiten(table: Floats, output: int, errors: Floats, errors_at: int, whitened: Floats) -> float:
-    """Fill an output's row of `whitened`, and return the sum of its squares.
+    """Fill an output's places in `whitened`, which goes row by row. Returns their sum of squares.
 
     `errors` has a column for each output, from `errors_at` on.
     """
@@ -100,7 +100,7 @@ def whiten(table: Floats, output: int, errors: Floats, errors_at: int, whitened:
     squares = 0.0
     for now in range(len(table)):
         surprise = errors[now, errors_at + output] - level
-        whitened[output, now] = value = table[now, output, WEIGHT] * surprise
+        whitened[now * table.shape[1] + output] = value = table[now, output, WEIGHT] * surprise
         squares += value * value
         level = table[now, output, DECAY] * level + table[now, output, GAIN] * surprise
     return squares

@@ -10,10 +10,11 @@ from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.levenberg_marquardt import levenberg_marquardt
 from evoplug.numerics.linear_algebra import factorise, solve
 from evoplug_state_space.kernels.disturbance import whiten
-from evoplug_state_space.kernels.sensitivities import normal_equations
+from evoplug_state_space.kernels.sensitivities import Singles, multiply, normal_equations
 from evoplug_state_space.kernels.simulation import Rows, Wiring, simulate
 
 LEAST_NOISE = 1e-7  # In standard deviations of an output. Smaller errors count as none.
+_MOST_KEPT = 25_000_000  # Derivatives, which take 100 MB. A fit with more does not bend its steps.
 
 
 class Coordinates(NamedTuple):
@@ -48,6 +49,9 @@ class _Model(NamedTuple):
     rows: Rows
     loss: Loss
     trace: Floats
+    whitened: Floats
+    scales: Floats
+    kept: Singles
 
 
 @kernel
@@ -56,12 +60,19 @@ def fit_values(
     trace: Floats, parameters: Floats, precisions: Floats, steps: int, tolerance: float,
 ) -> tuple[float, int, int]:  # fmt: skip
     """Improve `parameters`, and leave `values` at them. Returns as `levenberg_marquardt` does."""
-    model = _Model(wiring, values, coordinates, rows, loss, trace)
+    size = coordinates.n_free + wiring.n_states
+    n_residuals = rows.targets.size
+    kept = np.empty((size if size * n_residuals <= _MOST_KEPT else 0, n_residuals), np.float32)
+    scales = np.empty(len(loss.noise))
+    model = _Model(
+        wiring, values, coordinates, rows, loss, trace, np.empty(n_residuals), scales, kept
+    )
     free = np.arange(len(parameters)).astype(np.int32)
     gram = np.empty((len(free) + 1, len(free) + 1))
     outcome = levenberg_marquardt(
-        _misfit, _linearise, model, parameters, free, precisions, steps, tolerance, math.inf, gram
-    )
+        _misfit, _linearise, model, parameters, free, precisions, steps, tolerance, math.inf, gram,
+        _pull,
+    )  # fmt: skip
     _place(coordinates, parameters, values)
     return outcome
 
@@ -76,15 +87,14 @@ def _place(coordinates: Coordinates, parameters: Floats, values: Floats) -> None
 def _misfit(model: _Model, parameters: Floats) -> float:
     _place(model.coordinates, parameters, model.values)
     simulate(model.wiring, model.values, model.rows, model.trace)
-    return _misfit_of_trace(model.wiring, model.loss, model.trace)
+    return _misfit_of_trace(model.wiring, model.loss, model.trace, model.whitened)
 
 
 @kernel
-def _misfit_of_trace(wiring: Wiring, loss: Loss, trace: Floats) -> float:
+def _misfit_of_trace(wiring: Wiring, loss: Loss, trace: Floats, whitened: Floats) -> float:
     """The negative log likelihood, but for a constant. It also revises the noise."""
     n_outputs = len(loss.counts)
     errors_at = trace.shape[1] - 2 * n_outputs - len(wiring.kinds)
-    whitened = np.empty((n_outputs, len(loss.whitening)))
     total = 0.0
     for output in range(n_outputs):
         squares = whiten(loss.whitening, output, trace, errors_at, whitened)
@@ -95,28 +105,39 @@ def _misfit_of_trace(wiring: Wiring, loss: Loss, trace: Floats) -> float:
 
 @helper
 def _linearise(model: _Model, parameters: Floats, gram: Floats) -> float:
-    misfit = _misfit_of_trace(model.wiring, model.loss, model.trace)
+    misfit = _misfit_of_trace(model.wiring, model.loss, model.trace, model.whitened)
     if misfit < math.inf:
         grams = gram.reshape((1, len(gram), len(gram)))
         linearise(
             model.wiring, model.values, model.coordinates, model.rows, model.loss, model.trace,
-            grams,
+            grams, model.scales, model.kept,
         )  # fmt: skip
     return misfit
+
+
+@helper
+def _pull(model: _Model, products: Floats) -> bool:
+    scales = model.scales
+    for now in range(len(model.rows.targets)):
+        for output in range(len(scales)):
+            model.whitened[now * len(scales) + output] *= scales[output]
+    multiply(model.kept, model.coordinates.n_free, model.rows, model.whitened, products)
+    for i in range(len(products)):
+        products[i] *= model.coordinates.units[i]
+    return len(model.kept) > 0
 
 
 @kernel
 def linearise(
     wiring: Wiring, values: Floats, coordinates: Coordinates, rows: Rows, loss: Loss,
-    trace: Floats, grams: Floats,
+    trace: Floats, grams: Floats, scales: Floats, kept: Singles,
 ) -> None:  # fmt: skip
-    """`normal_equations` in the parameters, with the residuals over their noise."""
-    scales = np.empty(len(loss.noise))
+    """`normal_equations` in the parameters, with the residuals over their noise. It sets `scales`."""
     for output in range(len(scales)):
         scales[output] = math.sqrt(loss.row_fraction) / loss.noise[output]
     normal_equations(
         wiring, values, coordinates.places, coordinates.n_free, rows, trace, scales,
-        loss.whitening, grams,
+        loss.whitening, grams, kept,
     )  # fmt: skip
     units = coordinates.units
     for fold in range(len(grams)):
