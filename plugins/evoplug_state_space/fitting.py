@@ -1,6 +1,7 @@
 """Least squares on a network's free numbers: their priors, a fit, and its cross-validation."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -151,6 +152,22 @@ class LeastSquares:
         held_out += starts_share * self._cost_of_starting(grams)
         ratio = (held_out + floor) / (grams[:, -1, -1].sum() + floor)
         return math.sqrt(max(ratio, 1.0)) if ratio < math.inf else math.inf
+
+    def doubt(self, inputs: Sequence[Floats]) -> float:
+        """The variance that doubt about the parameters gives to runs on other inputs, on average.
+
+        Its unit is the noise's variance over the observations. So on the training inputs it is
+        about the number of parameters.
+        """
+        total = np.zeros((len(self.parameters) + 1,) * 2)
+        for own in inputs:
+            rows = self.rows._replace(inputs=own)
+            if not np.abs(trace := self.network.run(rows)).max() < WILD:
+                return math.inf
+            total += replace(self, rows=rows, trace=trace).grams()[0]
+        with np.errstate(all="ignore"):
+            doubt = np.linalg.solve(self.curvature()[:-1, :-1], total[:-1, :-1]).trace()
+        return float(doubt / len(inputs)) if doubt >= 0 else math.inf
 
     def _cost_of_starting(self, grams: Floats) -> float:
         """The squared error that is added if first states are told from the first rows alone.

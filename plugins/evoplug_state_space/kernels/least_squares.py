@@ -132,7 +132,7 @@ def linearise(
     wiring: Wiring, values: Floats, coordinates: Coordinates, rows: Rows, loss: Loss,
     trace: Floats, grams: Floats, scales: Floats, kept: Singles,
 ) -> None:  # fmt: skip
-    """`normal_equations` in the parameters, with the residuals over their noise. It sets `scales`."""
+    """`normal_equations` in the parameters, with the residuals times the `scales` that it sets."""
     for output in range(len(scales)):
         scales[output] = math.sqrt(loss.row_fraction) / loss.noise[output]
     normal_equations(

@@ -89,7 +89,7 @@ def normal_equations(
 
 @summing
 def multiply(kept: Singles, n_free: int, rows: Rows, residuals: Floats, products: Floats) -> None:
-    """Fill `products` with J's transpose times the residuals, given as `normal_equations` kept it."""
+    """Fill `products` with the residuals times the derivatives that `normal_equations` kept."""
     n_outputs = rows.targets.shape[1]
     products[:] = 0.0
     slot = 0

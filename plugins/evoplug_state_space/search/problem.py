@@ -28,6 +28,9 @@ _PRICE_IF_CORRELATED = 0.5  # Of a parameter, for each independent observation: 
 _STANDARD_ERRORS = 5.0
 _LEAST_MARGIN = 0.12  # In score. Members so near the best still improve an average.
 _LOUDER = 1.25  # The stability test's inputs, as a multiple of the training inputs.
+_FAR_LOUDER = 1.5
+_MOST_DOUBT = 1e4
+_CARE_FOR_NEW_INPUTS = 0.5
 _TAME = 3.0  # Times the largest output in training.
 _TAME_IF_INTEGRATING = 1e4
 _LEAST_ERROR = 1e-6  # In standard deviations. No structure is added to get below it.
@@ -178,7 +181,11 @@ class SimulationProblem:
         if squares is None or not self._is_stable(squares):
             return -math.inf
         optimism = squares.optimism(self.windows.starts_share)
-        return self.score_in_training(squares) - _TRUST_IN_REFITS * math.log(optimism)
+        inputs = squares.rows.inputs
+        doubt = squares.doubt([_FAR_LOUDER * inputs[::-1], -_FAR_LOUDER * inputs])
+        widening = math.sqrt(1 + min(doubt, _MOST_DOUBT) / self._observations(squares))
+        score = self.score_in_training(squares) - _TRUST_IN_REFITS * math.log(optimism)
+        return score - _CARE_FOR_NEW_INPUTS * math.log(widening)
 
     def _is_stable(self, squares: LeastSquares) -> bool:
         """Whether the outputs stay tame when the inputs are played backwards, and louder."""

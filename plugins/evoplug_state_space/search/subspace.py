@@ -83,7 +83,7 @@ def estimate_delays(windows: Windows) -> Ints:
 class Subspace:
     """The combinations of `n_lags` rows' past that best predict the future, in order of worth.
 
-    Each row of the `windows` stands for `stride` rows of the model. Their inputs are delayed already.
+    A row of the `windows` stands for `stride` rows of the model. Its inputs are already delayed.
     """
 
     def __init__(self, windows: Windows, delays: Ints, n_lags: int, stride: int) -> None:
