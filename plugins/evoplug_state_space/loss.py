@@ -16,9 +16,6 @@ from evoplug_state_space.kernels.simulation import Rows
 # which the filter follows them. A quicker filter would also hide the errors of a poor free run.
 _TIME_CONSTANTS = (2, 6, 20, 64, 256)
 _FOLLOWING_TIMES = (10, 20, 50, 100, 200)
-# More rows average a disturbance out. Whitening would then only make light of the model's own
-# slow errors, which matter most in a free run.
-_MOST_ROWS = 4000
 _LEAST_OBSERVATIONS = 30  # However slowly the errors wander.
 _LONGEST_MEMORY = 256  # Rows over which errors are summed to see how far they are correlated.
 
@@ -33,7 +30,7 @@ def loss_of(rows: Rows, errors: Floats, may_linger: bool) -> Loss:
     errors = np.ascontiguousarray(errors)
     whitened = np.empty_like(errors)
     for output, own in enumerate(errors.T.copy()):
-        if may_linger and len(errors) <= _MOST_ROWS:
+        if may_linger:
             misfits(rows, output, own, decays, ratios, variances)
         best = variances.argmin()
         whitening(rows, output, decays[best], ratios[best], table)
