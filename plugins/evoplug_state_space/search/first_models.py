@@ -24,6 +24,7 @@ _FEWEST_COARSE_ROWS = 200
 _KEPT_VARIANCE = 0.7
 _ROWS_A_REGRESSOR = 4
 _MOST_REGRESSORS = 400
+_ALWAYS_TRIED = 16  # Up to this order. A plant with several modes shows none in a low one.
 _PATIENCE = 3  # Orders in a row that bring nothing, after which no higher one is tried.
 _HORIZONS = (10, 100)
 _PRICE_OF_DELAY = 0.1  # A dead time must lower the error by this share, or it may be a mere lag.
@@ -131,7 +132,9 @@ def linear_models(
     work = 0.0
     for n_states in _ORDERS if order is None else [order]:
         scores = [score for _, score in models]
-        is_stale = bool(scores) and np.argmax(scores) < len(scores) - _PATIENCE
+        is_stale = (
+            n_states > _ALWAYS_TRIED and scores and np.argmax(scores) < len(scores) - _PATIENCE
+        )
         is_spent = work > budget.evaluations or time.monotonic() > budget.deadline
         if is_stale or (scores and is_spent):
             break
