@@ -23,7 +23,7 @@ _PRICE = 1.5  # Of a parameter, in log likelihood. Cross-validation already char
 _LEAST_PRICE = 2e-4  # The share of the error that a parameter must remove on the longest record.
 _ADOPTING_STEPS = 12
 # Linearised refits overshoot, so only this much of the optimism that they show is charged.
-_TRUST_IN_REFITS = 0.5
+_TRUST_IN_REFITS = 0.25
 _PRICE_IF_CORRELATED = 0.5  # Of a parameter, for each independent observation: Akaike's, nearly.
 _STANDARD_ERRORS = 5.0
 _LEAST_MARGIN = 0.12  # In score. Members so near the best still improve an average.
@@ -129,7 +129,11 @@ class SimulationProblem:
         scores = np.array([score for _, score in firsts])
         chances = np.exp((scores - scores.max()) / _NEAR_THE_BEST)
         # A linear model's further states often only imitate a nonlinearity, and they slow a search.
-        enough = np.argmax(scores > scores.max() - _NEAR_THE_BEST)
+        enough = int(np.argmax(scores > scores.max() - _NEAR_THE_BEST))
+        if networks[enough].n_states == 1 and enough + 1 < len(networks):
+            enough += 1  # One state hides nothing, and a member seldom gets beyond it later.
+            chances[enough] = chances[enough - 1]
+            chances[enough - 1] /= 4
         chances[enough:] /= np.arange(1, len(scores) - enough + 1) ** 2
         self.leaders = networks if adopted else [networks[scores.argmax()]]
         self.representation = NetworkSpace(networks, chances / chances.sum())
