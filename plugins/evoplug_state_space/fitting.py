@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -117,9 +118,9 @@ class LeastSquares:
         )  # fmt: skip
         return grams
 
-    def curvature(self) -> Floats:
+    def curvature(self, grams: Floats | None = None) -> Floats:
         """The normal equations with the prior added, and the residuals last."""
-        curvature: Floats = self.grams()[0]
+        curvature: Floats = self.grams()[0] if grams is None else grams.sum(axis=0)
         diagonal = np.arange(len(self.precisions))
         curvature[diagonal, diagonal] *= 1 + _JITTER
         curvature[diagonal, diagonal] += self.precisions
@@ -146,28 +147,36 @@ class LeastSquares:
 
         A run in use has `starts_share` times as many starts to a row as these rows have.
         """
-        grams = self.grams(int(self.rows.segments[:, FOLD].max()) + 1)
+        grams = self._folds
         floor = self.observations * (LEAST_NOISE / self.loss.noise.max()) ** 2
         held_out = held_out_squares(grams, self.precisions)
         held_out += starts_share * self._cost_of_starting(grams)
         ratio = (held_out + floor) / (grams[:, -1, -1].sum() + floor)
         return math.sqrt(max(ratio, 1.0)) if ratio < math.inf else math.inf
 
-    def doubt(self, inputs: Sequence[Floats]) -> float:
-        """The variance that doubt about the parameters gives to runs on other inputs, on average.
+    def on_inputs(self, inputs: Floats) -> "LeastSquares | None":
+        """The same network and noise, in a run on other inputs. None if it diverges."""
+        rows = self.rows._replace(inputs=inputs)
+        trace = self.network.run(rows)
+        return replace(self, rows=rows, trace=trace) if np.abs(trace).max() < WILD else None
+
+    def doubts(self, others: Sequence["LeastSquares | None"]) -> list[float]:
+        """The variance that doubt about the parameters gives to each run `on_inputs`.
 
         Its unit is the noise's variance over the observations. So on the training inputs it is
         about the number of parameters.
         """
-        total = np.zeros((len(self.parameters) + 1,) * 2)
-        for own in inputs:
-            rows = self.rows._replace(inputs=own)
-            if not np.abs(trace := self.network.run(rows)).max() < WILD:
-                return math.inf
-            total += replace(self, rows=rows, trace=trace).grams()[0]
+        curvature = self.curvature(self._folds)[:-1, :-1]
         with np.errstate(all="ignore"):
-            doubt = np.linalg.solve(self.curvature()[:-1, :-1], total[:-1, :-1]).trace()
-        return float(doubt / len(inputs)) if doubt >= 0 else math.inf
+            doubts = [
+                np.linalg.solve(curvature, other.grams()[0, :-1, :-1]).trace() if other else -1.0
+                for other in others
+            ]
+        return [float(doubt) if doubt >= 0 else math.inf for doubt in doubts]
+
+    @cached_property
+    def _folds(self) -> Floats:
+        return self.grams(int(self.rows.segments[:, FOLD].max()) + 1)
 
     def _cost_of_starting(self, grams: Floats) -> float:
         """The squared error that is added if first states are told from the first rows alone.

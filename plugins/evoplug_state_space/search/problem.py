@@ -12,7 +12,7 @@ from evoplug.numerics.arrays import Floats
 from evoplug.saving import Fields
 from evoplug_state_space.fitting import LeastSquares
 from evoplug_state_space.network import MAX_STATES, Network
-from evoplug_state_space.search.data import Data
+from evoplug_state_space.search.data import Data, Windows
 from evoplug_state_space.search.first_models import Budget, linear_models, restarted
 from evoplug_state_space.search.subspace import estimate_delays
 
@@ -27,10 +27,11 @@ _TRUST_IN_REFITS = 0.25
 _PRICE_IF_CORRELATED = 0.5  # Of a parameter, for each independent observation: Akaike's, nearly.
 _STANDARD_ERRORS = 5.0
 _LEAST_MARGIN = 0.12  # In score. Members so near the best still improve an average.
-_LOUDER = 1.25  # The stability test's inputs, as a multiple of the training inputs.
+# New inputs are the training inputs played backwards and louder, and upside down and far louder.
+_LOUDER = 1.25
 _FAR_LOUDER = 1.5
-_MOST_DOUBT = 1e4
-_CARE_FOR_NEW_INPUTS = 0.5
+_MOST_FAR_DOUBT = 1e4  # The plant itself may run away so far out, so a long record can outweigh it.
+_CARE_FOR_NEW_INPUTS = 0.5  # The share of the error's growth on them that is charged.
 _TAME = 3.0  # Times the largest output in training.
 _TAME_IF_INTEGRATING = 1e4
 _LEAST_ERROR = 1e-6  # In standard deviations. No structure is added to get below it.
@@ -155,7 +156,7 @@ class SimulationProblem:
         )
 
     def score(self, genomes: Sequence[Network]) -> list[float]:
-        return [self._score(self.least_squares(network)) for network in genomes]
+        return [self.score_on(self.least_squares(network), self.windows) for network in genomes]
 
     def judged(self, network: Network, bar: float = -math.inf) -> tuple[Network, float]:
         """The network with standardised states, and its score: ``-inf`` if far below `bar`."""
@@ -163,7 +164,7 @@ class SimulationProblem:
         if squares is None or self.score_in_training(squares) < bar:
             return network, -math.inf
         network = squares.standardised()
-        return network, self._score(self.least_squares(network))
+        return network, self.score_on(self.least_squares(network), self.windows)
 
     def score_in_training(self, squares: LeastSquares) -> float:
         error = np.log(np.hypot(squares.loss.noise, _LEAST_ERROR)).mean()
@@ -181,20 +182,22 @@ class SimulationProblem:
         """In the whole record, to which the network will be fitted in the end."""
         return squares.observations * self.windows.data.n_rows / len(squares.trace)
 
-    def _score(self, squares: LeastSquares | None) -> float:
-        if squares is None or not self._is_stable(squares):
+    def score_on(self, squares: LeastSquares | None, windows: Windows) -> float:
+        """The score of a network on these windows, which may be other than the search's."""
+        if squares is None:
             return -math.inf
-        optimism = squares.optimism(self.windows.starts_share)
         inputs = squares.rows.inputs
-        doubt = squares.doubt([_FAR_LOUDER * inputs[::-1], -_FAR_LOUDER * inputs])
-        widening = math.sqrt(1 + min(doubt, _MOST_DOUBT) / self._observations(squares))
-        score = self.score_in_training(squares) - _TRUST_IN_REFITS * math.log(optimism)
-        return score - _CARE_FOR_NEW_INPUTS * math.log(widening)
+        louder = squares.on_inputs(_LOUDER * inputs[::-1])
+        if louder is None or not self._is_tame(louder):
+            return -math.inf
+        near, far = squares.doubts([louder, squares.on_inputs(-_FAR_LOUDER * inputs)])
+        doubt = (near + min(far, _MOST_FAR_DOUBT)) / 2
+        widening = math.sqrt(1 + doubt / self._observations(squares))
+        optimism = squares.optimism(windows.starts_share)
+        penalty = _TRUST_IN_REFITS * math.log(optimism) + _CARE_FOR_NEW_INPUTS * math.log(widening)
+        return self.score_in_training(squares) - penalty
 
-    def _is_stable(self, squares: LeastSquares) -> bool:
-        """Whether the outputs stay tame when the inputs are played backwards, and louder."""
+    def _is_tame(self, squares: LeastSquares) -> bool:
         network = squares.network
-        inputs = np.ascontiguousarray(_LOUDER * squares.rows.inputs[::-1])
-        outputs = network.run(squares.rows._replace(inputs=inputs))[:, -network.n_outputs :]
         limit = _TAME_IF_INTEGRATING if network.integrators.any() else _TAME
-        return bool(np.abs(outputs).max() < limit * self._largest)
+        return bool(np.abs(squares.trace[:, -network.n_outputs :]).max() < limit * self._largest)

@@ -16,7 +16,7 @@ from evoplug_state_space.search.unit_operators import LAYER_KINDS, UNIT_KINDS
 
 _TOLERANCE = 3e-4  # A step that lowers the error by a smaller share ends a fit.
 _ROUNDS = 4
-_OVERHEAD = 7  # Runs with derivatives that a child's proposal and score are worth.
+_OVERHEAD = 6  # Runs with derivatives that a child's proposal and score are worth.
 _FIXED_WORK = 10  # Evaluations that the Python around a child is worth.
 _CHANCE_TO_GIVE_WAY = 0.4  # In each generation, for each unit of score that it is behind them.
 

@@ -26,14 +26,14 @@ _SHARE_OF_SEARCH = 0.7  # Of the time. The final fits take most of the rest.
 _SHARE_OF_FINAL_FITS = 0.3  # Of the evaluations, and beyond them.
 _FINAL_ROWS = 100_000
 _FINAL_STEPS = range(4, 31)
+_RUNS_TO_SCORE = 3
 _FINAL_TOLERANCE = 1e-4
 _SETTLED_GENERATIONS = 25
 _SETTLED_GAIN = 0.003
 _MEMBERS = 6
 _MEMBERS_IF_SHORT = 10  # A short record leaves more doubt, which a larger average evens out.
 _SHORT = 2000  # Rows.
-# With no further rows to check it on, the best score is partly luck, so more members are kept.
-_MARGINS_IF_SHORT = 2
+_MARGINS = 2  # The best score is partly luck, and a lone member has nothing to outvote its slips.
 
 
 @dataclass(frozen=True)
@@ -89,9 +89,8 @@ def train(data: Data, options: Options, earlier: Sequence[Network] = ()) -> Trai
     if result.stopped_by == "interrupt":
         budget = Budget(0, -math.inf)
     whole = data.windows(_FINAL_ROWS, problem.lead)
-    is_long = len(whole) > len(problem.windows)
-    members = _contenders(problem, result.state.population, 1 if is_long else _MARGINS_IF_SHORT)
-    if is_long:
+    members = _contenders(problem, result.state.population)
+    if len(whole) > len(problem.windows):
         try:
             members = _refitted(members, whole, problem, budget) or members
         except KeyboardInterrupt:
@@ -113,24 +112,24 @@ def _has_settled(state: ep.State) -> bool:
 
 
 def _contenders(
-    problem: SimulationProblem, population: Sequence[ep.Individual], margins: float
+    problem: SimulationProblem, population: Sequence[ep.Individual]
 ) -> list[LeastSquares]:
     """The distinct networks whose scores could be the best but for chance."""
     networks = [*(individual.genome for individual in population), problem.leaders[0]]
     distinct = list({network.weights.tobytes(): network for network in networks}.values())
     fits = map(problem.least_squares, distinct)
-    return _near_the_best(problem, list(zip(problem.score(distinct), fits, strict=True)), margins)
+    return _near_the_best(problem, list(zip(problem.score(distinct), fits, strict=True)))
 
 
 def _near_the_best(
-    problem: SimulationProblem, scored: list[tuple[float, LeastSquares | None]], margins: float = 1
+    problem: SimulationProblem, scored: list[tuple[float, LeastSquares | None]]
 ) -> list[LeastSquares]:
     viable = [(score, squares) for score, squares in scored if squares and score > -math.inf]
     if not viable:
         return []
     viable.sort(key=lambda pair: -pair[0])
     best, leader = viable[0]
-    least = best - margins * problem.margin(leader)
+    least = best - _MARGINS * problem.margin(leader)
     return [squares for score, squares in viable if score >= least]
 
 
@@ -149,9 +148,9 @@ def _refitted(
         affordable = left / (len(members) - place) / work_of(member.network, len(whole), 1, 1)
         steps = int(np.clip(affordable, _FINAL_STEPS[0], _FINAL_STEPS[-1]))
         fitted = squares.fit(steps, _FINAL_TOLERANCE)
-        left -= fitted.work
+        left -= fitted.work + work_of(member.network, len(whole), _RUNS_TO_SCORE, _RUNS_TO_SCORE)
         if squares := LeastSquares.of(fitted.network, rows):
-            score = problem.score_in_training(squares)
+            score = problem.score_on(squares, whole)
             # Only the weights are kept, with first states for the windows, which take less memory.
             scored.append((score, restarted(fitted.network, problem.windows)))
     return _near_the_best(problem, scored)
