@@ -23,7 +23,7 @@ _PRICE = 1.5  # Of a parameter, in log likelihood. Cross-validation already char
 _LEAST_PRICE = 2e-4  # The share of the error that a parameter must remove on the longest record.
 _ADOPTING_STEPS = 12
 # Linearised refits overshoot, so only this much of the optimism that they show is charged.
-_TRUST_IN_REFITS = 0.25
+_TRUST_IN_REFITS = 0.2
 _PRICE_IF_CORRELATED = 0.5  # Of a parameter, for each independent observation: Akaike's, nearly.
 _STANDARD_ERRORS = 5.0
 _LEAST_MARGIN = 0.12  # In score. Members so near the best still improve an average.
@@ -193,8 +193,8 @@ class SimulationProblem:
         near, far = squares.doubts([louder, squares.on_inputs(-_FAR_LOUDER * inputs)])
         doubt = (near + min(far, _MOST_FAR_DOUBT)) / 2
         widening = math.sqrt(1 + doubt / self._observations(squares))
-        optimism = squares.optimism(windows.starts_share)
-        penalty = _TRUST_IN_REFITS * math.log(optimism) + _CARE_FOR_NEW_INPUTS * math.log(widening)
+        optimism = 1 + _TRUST_IN_REFITS * (squares.optimism(windows.starts_share) - 1)
+        penalty = math.log(optimism) + _CARE_FOR_NEW_INPUTS * math.log(widening)
         return self.score_in_training(squares) - penalty
 
     def _is_tame(self, squares: LeastSquares) -> bool:
