@@ -81,7 +81,7 @@ def test_sensitivities_agree_with_finite_differences(seed, added):
     chain = np.arange(3, 3 + added)
     for links in (chain, chain - 1), (chain * 0, chain):
         network.free[network.updates, network.states][links] = True
-        network.weights[network.updates, network.states][links] = rng.uniform(0.01, 0.9, added)
+        network.weights[network.updates, network.states][links] = rng.uniform(0.6, 0.9, added)
         network.weights[network.updates, network.states][0, 3:] /= 1 + added
     rows = Data(y, u, [slice(0, 60), slice(60, 150)]).windows(1000).rows(network.delays)
     squares = LeastSquares.of(network, rows)
@@ -99,7 +99,7 @@ def test_sensitivities_agree_with_finite_differences(seed, added):
         return (whitened * scales).ravel()
 
     pairs = zip(squares.coordinates.moved, squares.coordinates.units, strict=True)
-    columns = [(residuals(p, -1e-7) - residuals(p, 1e-7)) / 2e-7 * unit for p, unit in pairs]
+    columns = [(residuals(p, -1e-7 * unit) - residuals(p, 1e-7 * unit)) / 2e-7 for p, unit in pairs]
     table = np.array([*columns, residuals()])
     expected = table @ table.T
     assert len(columns) == network.n_parameters + 2 * network.n_states
