@@ -11,7 +11,7 @@ from typing import Any
 
 from evoplug.engine.fingerprint import fingerprint
 from evoplug.errors import PluginError
-from evoplug.models import DynamicModel
+from evoplug.models import DynamicModel, NeedsInputs, supports
 from evoplug.models.settings import set_everywhere
 from evoplug.plugins.registry import registry
 from evoplug.series.running import Series
@@ -31,6 +31,16 @@ def installed_kinds() -> list[str]:
     """The cheap kinds first, so that there is always a model to fall back on."""
     names = [name for name in registry.names("dynamic_model") if name != OWN_KIND]
     return sorted(names, key=lambda name: (name != LINEAR_KIND, name != SEASONAL_KIND, name))
+
+
+def is_tried_by_default(kind: str, has_inputs: bool) -> bool:
+    if has_inputs:
+        return kind != SEASONAL_KIND  # It would learn a test signal that repeats.
+    try:
+        model = registry.create("dynamic_model", kind)
+    except ValueError:
+        return True  # The contest then reports why it cannot be built.
+    return not (supports(model, NeedsInputs) and model.needs_inputs)
 
 
 def is_built_on_a_regressor(kind: str) -> bool:

@@ -24,7 +24,7 @@ from evoplug.identification.base import BaseDynamicModel, Estimate
 from evoplug.identification.contest import Contest, is_long
 from evoplug.identification.equations import RANGES_TO_RUN_OFF, averaged
 from evoplug.identification.error_growth import ErrorGrowth
-from evoplug.identification.fitter import SEASONAL_KIND, Fitter, installed_kinds
+from evoplug.identification.fitter import Fitter, installed_kinds, is_tried_by_default
 from evoplug.identification.held_back import HeldBack
 from evoplug.models import DivergenceError, DynamicModel, HasSeasons, Picture, queries, supports
 from evoplug.numerics.arrays import Floats
@@ -53,7 +53,7 @@ class Identifier(BaseDynamicModel):
     ----------
     kinds
         The names of the kinds to try. By default, all that are installed, but that
-        ``"seasonal"`` is only for a series with no input.
+        ``"seasonal"`` is only for a series with no input, and a kind that `needs_inputs` is not.
     max_time
         Seconds, which are shared among the fits. One that it cuts short does not repeat exactly.
     random_state
@@ -118,8 +118,8 @@ class Identifier(BaseDynamicModel):
         kinds = self._checked_kinds()
         record = self.read_training(y, u, self.flags)
         series = Series.of_record(record)
-        if record.inputs and self.kinds is None:  # It would learn a test signal that repeats.
-            kinds = [kind for kind in kinds if kind != SEASONAL_KIND]
+        if self.kinds is None:
+            kinds = [kind for kind in kinds if is_tried_by_default(kind, bool(record.inputs))]
         if (count := int((~np.isnan(record.values).any(axis=1)).sum())) < _FEWEST_ROWS:
             raise ValueError(
                 f"It takes {_FEWEST_ROWS} complete rows to fit models and compare them, but the "

@@ -265,6 +265,15 @@ class HasSeasons(Protocol):
 
 
 @runtime_checkable
+class NeedsInputs(Protocol):
+    """For a kind of dynamic model. Given no input, `identify` tries it only if `kinds` names it."""
+
+    @property
+    def needs_inputs(self) -> bool:
+        """It is read before a fit, and may be a class attribute."""
+
+
+@runtime_checkable
 class HasOutputRange(Protocol):
     """For a dynamic model. Without it, `far_outside` looks only at the inputs."""
 

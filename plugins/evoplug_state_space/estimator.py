@@ -117,6 +117,7 @@ class StateSpace(BaseDynamicModel):
     that chain.
     """
 
+    needs_inputs = True
     _population: Sequence[Network] = ()
 
     def __init__(

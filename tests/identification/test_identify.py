@@ -89,6 +89,16 @@ def test_every_installed_kind_is_tried_and_the_result_is_saved_whole(tmp_path):
     pd.testing.assert_frame_equal(loaded.candidates_, model.candidates_)
 
 
+def test_a_kind_that_needs_inputs_is_not_tried_without_them(among, monkeypatch):
+    assert not fitter.is_tried_by_default("state-space", has_inputs=False)
+    monkeypatch.setattr(Cube, "needs_inputs", True, raising=False)
+    y, u = cubes()
+    model = among(driven={})
+    assert list(model.fit(y).candidates_.index) == ["arx"]
+    assert not FITS
+    assert model.fit(y, u).weights_ == {"driven": 1.0}
+
+
 def test_the_best_is_judged_on_rows_it_never_saw_and_then_refitted_on_all(among):
     y, u = cubes()
     model = among(good={}, poor={"bias": 1.0}).fit(y, u)
