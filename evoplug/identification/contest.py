@@ -99,8 +99,9 @@ class Contest:
                 entrants = [candidate for candidate in self._promising() if candidate in entrants]
             self._round(entrants, training, _TIME_OF_SECOND_ROUND)
         finally:
-            self._weigh()
+            is_by_fitted_rows = self._weigh()
             self._defend()
+            self._explain(is_by_fitted_rows)
 
     def refit(self) -> None:
         """Give the chosen the held-back rows too, unless they are few. A spoilt fit is undone."""
@@ -159,6 +160,20 @@ class Contest:
         for candidate in self.candidates:
             candidate.weight = float(candidate is holder)
 
+    def _explain(self, is_by_fitted_rows: bool) -> None:
+        """Say why a kind has weight although another has less error."""
+        if is_by_fitted_rows:
+            reason = "favoured by the fitted rows, since the held-back ones cannot decide"
+        elif len(self.chosen) > 1:
+            reason = "lowers the error of the average"
+        elif self.incumbent is None or self.incumbent.weight:
+            reason = "kept, since no other is clearly better"
+        else:
+            reason = "kept, since the series has dynamics of its own"
+        for candidate in self.chosen:
+            if any(other.error < candidate.error for other in self.candidates):
+                candidate.note = candidate.note or reason
+
     def _round(self, entrants: list[Candidate], series: Series, time_share: float) -> None:
         for place, candidate in enumerate(entrants):
             has_model = any(other.model is not None for other in self.candidates)
@@ -202,8 +217,8 @@ class Contest:
             candidate.note = candidate.note or "left after the first round"
         return [candidate for candidate in self.candidates if candidate not in behind]
 
-    def _weigh(self) -> None:
-        """Score all on the same rows, and then choose the weights."""
+    def _weigh(self) -> bool:
+        """Score all on the same rows, and choose weights. True if the fitted rows swayed them."""
         judged = {c: c.errors for c in self.candidates if c.errors is not None}
         counts = {candidate: np.count_nonzero(~np.isnan(e)) for candidate, e in judged.items()}
         for candidate, count in counts.items():
@@ -211,22 +226,25 @@ class Contest:
                 candidate.note = "needs a longer unbroken history than the held-back rows have"
                 del judged[candidate]
         if not judged:
-            return
+            return False
         is_unknown = np.isnan(list(judged.values())).any(axis=0)
         shared = {c: np.where(is_unknown, np.nan, errors) for c, errors in judged.items()}
         for candidate, errors in shared.items():
             candidate.error = overall(errors)
         shared.pop(self.incumbent or Candidate(""), None)
         if not shared:
-            return
+            return False
         # If no row could be judged, the first stands, which is the linear kind.
         stable = [c for c in shared if c.error < math.inf] or [min(shared, key=lambda c: c.error)]
         weights = [1.0]
+        is_by_fitted_rows = False
         if len(stable) > 1:
             errors = np.array([shared[candidate] for candidate in stable])
             weights = best_weights(errors, self._fitted_errors(stable)).tolist()
+            is_by_fitted_rows = weights != best_weights(errors, None).tolist()
         for candidate, weight in zip(stable, weights, strict=True):
             candidate.weight = weight
+        return is_by_fitted_rows
 
     def _fitted_errors(self, candidates: list[Candidate]) -> Floats | None:
         """Those of a free run only, since a few steps ahead a flexible model can learn its rows."""

@@ -116,6 +116,18 @@ def test_an_average_is_kept_where_it_is_better(among):
     model = among(high={"bias": 0.3}, low={"bias": -0.3}).fit(y, u)
     assert model.weights_ == {"high": 0.5, "low": 0.5}
     assert model.simulate(y[:5], u)[5:] == pytest.approx(u[5:] ** 3)
+    assert model.candidates_["note"].tolist() == ["", "lowers the error of the average", ""]
+
+
+def test_a_winner_with_more_error_says_why(among):
+    y, u = cubes()
+    y[-5:] += 12  # One odd episode, in the held-back rows.
+    model = among(true={}, high={"bias": 0.8}).fit(y, u)
+    table = model.candidates_
+    assert table.loc["true", "error"] > table.loc["high", "error"]
+    assert model.weights_ == {"true": 1.0}
+    assert table.loc["true", "note"].startswith("favoured by the fitted rows")
+    assert table.loc["true", "note"] in model.describe()
 
 
 @pytest.mark.parametrize(("odd_rows", "winner"), [(10, 0), (120, 1)])
