@@ -9,7 +9,8 @@ from evoplug.engine.individual import as_tuple
 from evoplug.engine.state import State
 from evoplug.engine.stopping import Limits
 
-Show = Callable[[State, float], None]
+Show = Callable[[State, float, bool], None]
+"""Takes the state, the seconds so far, and whether the run ends there."""
 
 _SECONDS_BETWEEN_REDRAWS = 0.1
 _SECONDS_BETWEEN_LINES = 10
@@ -45,7 +46,7 @@ def _bar(limits: Limits) -> Iterator[Show]:
     task = bar.add_task("starting", total=None)
     due = 0.0
 
-    def show(state: State, elapsed: float) -> None:
+    def show(state: State, elapsed: float, is_last: bool) -> None:
         nonlocal due
         if elapsed >= due:
             due = elapsed + _SECONDS_BETWEEN_REDRAWS
@@ -62,11 +63,13 @@ def _bar(limits: Limits) -> Iterator[Show]:
 def _lines(limits: Limits) -> Show:
     shown = -1
 
-    def show(state: State, elapsed: float) -> None:
+    def show(state: State, elapsed: float, is_last: bool) -> None:
         nonlocal shown
         share = limits.share_spent(state, elapsed)
         mark = math.floor(elapsed / _SECONDS_BETWEEN_LINES if share is None else 10 * share)
-        if mark > shown:
+        if is_last and share != 1:
+            print("done", _describe(state), file=sys.stderr, flush=True)
+        elif mark > shown:
             shown = mark
             lead = f"{elapsed:.0f} s" if share is None else f"{share:4.0%}"
             print(lead, _describe(state), file=sys.stderr, flush=True)

@@ -172,9 +172,10 @@ def run(
                     stopped_by = "idle"
                 if show or seconds:
                     elapsed = time.perf_counter() - began
-                    if show:
-                        show(state, elapsed)
-                if stopped_by := limits.reached(state, elapsed) or stopped_by:
+                stopped_by = limits.reached(state, elapsed) or stopped_by
+                if show:
+                    show(state, elapsed, bool(stopped_by))
+                if stopped_by:
                     break
     except Paused:
         raise ScoreError(

@@ -216,6 +216,15 @@ def test_progress_goes_to_terminals_unless_told(monkeypatch, capsys, stream, pro
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.parametrize(("last", "lead"), [(3, "done"), (20, "100%")])
+def test_plain_progress_closes_with_the_last_generation(capsys, last, lead):
+    hooks = [lambda state: state.generation == last]
+    ep.run(Peak(), strategy(), seed=0, generations=20, hooks=hooks, progress=True)
+    *earlier, closing = capsys.readouterr().err.splitlines()
+    assert closing.startswith(f"{lead} generation {last},")
+    assert not any(f"generation {last}," in line for line in earlier)
+
+
 def test_a_later_state_is_whole_and_frozen():
     state = ep.run(Peak(), strategy(), seed=0, generations=2).state
     assert type(state) is ep.State
