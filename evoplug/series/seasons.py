@@ -20,6 +20,9 @@ _CHANCE_IF_USUAL = {4: 0.03, 7: 0.005, 12: 0.05, 24: 1e-3, 48: 1e-4, 52: 1e-3, 1
 USUAL_PERIODS = tuple(_CHANCE_IF_USUAL)
 _CHANCE_IF_DATED = 0.1
 _CHANCE_IF_UNUSUAL = 1e-6
+# The F ratio above which the other cycles predict a cycle better than no season does. Over a
+# thousand phases far less is significant, and two bursts that happen to be alike can give it.
+_RATIO_IF_UNUSUAL = 2.0
 _SHORT_SERIES = 100
 _FEWEST_ROWS = 8
 _MOST_ROWS = 30_000
@@ -49,7 +52,7 @@ def find_periods(y: Floats, sampling: Sampling | None = None) -> list[int]:
     """The periods of the seasons that clearly show in evenly spaced values, the shortest first.
 
     NaN marks a gap. It takes two cycles to show a period of the calendar or, without dates, a
-    usual one such as 12. Any other takes three.
+    usual one such as 12. Any other takes three, which must be alike enough to predict each other.
     """
     y = y[-_MOST_ROWS:]
     known = np.flatnonzero(~np.isnan(y))
@@ -104,10 +107,11 @@ def _go_together(shorter: int, longer: int) -> bool:
 
 def _odds(y: Floats, period: int, chance: float | None, removed: Sequence[int]) -> float:
     """Below 0 if the season is clear. `chance` is None for a period that nobody expected."""
+    least_ratio = _RATIO_IF_UNUSUAL if chance is None else 0.0
 
     def margin(values: Floats, rows: int, allowed: float, shorter: Sequence[int]) -> float:
         strictness = 2 * math.log(max(len(values) / _SHORT_SERIES, 1))
-        return _log_chance(values, rows, shorter) - math.log(allowed) + strictness
+        return _log_chance(values, rows, shorter, least_ratio) - math.log(allowed) + strictness
 
     odds = margin(y, period, chance or _CHANCE_IF_UNUSUAL, removed)
     if chance is None or period < _LONG_PERIOD:
@@ -154,8 +158,11 @@ def _peaks(y: Floats) -> list[int]:
     return peaks
 
 
-def _log_chance(y: Floats, period: int, removed: Sequence[int]) -> float:
-    """That noise shows so clear a season: an F test, once an autoregression has made it white."""
+def _log_chance(y: Floats, period: int, removed: Sequence[int], least_ratio: float) -> float:
+    """That noise shows so clear a season: an F test, once an autoregression has made it white.
+
+    An F under `least_ratio` counts as no evidence.
+    """
     order = min(1 + len(y) // _ROWS_A_LAG, _MOST_LAGS)
     noise = np.nan_to_num(_detrended(y - _season(y, period)))
     lagged = np.lib.stride_tricks.sliding_window_view(noise, order + 1)
@@ -169,7 +176,9 @@ def _log_chance(y: Floats, period: int, removed: Sequence[int]) -> float:
         return 0.0
     within = np.nansum((white - _phase_means(white, period)) ** 2) + _ROUNDING * len(y)
     between = max(np.nansum(white**2) - within, 0.0)
-    chance = fdtrc(used, left, (between / used) / (within / left))
+    if (ratio := (between / used) / (within / left)) < least_ratio:
+        return 0.0
+    chance = fdtrc(used, left, ratio)
     if chance > 0:
         return math.log(chance)
     # Too small for a float, and then near what the information criterion gives.

@@ -2,6 +2,8 @@
 
 import json
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -99,6 +101,15 @@ def test_periods_are_found_in_plain_values_and_not_in_noise():
     hourly = noise + 3 * np.sin(times * np.pi / 12) + 2 * (times % 168 > 120)
     assert find_periods(hourly) == [24, 168]
     assert find_periods(noise) == find_periods(noise.cumsum()) == []
+
+
+@pytest.mark.parametrize("rows", [4029, 7569, 10_093])
+def test_a_long_season_must_repeat_and_not_only_match_a_few_bursts(rows):
+    laser = pd.read_csv(Path(ep.__file__).parent / "data" / "laser.csv")["intensity"]
+    assert find_periods(laser.to_numpy(float)[:rows]) == []
+    rng = np.random.default_rng(0)
+    pattern = np.resize(rng.normal(size=1000), rows)
+    assert find_periods(pattern + rng.normal(size=rows)) == [1000]
 
 
 def test_intervals_cover_a_random_walk_and_widen_with_the_horizon():
