@@ -9,17 +9,14 @@ from evoplug.equations import (
     EquationsError,
     Expression,
     Value,
-    any_of,
     as_expression,
     equations_of,
-    is_finite,
     total,
     where,
 )
+from evoplug.identification.weighing import trusted_weights
 from evoplug.models import DynamicModel
 from evoplug.numerics.arrays import Floats
-
-RANGES_TO_RUN_OFF = 100
 
 
 def averaged(
@@ -62,20 +59,7 @@ def _equations_of(kind: str, model: DynamicModel) -> Equations:
 
 
 def _average(given: Sequence[Value], shares: list[float], low: float, high: float) -> Expression:
-    """One row of `Identifier._average`."""
     values = list(map(as_expression, given))
-    is_tame = [abs(value - low) <= RANGES_TO_RUN_OFF * (high - low) for value in values]
-    is_any_tame = any_of(is_tame)
-    weights = [
-        share * (is_finite(value) & (tame | ~is_any_tame))
-        for share, value, tame in zip(shares, values, is_tame, strict=True)
-    ]
-    is_near = [(value >= 2 * low - high) & (value <= 2 * high - low) for value in values]
-    near_weights = [where(*pair, 0.0) for pair in zip(is_near, weights, strict=True)]
-    is_most_near = 2 * total(near_weights) > total(weights)
-    weights = [
-        where(is_most_near, *pair).named("weight")
-        for pair in zip(near_weights, weights, strict=True)
-    ]
+    weights = [weight.named("weight") for weight in trusted_weights(values, shares, low, high)]
     terms = [where(w > 0, w * value, 0.0) for w, value in zip(weights, values, strict=True)]
     return where(total(weights) > 0, total(terms) / total(weights), math.inf).named("average")

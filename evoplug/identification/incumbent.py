@@ -9,6 +9,7 @@ from evoplug.models import HasSeasons, supports
 from evoplug.narx import curved_predictions
 from evoplug.numerics.arrays import Floats
 from evoplug.series.lags import Lags
+from evoplug.series.pace import median_crossings
 from evoplug.series.running import Series
 from evoplug.series.scores import is_clearly_smaller
 from evoplug.series.seasons import USUAL_PERIODS, calendar_periods
@@ -32,7 +33,8 @@ def is_level(series: Series) -> bool:
     """Whether a long series keeps crossing its middle, so that a model with no trend is safe."""
     outputs = [y[~np.isnan(y)] for y in series.outputs[series.in_use].T]
     return all(
-        len(y) >= _ROWS_TO_JUDGE and np.diff(y > np.median(y)).mean() >= _CROSSINGS for y in outputs
+        len(y) >= _ROWS_TO_JUDGE and median_crossings(y) / (len(y) - 1) >= _CROSSINGS
+        for y in outputs
     )
 
 

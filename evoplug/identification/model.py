@@ -22,10 +22,11 @@ from evoplug.flags import FlagSetting
 from evoplug.formatting import printable
 from evoplug.identification.base import BaseDynamicModel, Estimate
 from evoplug.identification.contest import Contest, is_long
-from evoplug.identification.equations import RANGES_TO_RUN_OFF, averaged
+from evoplug.identification.equations import averaged
 from evoplug.identification.error_growth import ErrorGrowth
 from evoplug.identification.fitter import Fitter, installed_kinds, is_tried_by_default
 from evoplug.identification.held_back import HeldBack
+from evoplug.identification.weighing import trusted_weights
 from evoplug.models import DivergenceError, DynamicModel, HasSeasons, Picture, queries, supports
 from evoplug.numerics.arrays import Floats
 from evoplug.plots.canvas import AS_TEXT, BLUE, GREY, label, labelled
@@ -246,11 +247,7 @@ class Identifier(BaseDynamicModel):
         return super()._band(estimate, steps, coverage)
 
     def _average(self, predict: Callable[[DynamicModel], Floats | None]) -> Estimate:
-        """A model that diverges, or has too little history, leaves its weight to the others.
-
-        So does one that is a whole training range outside that range, while most weight is not.
-        `equations.averaged` has the same rule.
-        """
+        """A model that diverges, or has too little history, leaves its weight to the others."""
         paths = {}
         failure = DivergenceError(1)
         for kind, model in self.models_.items():
@@ -262,14 +259,8 @@ class Identifier(BaseDynamicModel):
         if not paths:
             raise failure
         values = np.array(list(paths.values()))
-        weights = np.array([self.weights_[kind] for kind in paths])[:, None, None]
-        weights = weights * np.isfinite(values)
-        low, high = self.output_range_
-        is_tame = np.abs(values - low) <= RANGES_TO_RUN_OFF * (high - low)
-        weights = weights * (is_tame | ~is_tame.any(axis=0))
-        is_near = (values >= 2 * low - high) & (values <= 2 * high - low)
-        is_outvoted = ~is_near & (2 * (weights * is_near).sum(axis=0) > weights.sum(axis=0))
-        weights = weights * ~is_outvoted
+        shares = [self.weights_[kind] for kind in paths]
+        weights = np.array(trusted_weights(list(values), shares, *self.output_range_))
         with np.errstate(invalid="ignore"):
             mean = (weights * np.where(weights > 0, values, 0.0)).sum(axis=0) / weights.sum(axis=0)
         mean[np.isnan(mean) & np.isinf(values).any(axis=0)] = np.inf

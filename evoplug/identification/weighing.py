@@ -3,7 +3,12 @@
 Errors are kinds x trials x rows x outputs, and are NaN in the same places for every kind.
 """
 
+import math
+import operator
+from collections.abc import Sequence
+from functools import reduce
 from itertools import combinations_with_replacement
+from typing import Any
 
 import numpy as np
 
@@ -13,6 +18,7 @@ _VOTES = 4  # So weights are multiples of a quarter at the finest.
 _PRICE_OF_A_KIND = 1.01  # Times the error without it.
 _PARTS = 6  # Of the held-back rows, whose differences show how far a comparison can be trusted.
 _STANDARD_ERRORS = 2.0
+_RANGES_TO_RUN_OFF = 100
 
 
 def best_weights(held_back: Floats, fitted: Floats | None) -> Floats:
@@ -39,6 +45,25 @@ def best_weights(held_back: Floats, fitted: Floats | None) -> Floats:
     is_as_good = losses.mean(axis=0) <= _STANDARD_ERRORS * losses.std(axis=0, ddof=1) / _PARTS**0.5
     pooled = np.sqrt(errors * np.sqrt(_mean_squares(weights, fitted)).sum(axis=1))
     return np.asarray(weights[np.argmin(np.where(is_as_good, prices * pooled, np.inf))])
+
+
+def trusted_weights(
+    values: Sequence[Any], shares: Sequence[float], low: Any, high: Any
+) -> list[Any]:
+    """Each kind's share, or 0 where its value is not to be trusted. For arrays or expressions.
+
+    `low` and `high` bound the training range. A value loses its share if it is not finite, if it
+    has run off while another has not, or if it is a whole range outside while most weight is not.
+    """
+    is_tame = [abs(value - low) <= _RANGES_TO_RUN_OFF * (high - low) for value in values]
+    is_none_tame = ~reduce(operator.or_, is_tame)
+    weights = [
+        share * ((abs(value) < math.inf) & (tame | is_none_tame))
+        for share, value, tame in zip(shares, values, is_tame, strict=True)
+    ]
+    is_near = [(value >= 2 * low - high) & (value <= 2 * high - low) for value in values]
+    is_most_far = 2 * sum(map(operator.mul, weights, is_near)) <= sum(weights)
+    return [weight * (near | is_most_far) for weight, near in zip(weights, is_near, strict=True)]
 
 
 def _mean_squares(weights: Floats, errors: Floats) -> Floats:

@@ -9,6 +9,9 @@ _FEWEST_CROSSINGS = 20
 
 def is_too_slow(outputs: Floats, share: float) -> bool:
     """Whether that `share` of the rows would seldom show some output crossing its median."""
-    is_above = outputs > np.nanmedian(outputs, axis=0)
-    crossings = np.diff(is_above, axis=0).sum(axis=0)
-    return bool((share * crossings[crossings > 0] < _FEWEST_CROSSINGS).any())
+    return any(0 < share * median_crossings(y) < _FEWEST_CROSSINGS for y in outputs.T)
+
+
+def median_crossings(y: Floats) -> int:
+    """How often the values pass from one side of their median to the other. NaN is below it."""
+    return int(np.count_nonzero(np.diff(y > np.nanmedian(y))))

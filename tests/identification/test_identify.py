@@ -8,10 +8,12 @@ from sklearn.base import BaseEstimator
 import evoplug as ep
 import plants
 from evoplug import testing
+from evoplug.equations import as_expression
 from evoplug.identification import ErrorGrowth, Identifier, fitter
 from evoplug.identification.error_growth import COVERAGES
-from evoplug.identification.weighing import best_weights
+from evoplug.identification.weighing import best_weights, trusted_weights
 from evoplug.series import Record
+from evoplug.series.pace import median_crossings
 
 FITS = []
 
@@ -145,6 +147,29 @@ def test_a_minority_that_runs_away_is_outvoted(among):
     assert model.weights_["high"] > 0.5 > model.weights_["low"]
     model.models_["low"].bias = 300.0
     assert model.simulate(y[:5], u)[5:] == pytest.approx(u[5:] ** 3 + 0.1)
+
+
+@pytest.mark.parametrize(
+    ("values", "expected"),
+    [
+        ((0.5, 1.5), [0.75, 0.25]),
+        ((0.5, 3.0), [0.75, 0.0]),
+        ((3.0, 0.5), [0.75, 0.25]),
+        ((500.0, 3.0), [0.0, 0.25]),
+        ((500.0, 600.0), [0.75, 0.25]),
+        ((np.nan, 600.0), [0.0, 0.25]),
+        ((np.inf, np.nan), [0.0, 0.0]),
+    ],
+)
+def test_arrays_and_equations_trust_the_same_values(values, expected):
+    rule = [0.75, 0.25], 0.0, 1.0
+    assert trusted_weights(np.array(values), *rule) == expected
+    constants = trusted_weights(list(map(as_expression, values)), *rule)
+    assert [weight.numbers[0] for weight in constants] == expected
+
+
+def test_a_wave_crosses_its_median_twice_in_a_cycle():
+    assert median_crossings(np.cos(np.linspace(0, 10 * np.pi, 500))) == 10
 
 
 def test_only_promising_kinds_get_a_long_records_rows(among):
