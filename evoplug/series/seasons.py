@@ -1,6 +1,7 @@
 """Finds a series' seasons: patterns that come again after a fixed number of rows, their period."""
 
 import math
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -182,4 +183,5 @@ def _log_chance(y: Floats, period: int, removed: Sequence[int], least_ratio: flo
     if chance > 0:
         return math.log(chance)
     # Too small for a float, and then near what the information criterion gives.
-    return float(used * math.log(left) - left * math.log1p(between / within)) / 2
+    criterion = float(used * math.log(left) - left * math.log1p(between / within)) / 2
+    return min(criterion, math.log(sys.float_info.min))

@@ -1,7 +1,6 @@
 """Trends and seasons, on series whose future is known."""
 
 import json
-
 from pathlib import Path
 
 import numpy as np
@@ -108,8 +107,8 @@ def test_a_long_season_must_repeat_and_not_only_match_a_few_bursts(rows):
     laser = pd.read_csv(Path(ep.__file__).parent / "data" / "laser.csv")["intensity"]
     assert find_periods(laser.to_numpy(float)[:rows]) == []
     rng = np.random.default_rng(0)
-    pattern = np.resize(rng.normal(size=1000), rows)
-    assert find_periods(pattern + rng.normal(size=rows)) == [1000]
+    pattern = np.resize(rng.normal(size=997), rows)
+    assert find_periods(pattern + rng.normal(size=rows)) == [997]
 
 
 def test_intervals_cover_a_random_walk_and_widen_with_the_horizon():
