@@ -1,5 +1,6 @@
 """Which of a table's rows are separate observations, and whether they form a series."""
 
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -94,8 +95,11 @@ def is_series(values: NDArray[Any], positions: Indices) -> bool:
     if (np.diff(positions) >= 0).all():  # Sorted by every column, as a nested sweep is.
         return False
     ratios = []
-    _, in_order = np.unique(positions, return_index=True)
-    for column in values[in_order[:_ROWS_EXAMINED]].T:
+    places = np.full(positions.max() + 1, -1)
+    places[positions] = np.arange(len(positions))  # Any copy of a repeated row will do.
+    in_order = places[places >= 0][:_ROWS_EXAMINED]
+    for unordered in values.T:
+        column = unordered[in_order]
         present = column[~np.isnan(column)]
         steps = np.diff(present)
         if len(present) < _SHORTEST_SERIES or not steps.any():
@@ -104,7 +108,7 @@ def is_series(values: NDArray[Any], positions: Indices) -> bool:
             if np.count_nonzero(steps) > _MOST_LABELS:
                 return False
             continue
-        if nearby := np.mean([_typical_step(present, lag) for lag in _NEARBY_LAGS]):
+        if nearby := fmean(_typical_step(present, lag) for lag in _NEARBY_LAGS):
             ratios.append(_typical_step(present, 1) / nearby)
         if 2 * sum(ratio >= _RESEMBLANCE for ratio in ratios) > values.shape[1]:
             return False  # The remaining columns could not bring the median down.
@@ -113,5 +117,7 @@ def is_series(values: NDArray[Any], positions: Indices) -> bool:
 
 def _typical_step(column: Floats, lag: int) -> float:
     """The mean of the smaller steps, which leaves out the jumps between groups."""
-    steps = np.sort(np.abs(column[lag:] - column[:-lag]))
-    return float(steps[: 3 * len(steps) // 4].mean())
+    steps = np.abs(column[lag:] - column[:-lag])
+    count = 3 * len(steps) // 4
+    steps.partition(count)
+    return float(steps[:count].sum()) / count
