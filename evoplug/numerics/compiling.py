@@ -22,6 +22,9 @@ _KNOWN_VERSIONS = range(62, 69)  # The releases 0.x of numba that `pipeline` was
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use, and cache it on disk where possible.
 
+    Other kernels call the same machine code, so a long function with several callers compiles
+    faster as a kernel than as a `helper`.
+
     Have it fill arrays that the caller passes in: numba turns a Ctrl-C that arrives while it
     returns a new array into a ``SystemError``.
     """
@@ -44,6 +47,11 @@ def helper(function: Function) -> Function:
 def summing(function: Function) -> Function:
     """Compile a `function` as a `helper` whose additions may be reordered, so sums vectorise."""
     return cast(Function, _jit(function, forceinline=True, fastmath={"contract", "reassoc"}))
+
+
+def summing_apart(function: Function) -> Function:
+    """As `summing`, but not inlined, so that a long function is compiled once for all callers."""
+    return cast(Function, _jit(function, fastmath={"contract", "reassoc"}))
 
 
 def _jit(function: Callable[..., Any], **changes: Any) -> Any:

@@ -69,9 +69,7 @@ def levenberg_marquardt(
     The cost, which is infinite if the start is, and the calls of `linearise` and of `misfit`.
     """
     size = len(free)
-    factor = np.empty(gram.shape)
-    step = np.empty(size)
-    trial = parameters.copy()
+    factor, step, trial = _room(parameters, size, gram)
     damping = math.nan
     gain = math.inf
     jacobians = 0
@@ -82,8 +80,7 @@ def levenberg_marquardt(
         if not cost < math.inf:
             return math.inf, jacobians, passes
         jacobians += 1
-        for i in range(size):
-            gram[size, i] = gram[i, size] = gram[size, i] - precisions[i] * parameters[free[i]]
+        _take_off_pull(parameters, free, precisions, gram)
         if jacobians > steps or gain < tolerance or size == 0:
             return cost, jacobians, passes
         if jacobians == 1:
@@ -95,11 +92,7 @@ def levenberg_marquardt(
         for _ in range(_TRIALS):
             gain = -math.inf
             if not math.isnan(factorise(gram, precisions, damping, factor)):
-                solve(factor, step)
-                promised = 0.0
-                for i in range(size):
-                    trial[free[i]] = parameters[free[i]] + step[i]
-                    promised += 0.5 * step[i] * (gram[size, i] + damping * step[i])
+                promised = _take_step(parameters, free, gram, damping, factor, step, trial)
                 if promised < _NEGLIGIBLE_PROMISE * tolerance:
                     break
                 passes += 1
@@ -150,6 +143,35 @@ def _bend(
         for i in range(size):
             trial[free[i]] = bent[free[i]]
     return gain, _BENDS
+
+
+# These are kernels so that they are compiled once, and not for each kind of model.
+
+
+@kernel
+def _room(parameters: Floats, size: int, gram: Floats) -> tuple[Floats, Floats, Floats]:
+    return np.empty(gram.shape), np.empty(size), parameters.copy()
+
+
+@kernel
+def _take_off_pull(parameters: Floats, free: Ints, precisions: Floats, gram: Floats) -> None:
+    size = len(free)
+    for i in range(size):
+        gram[size, i] = gram[i, size] = gram[size, i] - precisions[i] * parameters[free[i]]
+
+
+@kernel
+def _take_step(
+    parameters: Floats, free: Ints, gram: Floats, damping: float, factor: Floats,
+    step: Floats, trial: Floats,
+) -> float:  # fmt: skip
+    """Fill `step` and `trial`, and give the gain that the linearised model promises."""
+    solve(factor, step)
+    promised = 0.0
+    for i in range(len(free)):
+        trial[free[i]] = parameters[free[i]] + step[i]
+        promised += 0.5 * step[i] * (gram[len(free), i] + damping * step[i])
+    return promised
 
 
 @kernel

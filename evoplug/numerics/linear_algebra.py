@@ -8,14 +8,14 @@ import math
 import numpy as np
 
 from evoplug.numerics.arrays import Floats
-from evoplug.numerics.compiling import kernel, summing
+from evoplug.numerics.compiling import kernel, summing_apart
 from evoplug.numerics.fast_math import dot
 
 TILE = 3
 _JITTER = 1e-13  # Keeps exactly collinear columns positive definite.
 
 
-@summing
+@summing_apart
 def add_gram(table: Floats, width: int, total: Floats) -> None:
     """Add the products of `table`'s rows, a multiple of `TILE`, to the lower half of `total`."""
     for i in range(0, len(table), TILE):

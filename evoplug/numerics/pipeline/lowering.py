@@ -18,7 +18,7 @@ from evoplug.numerics.pipeline import built_ins
 from evoplug.numerics.pipeline.variables import ValueLower
 
 _NO_OVERFLOW = ["nsw"]
-_MULTIPLIED_POWERS = (2, 3)
+_MULTIPLIED_POWERS = range(2, 6)
 
 
 class _Loop(NamedTuple):
@@ -200,10 +200,15 @@ class DirectLower(ValueLower):
             return None
         function = expression.fn if expression.op == "binop" else expression.immutable_fn
         if function is operator.pow:
-            exponent = getattr(self.typeof(expression.rhs.name), "literal_value", None)
-            if exponent not in _MULTIPLIED_POWERS or not isinstance(kind, types.Float):
+            exponent = getattr(self.typeof(expression.rhs.name), "literal_value", 0)
+            if exponent not in _MULTIPLIED_POWERS or kind != signature.return_type:
                 return None
-            return reduce(self.builder.fmul, [self._cast_var(expression.lhs, kind)] * exponent)
+            if isinstance(kind, types.Complex):
+                return None
+            multiply = self.builder.fmul if isinstance(kind, types.Float) else self.builder.mul
+            return reduce(
+                multiply, [self._cast_var(expression.lhs, signature.return_type)] * exponent
+            )
         operation = _operation(self.context.typing_context, function, signature.args)
         operands = list(map(self._cast_var, (expression.lhs, expression.rhs), signature.args))
         result = self.context.get_function(*operation)(self.builder, operands)

@@ -43,6 +43,8 @@ class ValueLower(lowering.Lower):  # type: ignore[misc]
         # An exception leaves a block halfway, and so may skip an assignment.
         self.set_once = set() if self.catches else _set_once(blocks)
         self.values: dict[str, Any] = {}
+        names = self.fndesc.typemap.keys() - self.owners - self.borrowers
+        self._uncounted = set(map(self.typeof, names))
         self._counting = self.context
         self._borrowing = self.context.subtarget(enable_nrt=False)
         # numba's own, narrower form of `set_once` and `values`.
@@ -75,6 +77,10 @@ class ValueLower(lowering.Lower):  # type: ignore[misc]
             self.storevar(value, name)
         elif not isinstance(statement, ir.Del) or statement.value in self.owners:
             super().lower_inst(statement)
+
+    def incref(self, kind: Any, value: Any) -> None:
+        if kind not in self._uncounted:
+            super().incref(kind, value)
 
     def loadvar(self, name: str) -> Any:
         return self.values[name] if name in self.values else self.builder.load(self.getvar(name))

@@ -5,7 +5,7 @@ from typing import SupportsIndex
 
 import numpy as np
 
-from evoplug.jit import LOG2_E, exp2, helper, sigmoid
+from evoplug.jit import LOG2_E, exp2, helper, kernel, sigmoid
 from evoplug.numerics.arrays import Floats
 from evoplug_neural_tree.kernels.labels import (
     BIAS,
@@ -64,7 +64,7 @@ def activate(
             values[row, lane] = call(function, values[row, lane])
 
 
-@helper
+@kernel
 def times_slope(factors: Floats, nets: Floats, values: Floats, row: int, activation: int) -> None:
     """Multiply a row of `factors` by the activation's derivative at `nets`."""
     lanes = range(factors.shape[1])

@@ -118,7 +118,7 @@ def wire(labels: Ints, depths: Ints, weights: Floats, n_inputs: int) -> tuple[In
     return wiring, inputs, n_slots
 
 
-@helper
+@kernel
 def forward(
     values: Floats,
     base: int,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from evoplug.jit import helper, kernel, summing
+from evoplug.jit import helper, kernel, summing, summing_apart
 from evoplug.numerics.arrays import Floats, Ints
 from evoplug.numerics.levenberg_marquardt import levenberg_marquardt
 from evoplug_neural_tree.kernels.derivatives import normal_equations
@@ -132,7 +132,7 @@ def find_residuals(
             residuals[output, row] = 0.0
 
 
-@summing
+@summing_apart
 def _misfit(residuals: Floats, rows: Rows, loss: Loss, noise: Floats, revise: bool) -> float:
     """The negative log likelihood, but for a constant. `revise` first estimates the noise anew."""
     weights = rows.weights

@@ -61,7 +61,7 @@ def forward(nodes: Ints, values: Floats, block: Floats, work: Floats) -> None:
             multiply(work[OUTPUT, parent], output)
 
 
-@helper
+@kernel
 def find_residuals(
     predictions: Floats, block: Floats, noise: int, floor: float, residuals: Floats
 ) -> float:
@@ -80,7 +80,7 @@ def find_residuals(
     return total if total < math.inf else math.inf
 
 
-@helper
+@kernel
 def backward(
     nodes: Ints, values: Floats, is_free: Bools, block: Floats, noise: int, floor: float,
     work: Floats,

@@ -48,7 +48,7 @@ def orthonormalise(space: Floats) -> int:
     return kept
 
 
-@helper
+@kernel
 def _product_of(atoms: Floats, exponents: Ints, product: Floats) -> None:
     for row in range(len(product)):
         product[row] = 1.0
@@ -61,7 +61,7 @@ def _product_of(atoms: Floats, exponents: Ints, product: Floats) -> None:
                     product[row] /= atoms[atom, row]
 
 
-@helper
+@kernel
 def _explained(space: Floats, lines: Floats, line: int) -> tuple[float, float]:
     """The squared error that a line would remove, and its coefficient."""
     length = space.shape[1]
