@@ -99,7 +99,7 @@ def sample_posterior(
                     file.reached(state, kept)
                 now = time.perf_counter()
                 if show:
-                    show(state, now - began)
+                    show(state, now - began, state.generation >= last)
                 length = min(_SECONDS_IN_A_ROUND, (seconds or np.inf) / 10)
                 span = max(1, int(span * min(4, length / max(now - opened, 1e-9))))
         except KeyboardInterrupt:

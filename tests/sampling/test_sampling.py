@@ -166,3 +166,8 @@ def test_bad_settings_are_named(settings, message):
 def test_an_optimiser_is_refused():
     with pytest.raises(ep.CompositionError, match="exact=True"):
         ep.sample_posterior(Table(), ep.Algorithm(2, sampler().steps))
+
+
+def test_plain_progress_reaches_the_end(capsys):
+    quick(progress=True)
+    assert capsys.readouterr().err.splitlines()[-1].startswith("100%")
