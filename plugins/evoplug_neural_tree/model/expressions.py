@@ -9,6 +9,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+import numpy as np
+
 from evoplug.categories import FeatureName, Level
 from evoplug.numerics.scaling import Scaling
 from evoplug_neural_tree.genome.tree import NeuralTree
@@ -174,7 +176,11 @@ class Text:
         return exact
 
     def number(self, value: float) -> str:
-        return repr(value) if self.digits is None else f"{value:.{self.digits}g}"
+        if self.digits is not None:
+            return f"{value:.{self.digits}g}"
+        if abs(value) < 1e6:  # repr has an exponent below 1e-4, but none until 1e16.
+            return repr(value)
+        return min(repr(value), np.format_float_scientific(value, trim="-"), key=len)
 
     def name(self, name: str) -> str:
         return self.feature(name) if isinstance(name, FeatureName) else self.column(name)
