@@ -13,5 +13,6 @@ def is_too_slow(outputs: Floats, share: float) -> bool:
 
 
 def median_crossings(y: Floats) -> int:
-    """How often the values pass from one side of their median to the other. NaN is below it."""
-    return int(np.count_nonzero(np.diff(y > np.nanmedian(y))))
+    """How often the values pass from one side of their median to the other. Gaps are skipped."""
+    known = y[~np.isnan(y)]
+    return int(np.count_nonzero(np.diff(known > np.median(known)))) if len(known) else 0

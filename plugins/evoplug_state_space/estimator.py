@@ -5,16 +5,19 @@
   skipped, and a missing input breaks the stretch.
 - **First models.** Dead times of up to 100 rows come from a small regression. A subspace method,
   which finds the combinations of the past that best predict the future, gives a linear model of
-  each order. A slow one is fitted about 10 and then 100 steps ahead before its free run.
+  each order. It also tries the means of 3, 9 and 27 rows, which show the modes of a record that was
+  sampled far more often than it needed. A slow model is fitted about 10 and then 100 steps ahead
+  before its free run.
 - **Operators** are the `state.*` parts. Most of those that add something screen several offers by
   one linearised fit.
 - **Fitting** is by Levenberg-Marquardt on the free run's error, with exact compiled derivatives and
-  a normal prior. On up to 4,000 rows each output's error is taken for white noise and a disturbance
-  that lingers, whose size and time constant are fitted too. So the model need not trace the
-  disturbance.
-- **The score** is minus the logarithm of the error, taken midway between training and a linearised
-  cross-validation over eight blocks, less a price for each parameter. A model is refused if its
-  outputs triple when the inputs are played backwards and 25% louder.
+  a normal prior. Each output's error is taken for white noise and a disturbance that lingers, whose
+  size and time constant are fitted too. So the model need not trace the disturbance.
+- **The score** is minus the logarithm of the error, taken a fifth of the way from training to a
+  linearised cross-validation over eight blocks, less a price for each parameter. It also falls
+  with the spread that doubt about the weights gives to runs on new inputs: those of training played
+  backwards and 25% louder, or upside down and 50% louder. A model is refused if its outputs triple
+  on the former.
 - **The budget** is by default 12 to 20 for each of up to 12,000 rows, times the root of the number
   of outputs.
 - **Members** near the best are fitted to the whole record, or to 100,000 rows of it. Each runs on

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from evoplug_state_space import Data, Network
 from evoplug_state_space.fitting import LeastSquares
 from evoplug_state_space.kernels import disturbance
-from evoplug_state_space.kernels.least_squares import held_out_squares
+from evoplug_state_space.kernels.least_squares import held_out_squares, linearise
+from evoplug_state_space.kernels.sensitivities import multiply
 from evoplug_state_space.kernels.units import KINDS
 from evoplug_state_space.model.description import describe
 from evoplug_state_space.model.structure import Structure
@@ -105,6 +106,59 @@ def test_sensitivities_agree_with_finite_differences(seed, added):
     assert len(columns) == network.n_parameters + 2 * network.n_states
     assert squares.grams()[0] == pytest.approx(expected, rel=1e-4, abs=1e-6 * expected.max())
     assert squares.grams(9).sum(axis=0) == pytest.approx(squares.grams()[0])
+
+
+def noisy_run(rng, rows=300):
+    """A network without gains, and rows that it explains but for noise."""
+    network = random_network(rng)
+    network.weights[:, network.errors] = network.free[:, network.errors] = 0
+    u = rng.normal(size=(rows, 2))
+    y = rng.normal(plain_run(network, u, np.zeros((rows, 2))), 0.01)
+    return network, Data(y, u, [slice(0, rows)]).windows(rows).rows(network.delays)
+
+
+def test_doubt_is_the_variance_of_runs_by_networks_drawn_from_the_posterior(rng):
+    squares = LeastSquares.of(*noisy_run(rng))
+    other = squares.on_inputs(2 * rng.normal(size=squares.rows.inputs.shape))
+    runs = np.array([own.run(other.rows)[:, -2:] for own in squares.draws(1500, 1e-4, rng)])
+    variance = (runs.var(axis=0) / squares.loss.noise**2).mean() / 1e-4**2
+    doubt, of_a_wild_run = squares.doubts([other, None])
+    assert doubt / squares.observations == pytest.approx(variance, rel=0.15)
+    assert of_a_wild_run == np.inf
+
+
+def test_kept_derivatives_give_the_gradient_of_the_normal_equations(rng):
+    u, y = rng.normal(size=(2, 400, 2))
+    network = random_network(rng, slots=2)
+    rows = Data(y, u, [slice(0, 170), slice(170, 400)]).windows(400).rows(network.delays)
+    squares = LeastSquares.of(network, rows)
+    coordinates, loss = squares.coordinates, squares.loss
+    kept = np.empty((coordinates.n_free + 3, 800), np.float32)
+    scales, grams, whitened = np.empty(2), squares.grams(), np.empty((400, 2))
+    linearise(*network.compiled(), coordinates, rows, loss, squares.trace, grams, scales, kept)
+    for output in range(2):
+        errors_at = network.errors.start
+        disturbance.whiten(loss.whitening, output, squares.trace, errors_at, whitened.reshape(-1))
+    products = np.empty(len(coordinates.units))
+    multiply(kept, coordinates.n_free, rows, (whitened * scales).ravel(), products)
+    assert products * coordinates.units == pytest.approx(grams[0, -1, :-1], rel=1e-3, abs=1e-5)
+
+
+def test_a_states_size_does_not_change_the_fit(rng):
+    network, rows = noisy_run(rng)
+    network = replace(network, free=network.links)
+    scaled = network.in_basis(np.diag([1e3, 1, 1e-3]), np.zeros(3))
+    costs = [LeastSquares.of(own, rows).fit(3, 0).cost for own in (network, scaled)]
+    assert costs[0] == pytest.approx(costs[1], abs=1e-3)
+
+
+def test_coarser_data_are_means_within_stretches_that_skip_gaps():
+    y = np.array([1, np.nan, 3, 5, 9, np.nan, np.nan, 2, 4.0])[:, None]
+    u = np.arange(9.0)[:, None]
+    coarse = Data(y, u, [slice(0, 5), slice(5, 9)]).coarser(2, np.array([1]))
+    assert coarse.outputs[:, 0] == pytest.approx([1, 4, np.nan, 3], nan_ok=True)
+    assert coarse.inputs[:, 0].tolist() == [0, 1.5, 5, 6.5]
+    assert coarse.stretches == [slice(0, 2), slice(2, 4)]
 
 
 def covariance(times, decay, ratio):

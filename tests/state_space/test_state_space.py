@@ -69,6 +69,20 @@ def test_a_nonlinear_plant_is_simulated_near_its_noise_and_named(plant, chain):
     assert 0.85 < coverage(model, record) < 0.95
 
 
+def test_close_modes_are_found_in_a_record_that_is_sampled_far_too_often():
+    y, u = plants.airframe(np.random.default_rng(0), 4000, level=0.01)
+    y += np.random.default_rng(1).normal(0, 0.01 * y.std(), 4000)
+    model = quick(n_states=10, units=[], max_evaluations=1).fit(y, u)
+    rates = np.sort(np.angle(model.poles_))[5:]
+    assert rates == pytest.approx([0.05, 0.075, 0.11, 0.135, 0.18], rel=0.02)
+
+
+def test_many_recordings_of_a_few_rows_each_are_fitted():
+    y, u = plants.linear(np.random.default_rng(0), 1500)
+    model = quick(units=[], max_evaluations=50).fit(np.split(y, 300), np.split(u, 300))
+    assert np.isfinite(model.simulate(y[:20], u[:100])).all()
+
+
 def test_only_the_allowed_kinds_of_unit_are_used():
     record = plants.record(plants.rectifier, rows=200)
     model = quick(units=["smooth"], n_members=4, max_evaluations=2000).fit(record.y, record.u)

@@ -18,10 +18,10 @@ from evoplug_state_space.search.subspace import Subspace
 
 _ORDERS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 _PASTS = (5, 20, 80)  # Rows. A short past suits a short record, and a long one a high order.
-_STRIDES = (1, 3, 9, 27)
-_COARSE_PASTS = (24,)
-_FEWEST_COARSE_ROWS = 200
-_KEPT_VARIANCE = 0.7
+_STRIDES = (1, 3, 9, 27)  # Rows that are averaged into one.
+_COARSE_PAST = 24
+_FEWEST_COARSE_ROWS = 176  # That have a whole past.
+_KEPT_VARIANCE = 0.7  # Of the outputs. Averages that keep less hide what the plant does.
 _ROWS_A_REGRESSOR = 4
 _MOST_REGRESSORS = 400
 _ALWAYS_TRIED = 16  # Up to this order. A plant with several modes shows none in a low one.
@@ -180,23 +180,23 @@ def _subspaces(data: Data, delay_choices: list[Ints], most_rows: int) -> Iterato
         for stride in _STRIDES:
             coarse = data.coarser(stride, delays)
             if stride > 1 and (
-                coarse.n_rows < _FEWEST_COARSE_ROWS
+                np.count_nonzero(coarse.ages >= _COARSE_PAST) < _FEWEST_COARSE_ROWS
                 or np.nanvar(coarse.outputs) < _KEPT_VARIANCE * np.nanvar(data.outputs)
             ):
                 break
             windows = coarse.windows(most_rows)
-            for n_lags in _lag_counts(windows, _PASTS if stride == 1 else _COARSE_PASTS):
+            for n_lags in _lag_counts(windows, _PASTS if stride == 1 else [_COARSE_PAST]):
                 yield Subspace(windows, delays, n_lags, stride)
 
 
 def _lag_counts(windows: Windows, pasts: Sequence[int]) -> list[int]:
-    """These pasts, each cut to what the rows can support."""
+    """These pasts, each cut to what the rows can support. A step takes two rows with a past."""
     n_signals = windows.targets.shape[1] + windows.data.inputs.shape[1]
     lengths = np.diff(windows.firsts, append=len(windows))
     possible = [
         n_lags
         for n_lags in range(1, max(pasts) + 1)
         if n_lags * n_signals
-        <= min(_MOST_REGRESSORS, (lengths - n_lags).clip(0).sum() / _ROWS_A_REGRESSOR)
+        <= min(_MOST_REGRESSORS, (lengths - n_lags - 1).clip(0).sum() / _ROWS_A_REGRESSOR)
     ]
     return sorted({min(past, max(possible, default=1)) for past in pasts})
