@@ -132,11 +132,10 @@ def linear_models(
     work = 0.0
     for n_states in _ORDERS if order is None else [order]:
         scores = [score for _, score in models]
-        is_stale = (
-            n_states > _ALWAYS_TRIED and scores and np.argmax(scores) < len(scores) - _PATIENCE
-        )
+        is_stale = bool(scores) and np.argmax(scores) < len(scores) - _PATIENCE
         is_spent = work > budget.evaluations or time.monotonic() > budget.deadline
-        if is_stale or (scores and is_spent):
+        has_model = max(scores, default=-math.inf) > -math.inf
+        if (is_spent and has_model) or (is_stale and n_states > _ALWAYS_TRIED):
             break
         estimates = [space.network(n_states, windows.n_slots) for space in subspaces]
         if not (driven := [_driven(network, windows) for network in estimates if network]):

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from evoplug.numerics.arrays import Floats
 from evoplug.saving import Fields
 from evoplug_state_space.fitting import LeastSquares
-from evoplug_state_space.network import MAX_STATES, Network
+from evoplug_state_space.network import MAX_STATES, Network, one_run
 from evoplug_state_space.search.data import Data, Windows
 from evoplug_state_space.search.first_models import Budget, linear_models, restarted
 from evoplug_state_space.search.subspace import estimate_delays
@@ -198,6 +198,8 @@ class SimulationProblem:
         return self.score_in_training(squares) - penalty
 
     def _is_tame(self, squares: LeastSquares) -> bool:
+        """In one unbroken run, since a short stretch ends before a slow divergence shows."""
         network = squares.network
+        trace = network.run(one_run(squares.rows.inputs, squares.rows.targets))
         limit = _TAME_IF_INTEGRATING if network.integrators.any() else _TAME
-        return bool(np.abs(squares.trace[:, -network.n_outputs :]).max() < limit * self._largest)
+        return bool(np.abs(trace[:, -network.n_outputs :]).max() < limit * self._largest)
