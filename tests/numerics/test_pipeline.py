@@ -96,6 +96,15 @@ def nested(table):
     return -squares * table[1, 1] + np.sqrt(squares)
 
 
+def stepped_comprehensions(n):
+    return np.array([i * i for i in range(0, n, 2)]), np.array([i + 1 for i in range(n, 0, -1)])
+
+
+def optional_length(table, is_given):
+    given = table if is_given else None
+    return -1 if given is None else len(given)
+
+
 def fields(records):
     records[0]["size"] += records[-1]["size"]
     return records["size"].sum()
@@ -117,6 +126,9 @@ CASES = [
     (catches, (3,)),
     (catches, (-3,)),
     (nested, (TABLE,)),
+    (stepped_comprehensions, (7,)),
+    (optional_length, (TABLE, True)),
+    (optional_length, (TABLE, False)),
     (fields, (np.array([(1.0,), (2.5,)], [("size", float)]),)),
 ]
 
@@ -209,3 +221,18 @@ def test_numbas_own_functions_call_kernels_that_call_kernels(tmp_path, monkeypat
     assert numba.njit(lambda x: outer(x))(1) == 7
     assert outer(1) == 7
     assert numba.njit(lambda x: middle(x) + outer(x))(1) == 11
+
+
+def test_numba_does_not_call_a_kernels_own_copy_of_a_helper(python):
+    """Recursion keeps the copy from being inlined. Calling it by its name crashes the process."""
+    code = """
+        import numba
+        from evoplug.jit import helper
+
+        @helper
+        def fibonacci(n):
+            return 1 if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+        print(helper(lambda n: fibonacci(n))(6), numba.njit(lambda n: fibonacci(n))(6))
+    """
+    assert python(code).stdout.split() == ["13", "13"]

@@ -68,7 +68,8 @@ class Part(codegen.JITCodeLibrary):  # type: ignore[misc]
             self._final_module.link_in(helper._own_module(), preserve=True)
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
-                function.linkage = llvm.Linkage.internal
+                # LLVM may change how it is called, so later code must not find it by its name.
+                function.linkage = llvm.Linkage.private
         passes = llvm.create_new_module_pass_manager()
         passes.add_always_inliner_pass()
         passes.add_global_dead_code_eliminate_pass()

@@ -37,10 +37,14 @@ class DirectLower(ValueLower):
         self._loops: dict[int, _Loop] = {}
         self._naturals: set[int] = set()  # Values that are never negative.
         self._hints: dict[int, Any] = {}  # For the block that heads a loop.
-        self._follows_iterators = all(
-            name in self.set_once
-            for name, kind in self.fndesc.typemap.items()
-            if isinstance(kind, RangeIteratorType)
+        kinds = self.fndesc.typemap
+        iterators = {name for name in kinds if isinstance(kinds[name], RangeIteratorType)}
+        # A `_Loop` has no iterator to hand to a call, such as that for a comprehension's length.
+        self._follows_iterators = iterators <= self.set_once and not any(
+            argument.name in iterators
+            for block in self.func_ir.blocks.values()
+            for call in block.find_exprs("call")
+            for argument in call.args
         )
 
     def lower_inst(self, statement: Any) -> None:
@@ -137,8 +141,10 @@ class DirectLower(ValueLower):
             return None
         if function is bool and signature.args == (types.boolean,):
             return self._cast_var(call.args[0], kind)
-        if function is len and type(signature.args[0]) is types.Array and signature.args[0].ndim:
-            return self.builder.extract_value(self._field(call.args[0], "shape"), 0)
+        if function is len:
+            sized = self.typeof(call.args[0].name)  # The signature does not show an optional one.
+            if type(sized) is types.Array and sized.ndim:
+                return self.builder.extract_value(self._field(call.args[0], "shape"), 0)
         if function is range:
             bounds = [self._cast_var(bound, kind.dtype) for bound in call.args]
             integer = bounds[0].type
