@@ -18,8 +18,8 @@
   with the spread that doubt about the weights gives to runs on new inputs: those of training played
   backwards and 25% louder, or upside down and 50% louder. A model is refused if its outputs triple
   on the former.
-- **The budget** is by default 12 to 20 for each of up to 12,000 rows, times the root of the number
-  of outputs.
+- **The budget** is by default 12 to 20 for each row, times the root of the number of outputs, and
+  at most 240,000.
 - **Members** near the best are fitted to the whole record, or to 100,000 rows of it. Each runs on
   its own, and the middle half of their values is averaged.
 - **The filter** gives each member gains by which its errors correct its state, and two more states

@@ -17,7 +17,7 @@ from evoplug_state_space.search.first_models import Budget, restarted
 from evoplug_state_space.search.problem import SimulationProblem
 from evoplug_state_space.search.recipe import structure_search
 
-# The default budget for one output. It is interpolated between these, and constant beyond them.
+# The default budget for one output is interpolated between these. The last also limits several.
 _ROWS = (150, 400, 1000, 12_000)
 _EVALUATIONS = (3000, 8000, 12_000, 240_000)
 _SHARE_IF_WARM = 0.4
@@ -99,7 +99,8 @@ def train(data: Data, options: Options, earlier: Sequence[Network] = ()) -> Trai
 
 
 def default_budget(data: Data) -> float:
-    return float(np.interp(data.n_rows, _ROWS, _EVALUATIONS)) * math.sqrt(data.outputs.shape[1])
+    for_one = float(np.interp(data.n_rows, _ROWS, _EVALUATIONS))
+    return min(for_one * math.sqrt(data.outputs.shape[1]), _EVALUATIONS[-1])
 
 
 def _has_settled(state: ep.State) -> bool:
