@@ -19,7 +19,7 @@ class StateSpaceCodec:
     """Any `BaseDynamicModel`'s fields, and these.
 
     - `scaling`: each output's and input's centre, and its unit.
-    - `members`: each filter as a network, with its one-step `noise`, and the `weights` and `shapes`
+    - `members`: each filter as a network, with its `noise`, and the `weights` and `shapes`
       of the `nudged` copies that size its intervals.
     - `structure`: the best `network`, its linearised `A`, its `chain`, and `units` with `kind`,
       `place`, `effect` and `shape`.

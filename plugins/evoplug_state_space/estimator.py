@@ -51,8 +51,8 @@ from evoplug.series.running import Series
 from evoplug_state_space.equations import ensemble_equations
 from evoplug_state_space.fitting import LeastSquares
 from evoplug_state_space.model.description import describe
-from evoplug_state_space.model.ensemble import ROWS_TO_START, Ensemble
-from evoplug_state_space.model.filtering import NUDGE, Filter
+from evoplug_state_space.model.ensemble import Ensemble
+from evoplug_state_space.model.filtering import NUDGE, ROWS_TO_START, Filter
 from evoplug_state_space.model.pictures import pictures
 from evoplug_state_space.model.structure import Structure
 from evoplug_state_space.network import MAX_STATES, Network

@@ -10,9 +10,8 @@ from evoplug.identification import Estimate
 from evoplug.numerics.arrays import Floats
 from evoplug.numerics.scaling import Scaling
 from evoplug.series.running import Series
-from evoplug_state_space.model.filtering import NUDGE, Filter
+from evoplug_state_space.model.filtering import NUDGE, ROWS_TO_START, Filter
 
-ROWS_TO_START = 20  # A longer `y_start` is used if it is given.
 # Times the members' median distance from their average. It would be 1.5 for independent members,
 # but these share their data. It was set by the coverage on simulated plants.
 _SPREAD_OF_A_DISTANCE = 2.2

@@ -15,7 +15,11 @@ from evoplug_state_space.network import Network, covariance_root, delayed, one_r
 
 _GUESSES = 16  # States from the training run, of which the nearest starts an estimate.
 NUDGE = 1e-6  # So slight that a run changes in proportion.
+ROWS_TO_START = 20  # A longer `y_start` is used if it is given.
 STARTING_ROWS = 100  # Of `y_start`, beyond the dead time. The filter has forgotten earlier ones.
+_FAR_APART = 5.0  # Times the one-step error. A free run's that is nearer gives much the same start.
+_TRIAL_STARTS = 12
+_TRIAL_ROWS = 3000
 _GAIN_STEPS = 12
 _WORTH_A_GAIN = 0.98  # Of the error without one.
 _WRONG_STATE = 0.01
@@ -29,7 +33,8 @@ class Filter:
     """A fitted network whose errors correct its states, with two more states for each output.
 
     Those two carry the part of the error that lingers. All states are uncorrelated and of unit size
-    in training, and the network's `starts` are examples of them. `noise` is the one-step error.
+    in training, and the network's `starts` are examples of them. `noise` is the size of the errors
+    by which a first state is judged: those of one step, or of a free run if that starts better.
     The `nudged` networks differ from it by `NUDGE` times what the data leave in doubt.
     """
 
@@ -40,6 +45,7 @@ class Filter:
     @classmethod
     def fit(cls, squares: LeastSquares, nudged: Sequence[Network] = ()) -> Self:
         """Choose the gains that predict best one step ahead. The plant's model stays as it is."""
+        free_run = squares
         states = squares.trace[:, squares.network.states]
         basis = covariance_root(states), states.mean(axis=0)
         plant = squares.network.in_basis(*basis)
@@ -59,7 +65,14 @@ class Filter:
             change = replace(plant, weights=other.in_basis(*basis).weights - plant.weights)
             weights = fixed.weights + change.with_states(2 * plant.n_outputs).weights
             others.append(replace(fixed, weights=weights, shapes=other.shapes))
-        return cls(fixed, squares.error_sizes, others)
+        by_steps = cls(fixed, squares.error_sizes, others)
+        if not (free_run.loss.noise > _FAR_APART * by_steps.noise).any():
+            return by_steps
+        # One-step errors so small may lead a start to trace the model's slips with a wrong state.
+        by_runs = replace(by_steps, noise=np.maximum(by_steps.noise, free_run.loss.noise))
+        return min(
+            by_steps, by_runs, key=lambda member: member._error_from_short_starts(squares.rows)
+        )
 
     @property
     def dead_time(self) -> int:
@@ -111,6 +124,18 @@ class Filter:
             runs = replace(network, starts=trace[own, network.states]).run(rows)
             pieces.append(_outputs(network, runs[steps - 1 :: steps]))
         return np.vstack(pieces)
+
+    def _error_from_short_starts(self, rows: Rows) -> float:
+        """The sum of squares in some free runs, each of which finds its state from a few rows."""
+        edges = [*rows.segments[rows.segments[:, SLOT] >= 0, FIRST], len(rows.inputs)]
+        total = 0.0
+        for first in np.arange(_TRIAL_STARTS) * len(rows.inputs) // _TRIAL_STARTS:
+            stop = min(edges[np.searchsorted(edges, first, "right")], first + _TRIAL_ROWS)
+            inputs, y = rows.inputs[first:stop], rows.targets[first:stop]
+            network = self._started(y[:ROWS_TO_START], inputs)
+            outputs = _outputs(network, network.run(one_run(inputs, y[:ROWS_TO_START])))
+            total += np.nansum((outputs - y)[ROWS_TO_START:] ** 2)
+        return total
 
     def _started(self, y: Floats, inputs: Floats) -> Network:
         """The network at its most probable first state, given these first outputs."""
