@@ -23,7 +23,7 @@ from evoplug_neural_tree.genome.problem import check_data
 from evoplug_neural_tree.genome.space import MAX_DEPTH
 from evoplug_neural_tree.genome.tree import NeuralTree
 from evoplug_neural_tree.genome.units import LINEAR, MONOMIAL, Unit
-from evoplug_neural_tree.kernels.least_squares import Rows
+from evoplug_neural_tree.kernels.least_squares import Rows, work_of
 from evoplug_neural_tree.kernels.node_info import DIRECT, OUTER, ROLES, TERM
 from evoplug_neural_tree.model.training_data import NO_LOOPS, TrainingData
 
@@ -164,6 +164,11 @@ class EvidenceProblem:
         product = NeuralTree.build(MONOMIAL, 1.0, (1.0, first), (1.0, second))
         tree = NeuralTree.build(LINEAR, 0.0, (NEGLIGIBLE, unit), (NEGLIGIBLE, product))
         return self.member_from(joined([tree] * self.n_outputs), int(rng.integers(2**62)))
+
+    @property
+    def work_of_a_start(self) -> int:
+        """The evaluations that a first member may take. Many outputs and lags make it large."""
+        return _STEPS_OF_A_START * self.n_outputs * work_of(self.n_outputs * (self.n_inputs + 1))
 
     def member_from(self, tree: NeuralTree, bag: int) -> Member:
         """`tree` fitted to a bag. If its free run is unstable, its feedback is weakened first."""

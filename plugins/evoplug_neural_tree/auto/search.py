@@ -139,7 +139,9 @@ def search(
     generations = generations and outputs * generations
     problem = EvidenceProblem(data, options.max_depth)
     members = options.members or default_members(data)
-    affordable = min(members, math.ceil(evaluations / _LEAST_FOR_A_MEMBER))
+    # A line is fitted in a step or two, unless it is in free run.
+    least = max(_LEAST_FOR_A_MEMBER, problem.work_of_a_start if len(data.loops) else 0)
+    affordable = min(members, math.ceil(evaluations / least))
     size = len(earlier) or options.size or affordable
     algorithm = chosen_algorithm(options.algorithm, evidence_search(size, options.activations))
     if options.algorithm and (earlier or options.members):
