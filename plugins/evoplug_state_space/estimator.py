@@ -1,8 +1,9 @@
 """The hidden-state model that users call.
 
 - **Rows.** A long record is searched on four pieces of 1,024 rows, or on one of 12,288 if an output
-  is slow. Each stretch has a first state of its own, for up to 24 stretches. A missing output is
-  skipped, and a missing input breaks the stretch.
+  is slow or the plant remembers its first state for half a piece. Each stretch has a first state of
+  its own, for up to 24 stretches. A missing output is skipped, and a missing input breaks the
+  stretch.
 - **First models.** Dead times of up to 100 rows come from a small regression. A subspace method,
   which finds the combinations of the past that best predict the future, gives a linear model of
   each order. It also tries the means of 3, 9 and 27 rows, which show the modes of a record that was

@@ -1,6 +1,6 @@
 """Scaled training signals, and the stretches of them that a fit simulates."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -60,11 +60,13 @@ class Data:
         edges = np.cumsum([0, *counts]).tolist()
         return Data(outputs, inputs, [slice(*pair) for pair in pairwise(edges)])
 
-    def search_windows(self, most_rows: int, lead: int) -> "Windows":
-        """As `windows`, but one longer piece if an output is too slow for short ones."""
-        if is_too_slow(self.outputs, most_rows / self.n_rows):
-            return self.windows(_LONGER_IF_SLOW * most_rows, lead, n_pieces=1)
-        return self.windows(most_rows, lead)
+    def search_windows(self, most_rows: int, lead: int) -> Iterator["Windows"]:
+        """As `windows`, unless an output is too slow for short pieces, and then one long piece."""
+        is_slow = is_too_slow(self.outputs, most_rows / self.n_rows)
+        if not is_slow:
+            yield self.windows(most_rows, lead)
+        if is_slow or self.n_rows > most_rows:
+            yield self.windows(_LONGER_IF_SLOW * most_rows, lead, n_pieces=1)
 
     def windows(self, most_rows: int, lead: int = 0, n_pieces: int = _WINDOWS) -> "Windows":
         """Up to so many rows, leaving `lead` rows of each stretch for its delayed inputs."""

@@ -34,6 +34,7 @@ _MOST_FAR_DOUBT = 1e4  # The plant itself may run away so far out, so a long rec
 _CARE_FOR_NEW_INPUTS = 0.5  # The share of the error's growth on them that is charged.
 _TAME = 3.0  # Times the largest output in training.
 _TAME_IF_INTEGRATING = 1e4
+_REMEMBERED = 1.25  # Times the error, if the first states are left out.
 _LEAST_ERROR = 1e-6  # In standard deviations. No structure is added to get below it.
 _NEAR_THE_BEST = 0.1  # In score. So much worse a first model is drawn e times less often.
 
@@ -109,18 +110,21 @@ class SimulationProblem:
     ) -> None:
         delays = estimate_delays(data.windows(SEARCH_ROWS))
         self.lead = int(delays.max())
-        self.windows = data.search_windows(SEARCH_ROWS, self.lead)
         self.orders = (
             range(1, MAX_STATES + 1) if n_states is None else range(n_states, n_states + 1)
         )
         self.fingerprint = (data.outputs, data.inputs, data.ages, n_states)
-        self.price = max(_PRICE / np.count_nonzero(~np.isnan(self.windows.targets)), _LEAST_PRICE)
         self._largest = max(float(np.nanmax(np.abs(data.outputs))), 1.0)
         choices = [0 * delays, delays] if self.lead else [delays]
-        adopted = self._adopted(earlier)
-        firsts = adopted or linear_models(
-            self.windows, choices, n_states, self.judged, budget or Budget()
-        )
+        for windows in data.search_windows(SEARCH_ROWS, self.lead):
+            self.windows = windows
+            self.price = max(_PRICE / np.count_nonzero(~np.isnan(windows.targets)), _LEAST_PRICE)
+            adopted = self._adopted(earlier)
+            firsts = adopted or linear_models(
+                windows, choices, n_states, self.judged, budget or Budget()
+            )
+            if firsts and _forgets(max(firsts, key=lambda pair: pair[1])[0], windows):
+                break
         if not firsts:
             raise ValueError(
                 f"No stable model with {n_states or 'any'} state(s) could be fitted to these "
@@ -203,3 +207,16 @@ class SimulationProblem:
         trace = network.run(one_run(squares.rows.inputs, squares.rows.targets))
         limit = _TAME_IF_INTEGRATING if network.integrators.any() else _TAME
         return bool(np.abs(trace[:, -network.n_outputs :]).max() < limit * self._largest)
+
+
+def _forgets(network: Network, windows: Windows) -> bool:
+    """Whether the first states have all but ceased to matter in the windows' second halves.
+
+    If not, they can stand in for dynamics, and even for a pole that is unstable.
+    """
+    rows = windows.rows(network.delays)
+    lengths = np.diff(windows.firsts, append=len(windows))
+    is_late = np.arange(len(windows)) >= np.repeat(windows.firsts + lengths // 2, lengths)
+    runs = (own.run(rows) for own in (network, replace(network, starts=0 * network.starts)))
+    fitted, from_rest = (np.linalg.norm(run[is_late, network.errors]) for run in runs)
+    return bool(from_rest < _REMEMBERED * fitted)
