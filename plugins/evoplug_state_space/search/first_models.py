@@ -26,6 +26,8 @@ _ROWS_A_REGRESSOR = 4
 _MOST_REGRESSORS = 400
 _ALWAYS_TRIED = 16  # Up to this order. A plant with several modes shows none in a low one.
 _PATIENCE = 3  # Orders in a row that bring nothing, after which no higher one is tried.
+_CLEAR_GAIN = 0.1  # In score.
+_OVERRUN = 2  # Times the budget while orders gain clearly. A search adds modes far more slowly.
 _HORIZONS = (10, 100)
 _PRICE_OF_DELAY = 0.1  # A dead time must lower the error by this share, or it may be a mere lag.
 _NEAR_ONE = 0.05  # How far from 1 a pole may be, for an integrator to be tried in its place.
@@ -133,7 +135,9 @@ def linear_models(
     for n_states in _ORDERS if order is None else [order]:
         scores = [score for _, score in models]
         is_stale = bool(scores) and np.argmax(scores) < len(scores) - _PATIENCE
-        is_spent = work > budget.evaluations or time.monotonic() > budget.deadline
+        is_gaining = len(scores) > 1 and scores[-1] > max(scores[:-1]) + _CLEAR_GAIN
+        allowed = budget.evaluations * (_OVERRUN if is_gaining else 1)
+        is_spent = work > allowed or time.monotonic() > budget.deadline
         has_model = max(scores, default=-math.inf) > -math.inf
         if (is_spent and has_model) or (is_stale and n_states > _ALWAYS_TRIED):
             break
