@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -92,13 +92,11 @@ class ErrorGrowth:
 
 
 def _table(errors_by_steps: Iterable[tuple[float, Floats]]) -> dict[float, Floats]:
-    """No entry is below the one before it. Few rows show the far steps, so that would be chance."""
-    table = {
+    return {
         steps: _quantiles(errors)
         for steps, errors in errors_by_steps
         if np.isfinite(errors).sum(axis=0).min() >= _FEWEST_ERRORS
     }
-    return dict(zip(table, accumulate(table.values(), np.maximum), strict=True))
 
 
 def _quantiles(errors: Floats) -> Floats:

@@ -66,7 +66,12 @@ def test_a_nonlinear_plant_is_simulated_near_its_noise_and_named(plant, chain):
     assert relative_error(model, record) < 1.5 * plants.NOISE[plant]
     assert model.chain_ == chain
     assert ("chain" in [picture.name for picture in model.report_pictures()]) == bool(chain)
-    assert 0.85 < coverage(model, record) < 0.95
+
+
+def test_intervals_cover_about_nine_tenths_of_new_runs():
+    """Pooled, since the rows of one short record leave its coverage in doubt by 2%."""
+    kinds = plants.linear, plants.wiener, plants.hammerstein, plants.duffing
+    assert 0.86 < np.mean([coverage(*fitted(plant)) for plant in kinds]) < 0.94
 
 
 def test_close_modes_are_found_in_a_record_that_is_sampled_far_too_often():

@@ -32,9 +32,7 @@ _HORIZONS = (10, 100)
 _PRICE_OF_DELAY = 0.1  # A dead time must lower the error by this share, or it may be a mere lag.
 _NEAR_ONE = 0.05  # How far from 1 a pole may be, for an integrator to be tried in its place.
 _STEPS = 12
-_DRIVING_STEPS = (
-    2  # The first is held back by its damping, and by the prior while errors are large.
-)
+_DRIVING_STEPS = 2  # The first is held back by damping, and by the prior while errors are large.
 _TOLERANCE = 1e-3
 
 
@@ -165,9 +163,8 @@ def _driven(network: Network, windows: Windows) -> Fitted:
     """
     free = network.free.copy()
     free[:, network.states] = False
-    if (
-        squares := LeastSquares.of(replace(network, free=free), windows.rows(network.delays))
-    ) is None:
+    rows = windows.rows(network.delays)
+    if (squares := LeastSquares.of(replace(network, free=free), rows)) is None:
         return Fitted(network, math.inf, 0.0)
     fitted = squares.fit(_DRIVING_STEPS, _TOLERANCE)
     cost = fitted.cost / squares.observations + _PRICE_OF_DELAY * network.delays.any()
