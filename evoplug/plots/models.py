@@ -46,9 +46,10 @@ def plot_tree(model: Model, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> from evoplug_neural_tree import NeuralTreeRegressor
+    >>> import evoplug as ep
     >>> X = np.random.default_rng(0).normal(size=(40, 2))
-    >>> model = NeuralTreeRegressor(find_laws=False, random_state=0).fit(X, X[:, 0] * X[:, 1])
+    >>> learner = ep.registry.create("model", "neural-tree", find_laws=False, random_state=0)
+    >>> model = learner.fit(X, X[:, 0] * X[:, 1])
     >>> plot_tree(model.pick(nodes=12))
     <Axes: ...>
     """
@@ -67,9 +68,10 @@ def plot_mixture(
     Examples
     --------
     >>> import pandas as pd
-    >>> from evoplug_mixture import MixtureDensity
+    >>> import evoplug as ep
     >>> table = pd.DataFrame(np.random.default_rng(0).normal(size=(50, 2)), columns=["u", "y"])
-    >>> plot_mixture(MixtureDensity(n_components=1).fit(table), ["u", "y"], table)
+    >>> density = ep.registry.create("model", "mixture.density", n_components=1)
+    >>> plot_mixture(density.fit(table), ["u", "y"], table)
     <Axes: xlabel='u', ylabel='y'>
     """
     return plot_picture(model, "mixture", ax=ax, columns=columns, rows=rows)
@@ -82,9 +84,10 @@ def plot_front(model: Model, *, ax: Axes | None = None) -> Axes:
 
     Examples
     --------
-    >>> from evoplug_neural_tree import NeuralTreeRegressor
+    >>> import evoplug as ep
     >>> X = np.random.default_rng(0).normal(size=(40, 2))
-    >>> model = NeuralTreeRegressor(find_laws=False, random_state=0).fit(X, X[:, 0] * X[:, 1])
+    >>> learner = ep.registry.create("model", "neural-tree", find_laws=False, random_state=0)
+    >>> model = learner.fit(X, X[:, 0] * X[:, 1])
     >>> plot_front(model)
     <Axes: xlabel='nodes', ylabel='training RMSE'>
     """

@@ -66,7 +66,7 @@ def test_a_run_in_one_thread_does_not_hold_up_a_run_in_another():
         def __exit__(self, *_):
             pass
 
-        def show(self, state, seconds):
+        def show(self, state, seconds, is_last):
             if threading.current_thread() is caller and state.generation == 1:
                 others.append(other_thread.submit(run, onemax()).result(timeout=20))
 

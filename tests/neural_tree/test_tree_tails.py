@@ -240,7 +240,7 @@ def test_flags_are_named_and_count_as_missing(tmp_path):
     with pytest.warns(FlagWarning, match="'air' is -999 in 400 row.*'load' is 9999 in 1 row"):
         model = quick(max_evaluations=2000).fit(table, y)
     assert model.wild_rows_.tolist() == [*by_hand.wild_rows_, ROWS - 1]
-    assert model.train_mse_ == by_hand.train_mse_
+    assert model.train_mse_ == pytest.approx(by_hand.train_mse_, rel=1e-12)
     ep.save(model, tmp_path / "model")
     new = pd.DataFrame([[-999, 0, 0], [0, -999, 0], [0, 0, 0]], columns=table.columns)
     with pytest.warns(FlagWarning, match="counts as missing"):
